@@ -1,0 +1,76 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from chat.admin.base import ReadOnly, actor, apply
+from chat.admin.chats import may_read
+from chat.services import accounts, audit, moderation
+from memory.models import Report, User
+from memory.parts import text_of
+
+
+@admin.register(Report)
+class ReportAdmin(ReadOnly):
+    """The queue: open reports first, oldest first."""
+
+    list_display = ["__str__", "reason", "reply", "user", "created_at", "hidden", "resolved"]
+    list_filter = ["resolved", "created_at"]
+    list_select_related = ["message__user"]
+    ordering = ["resolved", "id"]
+    actions = ["resolve", "hide", "unhide", "suspend"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Report]:
+        return Report.objects.filter(message__user__in=accounts.within_reach(actor(request)))
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return [name for name in self.list_display if name != "reply" or may_read(request)]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        response = super().changelist_view(request, extra_context)
+        if request.method == "GET":
+            audit.record(actor(request), "list-reports")
+        return response
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        """A report opens as its reply, in the transcript."""
+        if not self.has_view_permission(request) or (report := self.get_object(request, object_id)) is None:
+            raise Http404
+        message = report.message
+        return redirect(f"{reverse('admin:memory_chat_change', args=[message.chat_id])}?m={message.key}#m{message.key}")
+
+    def has_resolve_permission(self, request: HttpRequest) -> bool:
+        return actor(request).has_perm("memory.change_report")
+
+    def reply(self, report: Report) -> str:
+        return text_of(report.message.parts)[:160]
+
+    def user(self, report: Report) -> User:
+        return report.message.user
+
+    @admin.display(boolean=True)
+    def hidden(self, report: Report) -> bool:
+        return report.message.hidden
+
+    @admin.action(description="Mark as resolved", permissions=["resolve"])
+    def resolve(self, request: HttpRequest, reports: QuerySet[Report]) -> None:
+        apply(request, reports, moderation.resolve)
+
+    @admin.action(description="Hide the reply, and resolve", permissions=["resolve"])
+    def hide(self, request: HttpRequest, reports: QuerySet[Report]) -> None:
+        apply(request, reports, lambda by, report: moderation.set_hidden(by, report.message, True))
+
+    @admin.action(description="Show the reply again", permissions=["resolve"])
+    def unhide(self, request: HttpRequest, reports: QuerySet[Report]) -> None:
+        apply(request, reports, lambda by, report: moderation.set_hidden(by, report.message, False))
+
+    @admin.action(description="Suspend the user", permissions=["resolve"])
+    def suspend(self, request: HttpRequest, reports: QuerySet[Report]) -> None:
+        apply(
+            request, {report.message.user for report in reports}, lambda by, user: accounts.set_active(by, user, False)
+        )

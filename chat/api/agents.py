@@ -1,0 +1,103 @@
+from copy import copy
+from typing import Any
+
+from django.db import IntegrityError
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from chat.api.paging import OffsetQuery
+from chat.api.views import View
+from chat.errors import Conflict
+from chat.services import accounts, agents, audit
+from memory.models import Agent, Project
+from memory.models.agents import DEFAULT_PROJECT
+
+_FOR_EVERYONE = """slug name description project provider model tools confirm_tools memory_mode memory_window
+    memory_max_tokens memory_summary cache_ttl max_steps enabled"""
+_FOR_STAFF = """system_prompt sees_images reasoning_effort max_output_tokens max_reply_tokens max_reply_cost
+    context_tokens input_price output_price cache_read_price cache_write_price warnings"""
+
+
+class ProjectField(serializers.SlugRelatedField[Project]):
+    def to_internal_value(self, data: Any) -> Project:
+        return super().to_internal_value(serializers.SlugField().run_validation(data))
+
+
+class AgentSerializer(serializers.ModelSerializer[Agent]):
+    project = ProjectField("slug", queryset=Project.objects.all(), required=False)
+    system_prompt = serializers.CharField(required=False, allow_blank=True, trim_whitespace=False, max_length=500_000)
+    tools = serializers.ListField(child=serializers.CharField(max_length=200), required=False, max_length=500)
+    confirm_tools = serializers.ListField(child=serializers.CharField(max_length=200), required=False, max_length=500)
+    warnings = serializers.ListField(child=serializers.CharField(), required=False, help_text="Given after a change.")
+
+    class Meta:
+        model = Agent
+        fields = [*_FOR_EVERYONE.split(), *_FOR_STAFF.split()]
+
+    def to_representation(self, instance: Agent) -> dict[str, Any]:
+        whole = super().to_representation(instance)
+        return whole if self.context["request"].user.is_staff else {name: whole[name] for name in _FOR_EVERYONE.split()}
+
+
+class ProjectSerializer(serializers.ModelSerializer[Project]):
+    class Meta:
+        model = Project
+        fields = ["slug", "name", "monthly_cost_limit", "retention_days"]
+
+
+class AgentView(View):
+    serializer_class = AgentSerializer
+
+    def store(self, agent: Agent, given: dict[str, Any]) -> dict[str, Any]:
+        stored = copy(agent) if agent.pk else None
+        given.pop("warnings", None)
+        if "provider" in given and given["provider"] != agent.provider:
+            agent.model = ""
+        for name, value in given.items():
+            setattr(agent, name, value)
+        agents.check(agent, stored)
+        try:
+            agents.save(agent)
+        except IntegrityError:
+            raise Conflict("An agent with this slug has just been made.") from None
+        audit.record(self.user, "change" if stored else "add", agent, detail=", ".join(given))
+        return {**self.get_serializer(agent).data, "warnings": agents.warnings(agent)}
+
+
+class Agents(AgentView):
+    @extend_schema(operation_id="agents_list", parameters=[OffsetQuery], responses=AgentSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        return self.listed(agents.visible_to(self.user) if self.user.is_staff else agents.usable_by(self.user))
+
+    @extend_schema(responses={201: AgentSerializer})
+    def post(self, request: Request) -> Response:
+        accounts.require(self.user, "add_agent")
+        agent = Agent(project=Project.objects.get(slug=DEFAULT_PROJECT))
+        return Response(self.store(agent, self.read(AgentSerializer)), 201)
+
+
+class OneAgent(AgentView):
+    def get(self, request: Request, slug: str) -> Response:
+        return Response(self.get_serializer(agents.get(self.user, slug)).data)
+
+    def patch(self, request: Request, slug: str) -> Response:
+        accounts.require(self.user, "change_agent")
+        agent = agents.get(self.user, slug)
+        return Response(self.store(agent, self.read(AgentSerializer, agent)))
+
+
+class Projects(View):
+    serializer_class = ProjectSerializer
+
+    @extend_schema(parameters=[OffsetQuery], responses=ProjectSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        return self.listed(Project.objects.open_to(self.user).order_by("id"))
+
+    @extend_schema(responses={201: ProjectSerializer})
+    def post(self, request: Request) -> Response:
+        accounts.require(self.user, "add_project")
+        project = Project.objects.create(**self.read(ProjectSerializer))
+        audit.record(self.user, "add", project)
+        return Response(self.get_serializer(project).data, 201)

@@ -1,0 +1,88 @@
+"""Attachments, import and export."""
+
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from chat import downloads
+from chat.api.authentication import BearerAuthentication
+from chat.api.schema import Shape
+from chat.api.views import View
+from chat.errors import NotFound
+from chat.services import accounts, audit, chats
+from chat.transfer import exporting, importing
+from memory.models import Attachment
+
+
+class Import(Shape):
+    file = serializers.FileField()
+    agent = serializers.SlugField()
+
+
+class Failure(Shape):
+    chat = serializers.CharField()
+    reason = serializers.CharField()
+
+
+class ImportCounts(Shape):
+    imported = serializers.IntegerField()
+    skipped = serializers.IntegerField()
+    failed = serializers.IntegerField()
+    failures = Failure(many=True)
+
+
+class File(View):
+    authentication_classes = (BearerAuthentication, SessionAuthentication)  # pages show images with the cookie
+
+    @extend_schema(
+        parameters=[OpenApiParameter("preview", bool, description="For an image, the scaled copy that the model saw.")],
+        responses={(200, "*/*"): OpenApiTypes.BINARY},
+    )
+    def get(self, request: Request, key: str) -> HttpResponseBase:
+        preview = "preview" in request.query_params
+        file = (
+            Attachment.objects.filter(key=key).select_related("message").defer("data" if preview else "image").first()
+        )
+        if file is None or not self._may_read(file):
+            raise NotFound("There is no such file.", "file_not_found")
+        if preview and file.image_type:
+            return downloads.from_bytes(bytes(file.image), file.name, file.image_type, inline=True)
+        return downloads.from_bytes(bytes(file.data), file.name, file.media_type)
+
+    def _may_read(self, file: Attachment) -> bool:
+        user, message = self.user, file.message
+        if message.user_id == user.pk and not message.hidden:
+            return True
+        reads = user.is_staff and user.has_perm("memory.read_transcript")
+        if allowed := reads and accounts.within_reach(user).filter(pk=message.user_id).exists():
+            audit.record(user, "read", file, message.user_id)
+        return allowed
+
+
+class ImportChats(View):
+    parser_classes = (MultiPartParser,)
+
+    @extend_schema(request=Import, responses=ImportCounts)
+    def post(self, request: Request) -> Response:
+        """Import an export of ChatGPT, Claude, Open WebUI, LibreChat or Rawi, as a zip or as JSON."""
+        given = self.read(Import)
+        return Response(ImportCounts(importing.import_upload(self.user, given["agent"], given["file"])).data)
+
+
+class Export(View):
+    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    def get(self, request: Request) -> HttpResponseBase:
+        """All of the user's data, as a zip that /import reads."""
+        return exporting.everything(self.user)
+
+
+class ExportChat(View):
+    @extend_schema(responses={(200, "text/markdown"): OpenApiTypes.STR})
+    def get(self, request: Request, id: str) -> HttpResponseBase:
+        """The shown branch, as Markdown."""
+        return exporting.as_markdown(chats.get(self.user, id))

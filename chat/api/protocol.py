@@ -1,0 +1,68 @@
+"""How bodies are read and streams are written."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import IO, Any
+
+from django.db import connection
+from django.http import StreamingHttpResponse
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.parsers import JSONParser
+
+from chat.replies import stream
+from chat.replies.stream import Watch
+from chat.services import requests
+from chat.services.credentials import Credential
+from memory.parts import Json
+
+HEARTBEAT_BATCHES = 10
+_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+
+
+class BoundedJSONParser(JSONParser):
+    def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
+        return requests.load_json(stream.read())
+
+
+class AnyAccept(DefaultContentNegotiation):
+    """Each route has one kind of answer, and DRF would refuse `Accept: text/event-stream`."""
+
+    def select_renderer(self, request: Any, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+def event_stream(watch: Watch, credential: Credential) -> StreamingHttpResponse:
+    connection.close()  # or it would be held from the pool for as long as the model writes
+    headers = _HEADERS | {"x-vercel-ai-ui-message-stream": "v1"}
+    return StreamingHttpResponse(_events(watch, credential), "text/event-stream", headers=headers)
+
+
+def finished_message(watch: Watch) -> StreamingHttpResponse:
+    async def body() -> AsyncIterator[str]:
+        yield json.dumps(await stream.finished(watch))
+
+    connection.close()
+    return StreamingHttpResponse(body(), "application/json", headers=_HEADERS)
+
+
+async def _events(watch: Watch, credential: Credential) -> AsyncIterator[str]:
+    lapse, silent = asyncio.create_task(credential.lapse(watch.scope.user)), 0
+    try:
+        async with aclosing(stream.chunks(watch)) as batches:
+            async for batch in batches:
+                if lapse.done():
+                    yield _event({"type": "error", "errorText": str(lapse.exception())})
+                    break
+                if batch:
+                    yield "".join(map(_event, batch))
+                elif (silent := silent + 1) % HEARTBEAT_BATCHES == 0:
+                    yield ": waiting\n\n"
+        yield "data: [DONE]\n\n"
+    finally:
+        lapse.cancel()
+
+
+def _event(chunk: Json) -> str:
+    return f"data: {json.dumps(chunk, separators=(',', ':'))}\n\n"

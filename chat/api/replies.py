@@ -1,0 +1,35 @@
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from chat.api import protocol
+from chat.api.schema import Send, UIMessage
+from chat.api.views import View
+from chat.errors import Refusal
+from chat.services import requests, sending
+from chat.services.credentials import Credential
+from memory.parts import clean
+
+_STREAM = {(200, "text/event-stream"): {"type": "string", "description": "An AI SDK UI message stream."}}
+
+
+class SendMessage(View):
+    @extend_schema(request=Send, responses={**_STREAM, (200, "application/json"): UIMessage})
+    def post(self, request: Request, slug: str) -> HttpResponseBase:
+        """The `api` of the AI SDK's DefaultChatTransport."""
+        asked = requests.parse(request.data, request.data)
+        if not isinstance(streamed := request.data.get("stream", True), bool):
+            raise Refusal("stream must be true or false.")
+        watch = sending.send(self.user, slug, asked)
+        assert isinstance(request.auth, Credential)
+        return protocol.event_stream(watch, request.auth) if streamed else protocol.finished_message(watch)
+
+
+class Resume(View):
+    @extend_schema(responses={**_STREAM, 204: None})
+    def get(self, request: Request, slug: str, id: str) -> HttpResponseBase:
+        """Replay and follow the running reply. 204 if there is none."""
+        watch = sending.resume(self.user, slug, clean(id))
+        assert isinstance(request.auth, Credential)
+        return protocol.event_stream(watch, request.auth) if watch else Response(status=204)

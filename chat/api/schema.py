@@ -1,0 +1,45 @@
+"""Shapes that exist for the OpenAPI schema alone. Chat requests are read by chat.services.requests."""
+
+from typing import Any
+
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiResponse
+from rest_framework import serializers
+
+ID = r"^[A-Za-z0-9_-]{1,64}$"
+
+
+class Shape(serializers.Serializer[Any]):
+    pass
+
+
+class ErrorDetail(Shape):
+    code = serializers.CharField(help_text="Stable, for programs.")
+    message = serializers.CharField(help_text="A sentence that names the cause.")
+
+
+class Error(Shape):
+    error = ErrorDetail()
+
+
+class UIMessage(Shape):
+    id = serializers.RegexField(ID)
+    role = serializers.ChoiceField(["user", "assistant", "system"])
+    metadata = serializers.DictField(required=False)
+    parts = serializers.ListField(child=serializers.DictField())
+
+
+class Send(Shape):
+    id = serializers.RegexField(ID, required=False, help_text="The chat. Only a session agent needs it.")
+    messages = UIMessage(many=True, help_text="The last is new, and the one before it names its parent.")
+    trigger = serializers.ChoiceField(["submit-message", "regenerate-message"], required=False)
+    messageId = serializers.RegexField(ID, required=False, help_text="The message to edit, or whose calls to approve.")
+    locale = serializers.CharField(required=False)
+    timeZone = serializers.CharField(required=False)
+    stream = serializers.BooleanField(default=True)
+
+
+class SchemaWithErrors(AutoSchema):
+    def _get_response_bodies(self, direction: Any = "response") -> Any:
+        error = self._get_response_for_code(OpenApiResponse(Error, "What went wrong."), "default")
+        return super()._get_response_bodies(direction) | {"default": error}

@@ -1,0 +1,115 @@
+from typing import Any
+
+from django.contrib.auth import password_validation
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.generics import get_object_or_404
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from chat.api.paging import OffsetQuery
+from chat.api.schema import Shape
+from chat.api.views import View
+from chat.services import accounts, audit, budgets
+from memory.models import User
+
+_LIMITS = ["tier", "daily_token_limit", "monthly_cost_limit"]
+
+
+class UserSerializer(serializers.ModelSerializer[User]):
+    class Meta:
+        model = User
+        fields = ["id", "username", "email", "is_active", "is_staff", "awaiting_approval", *_LIMITS]
+        read_only_fields = fields
+
+
+class NewUser(serializers.ModelSerializer[User]):
+    class Meta:
+        model = User
+        fields = ["username", "password", "email", *_LIMITS]
+        extra_kwargs = {"password": {"trim_whitespace": False}}
+
+    def validate_username(self, name: str) -> str:
+        name = User.normalize_username(name)
+        if User.objects.filter(username__iexact=name).exists():  # signing in ignores case
+            raise serializers.ValidationError("A user with that username already exists.")
+        return name
+
+    def validate_password(self, password: str) -> str:
+        password_validation.validate_password(password)
+        return password
+
+
+class UserChange(serializers.ModelSerializer[User]):
+    class Meta:
+        model = User
+        fields = ["is_active", *_LIMITS]
+
+
+class Allowance(Shape):
+    limit = serializers.FloatField()
+    used = serializers.FloatField()
+    left = serializers.FloatField()
+    resets_at = serializers.DateTimeField()
+
+
+class MeSerializer(UserSerializer):
+    daily_tokens = serializers.SerializerMethodField()
+    monthly_cost = serializers.SerializerMethodField()
+
+    class Meta(UserSerializer.Meta):
+        fields = [*UserSerializer.Meta.fields, "daily_tokens", "monthly_cost"]
+
+    @extend_schema_field(Allowance(allow_null=True))
+    def get_daily_tokens(self, user: User) -> Any:
+        return (allowance := budgets.daily_tokens(user)) and Allowance(allowance).data
+
+    @extend_schema_field(Allowance(allow_null=True))
+    def get_monthly_cost(self, user: User) -> Any:
+        return (allowance := budgets.monthly_cost(user)) and Allowance(allowance).data
+
+
+class Users(View):
+    serializer_class = UserSerializer
+
+    @extend_schema(parameters=[OffsetQuery], responses=UserSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        accounts.require(self.user, "view_user")
+        return self.listed(User.objects.order_by("id"))
+
+    @extend_schema(request=NewUser, responses={201: UserSerializer})
+    def post(self, request: Request) -> Response:
+        accounts.require(self.user, "add_user")
+        user = User.objects.create_user(**self.read(NewUser))
+        audit.record(self.user, "add", user)
+        return Response(UserSerializer(user).data, 201)
+
+
+class OneUser(View):
+    @extend_schema(request=UserChange, responses=UserSerializer)
+    def patch(self, request: Request, id: int) -> Response:
+        accounts.require(self.user, "view_user")
+        user = get_object_or_404(User, pk=id)
+        given = self.read(UserChange, user)
+        active = given.pop("is_active", None)
+        if given or active is None:
+            accounts.require(self.user, "change_user", user.pk)
+        if active is not None:
+            accounts.set_active(self.user, user, active)
+        if given:
+            User.objects.filter(pk=user.pk).update(**given)
+            audit.record(self.user, "change", user, detail=", ".join(given))
+            user.refresh_from_db()
+        return Response(UserSerializer(user).data)
+
+
+class Me(View):
+    serializer_class = MeSerializer
+
+    def get(self, request: Request) -> Response:
+        return Response(MeSerializer(self.user).data)
+
+    def delete(self, request: Request) -> Response:
+        """Erase the account, with every chat."""
+        accounts.erase(self.user)
+        return Response(status=204)

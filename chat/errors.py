@@ -1,0 +1,56 @@
+"""What Rawi refuses, in one shape for pages, the socket and REST."""
+
+import math
+
+from django.utils.translation import gettext_lazy as _
+
+from memory.parts import Json, clean
+
+
+class Refusal(Exception):
+    status = 400
+    code = "invalid"
+
+    def __init__(self, sentence: object, code: str = "", retry_after: float | None = None) -> None:
+        super().__init__(code or self.code)
+        self.sentence = sentence  # may be a lazy translation
+        self.code = code or self.code
+        self.retry_after = None if retry_after is None else max(1, math.ceil(retry_after))
+
+    def __str__(self) -> str:
+        return clean(str(self.sentence))
+
+    def as_json(self) -> Json:
+        return {"error": {"code": self.code, "message": str(self)}}
+
+
+class Unauthenticated(Refusal):
+    status, code = 401, "unauthenticated"
+
+
+class Forbidden(Refusal):
+    status, code = 403, "forbidden"
+
+
+class NotFound(Refusal):
+    status, code = 404, "not_found"
+
+
+class Conflict(Refusal):
+    status, code = 409, "conflict"
+
+
+class TooLarge(Refusal):
+    status, code = 413, "too_large"
+
+
+class OverLimit(Refusal):
+    status, code = 429, "rate_limited"
+
+
+class Unavailable(Refusal):
+    status, code = 503, "unavailable"
+
+
+def database_unavailable() -> Refusal:
+    return Unavailable(_("Rawi cannot use its database right now. Try again in a moment."), "database_unavailable", 5)

@@ -1,0 +1,21 @@
+"""Limits of size and count, which docs/configuration.md lists."""
+
+MB = 1024 * 1024
+
+MESSAGE_CHARACTERS = 200_000
+QUERY_CHARACTERS = 1000
+LIST_RESULTS = 1000
+
+BODY_BYTES = 4 * MB
+CHAT_BYTES = 48 * MB  # a chat request or a frame, where files are base64
+IMPORT_BYTES = 100 * MB
+REQUESTS_PER_SOCKET = 256
+
+FILE_BYTES = 25 * MB
+FILES_BYTES = 32 * MB
+FILES = 10
+
+IMPORT_ADVICE = (
+    "An upload may be 100 MB at most. Upload only the conversations files from inside the zip, "
+    "or ask an administrator to run the import_chats command, which takes any size."
+)

@@ -1,0 +1,39 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from chat.errors import Refusal
+from chat.transfer import importing
+from memory.models import User
+
+
+class Command(BaseCommand):
+    help = "Import a chat export of any size for a user. The server may be running."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help="a zip or JSON export")
+        parser.add_argument("--user", required=True, help="whose chats they become")
+        parser.add_argument("--agent", required=True, help="the slug of an agent that keeps chats")
+
+    def handle(self, *args: Any, file: Path, user: str, agent: str, **options: Any) -> None:
+        if (owner := User.objects.filter(username=user).first()) is None:
+            raise CommandError(f"There is no user named {user}.")
+        try:
+            with file.open("rb") as opened:
+                counts = importing.import_file(
+                    owner, agent, opened, file.name, importing.COMMAND_UNPACKED_BYTES, self._show
+                )
+        except OSError as error:
+            raise CommandError(f"{file} cannot be read ({error.strerror}).") from None
+        except Refusal as refusal:
+            raise CommandError(str(refusal)) from None
+        for failure in counts.failures:
+            self.stderr.write(f"{failure['chat']!r}: {failure['reason']}")
+        self.stdout.write(f"imported {counts.imported}, skipped {counts.skipped}, failed {counts.failed}")
+
+    def _show(self, share: float) -> None:
+        if self.stderr.isatty():
+            self.stderr.write(f"{share:.0%}", style_func=str, ending="\r")

@@ -1,0 +1,40 @@
+"""Error pages. Under /api/ they are JSON, in the shape of every other error."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+
+from chat.api.errors import respond
+from chat.errors import Forbidden, NotFound, Refusal
+
+
+def show(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    if request.path.startswith("/api/") or request.headers.get("X-Requested-With") == "fetch":
+        return respond(refusal)
+    titles = {403: _("You cannot open this"), 404: _("Nothing is here"), 500: _("Something went wrong")}
+    context = {"title": titles.get(refusal.status, _("That did not work")), "refusal": refusal}
+    return render(request, "error.html", context, status=refusal.status)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if type(exception).__name__ == "DisallowedHost":
+        return show(request, Refusal("Rawi does not answer to this address. Set RAWI_URL to it.", "wrong_host"))
+    return show(request, Refusal(_("Rawi could not read this request.")))
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return show(request, Forbidden(_("Your account does not have the permission for this page.")))
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return show(request, Forbidden(_("This page is out of date. Reload it, and try again."), "csrf"))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return show(request, NotFound(_("There is nothing at this address.")))
+
+
+def failed(request: HttpRequest) -> HttpResponse:
+    refusal = Refusal(_("Something went wrong in Rawi. Try again."), "internal")
+    refusal.status = 500
+    return show(request, refusal)

@@ -1,0 +1,29 @@
+from django.urls import include, path
+from django.views.i18n import set_language
+
+from chat.pages import account, conversation, monitoring, sidebar
+
+urlpatterns = [
+    path("", conversation.new_chat, name="new_chat"),
+    path("chat/<slug:id>", conversation.chat_page),
+    path("chat/<slug:id>/thread", conversation.thread),
+    path("chat/<slug:id>/update", conversation.update),
+    path("chat/<slug:id>/delete", conversation.delete),
+    path("chat/<slug:id>/stop", conversation.stop),
+    path("chat/<slug:id>/report", conversation.report),
+    path("chat/<slug:id>/export", conversation.export),
+    path("memory", conversation.memory_panel),
+    path("local-model", conversation.local_model),
+    path("sidebar", sidebar.listing),
+    path("search", sidebar.find),
+    path("settings", account.settings_page, name="settings"),
+    path("settings/import", account.import_chats, name="import"),
+    path("settings/export", account.export, name="export"),
+    path("settings/delete-chats", account.delete_chats, name="delete_chats"),
+    path("settings/delete-account", account.delete_account, name="delete_account"),
+    path("usage", account.usage, name="usage"),
+    path("setup/<slug:token>", account.setup),
+    path("language", set_language, name="set_language"),
+    path("accounts/", include("allauth.urls")),
+    path("metrics", monitoring.metrics),
+]

@@ -1,0 +1,50 @@
+"""What every page view shares."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+from urllib.parse import unquote
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponseBase
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods
+
+from chat import errors, runtime
+from chat.errors import Refusal, Unauthenticated
+from chat.pages.errors import show
+from chat.zones import is_time_zone
+from memory.models import User
+
+PageView = Callable[..., HttpResponseBase]
+
+
+def signed_in(*methods: str) -> Callable[[PageView], PageView]:
+    """The view gets the user as its second argument, runs in their time zone, and may raise a Refusal."""
+
+    def decorate(view: PageView) -> PageView:
+        @require_http_methods(list(methods))
+        @wraps(view)
+        def checked(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+            try:
+                if not isinstance(request.user, User):
+                    if request.headers.get("X-Requested-With") == "fetch":
+                        raise Unauthenticated(_("You are signed out. Sign in again."))
+                    return redirect_to_login(request.get_full_path())
+                zone = unquote(request.COOKIES.get("timeZone", ""))
+                with timezone.override(zone if is_time_zone(zone) else "UTC"):
+                    return view(request, request.user, **arguments)
+            except Refusal as refusal:
+                return show(request, refusal)
+            except runtime.OUTAGE:
+                return show(request, errors.database_unavailable())
+
+        return checked
+
+    return decorate
+
+
+def whole_number(request: HttpRequest, name: str) -> int | None:
+    given = request.GET.get(name, "")
+    return int(given) if given.isdecimal() and len(given) < 10 else None

@@ -1,0 +1,61 @@
+"""Tool calls for SmolLM2, whose chat template drops them. It was trained on JSON between tags, in plain text."""
+
+import json
+import re
+
+from chat.providers.base import Report, Sink
+from chat.providers.chat_completions import ChunkReader
+from memory.parts import Json
+
+OPEN, CLOSE = "<tool_call>", "</tool_call>"
+
+
+def with_tools_as_text(body: Json) -> Json:
+    if not (tools := body.pop("tools", None)):
+        return body
+    messages = body["messages"]
+    system = messages.pop(0)["content"] if messages[0]["role"] == "system" else ""
+    guide = (
+        f"You have access to the following tools:\n<tools>{json.dumps(tools)}</tools>\n\n"
+        "When a tool is needed, the output MUST strictly follow this format, with NO other text:\n"
+        f'{OPEN}[{{"name": "func_name", "arguments": {{"argument": "value"}}}}]{CLOSE}\n'
+        "When no tool is needed, or a tool has given its result, answer in plain words."
+    )
+    plain: list[Json] = [{"role": "system", "content": f"{system}\n\n{guide}".strip()}]
+    for message in messages:
+        if message["role"] == "tool":
+            plain.append(
+                {"role": "user", "content": f"The tool's result: {message['content']}\nAnswer in plain words."}
+            )
+        elif calls := message.get("tool_calls"):
+            made = [{"name": c["function"]["name"], "arguments": json.loads(c["function"]["arguments"])} for c in calls]
+            plain.append({"role": "assistant", "content": f"{message['content'] or ''}{OPEN}{json.dumps(made)}{CLOSE}"})
+        else:
+            plain.append(message)
+    return body | {"messages": plain}
+
+
+class TaggedCallReader(ChunkReader):
+    """Holds text back from where a tag may be starting, and turns what it held into calls."""
+
+    def __init__(self, sink: Sink, report: Report) -> None:
+        super().__init__(sink, report)
+        self.held = ""
+
+    def _add(self, delta: Json) -> None:
+        self.held += delta.get("content") or ""
+        maybe_tag = (n for n in range(len(self.held) + 1) if OPEN.startswith(self.held[n : n + len(OPEN)]))
+        free = next(maybe_tag)
+        super()._add({"content": self.held[:free]})
+        self.held = self.held[free:]
+
+    def close(self) -> None:
+        try:
+            asked = json.loads(re.split(CLOSE, self.held.removeprefix(OPEN))[0])
+            calls = [(str(call["name"]), json.dumps(call.get("arguments", {}))) for call in asked]
+        except (ValueError, KeyError, TypeError, AttributeError):
+            calls = []
+            self.sink.write("text", self.held)
+        super().close()
+        for name, arguments in calls:
+            self.sink.call("", name, arguments)

@@ -1,0 +1,65 @@
+"""Makes summaries in the background. One that fails costs nothing but itself."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from django.db import IntegrityError, transaction
+
+from chat import prompts, runtime
+from chat.errors import Refusal
+from chat.providers.failures import ProviderError
+from chat.replies.calls import Call
+from chat.replies.draft import Draft, ReplyState
+from chat.services import agents
+from memory import history, parts, prompt, summary
+from memory.cache import Earlier
+from memory.prompt import Said
+from memory.scope import Scope
+
+# What to summarise: the summary so far, the turns, the cut that it is for, and the request that it extends.
+Material = tuple[str, list[Said], int, Earlier | None]
+
+
+def of_the_full_window(scope: Scope) -> Material | None:
+    """The last request again, so that nearly all of it is read from the cache."""
+    view = history.look(scope)
+    return (view.window.summary, view.history, view.cut.start, view.earlier) if view.cut else None
+
+
+def of_what_was_cut(scope: Scope) -> Material | None:
+    window = scope.window()
+    if turns := history.before_the_cut(scope, window):
+        return window.summary, turns, window.start, None
+    summary.rewrite(scope, window.summary)  # nothing is left there, so stop looking
+    return None
+
+
+def start(scope: Scope, material: Callable[[Scope], Material | None]) -> None:
+    """Callers hold `writing`, so the next turn already sees that a summary is on its way."""
+    if claim := summary.claim(scope):
+        transaction.on_commit(lambda: runtime.soon(runtime.spawn, _make(scope, claim, material)))
+
+
+async def _make(scope: Scope, claim: summary.Claim, material: Callable[[Scope], Material | None]) -> None:
+    text, cut = "", 0
+    try:
+        with suppress(Refusal, ProviderError, IntegrityError, TimeoutError):
+            if prepared := await runtime.database(_prepare, scope, material):
+                call, cut = prepared
+                draft = Draft(ReplyState([]))
+                async with asyncio.timeout(summary.CLAIM_SECONDS):
+                    await call.run(draft)
+                if call.report.finish != "content-filter":
+                    text = parts.text_of(draft.state().parts)
+    finally:
+        await runtime.persistently(summary.deliver, claim, text, cut)
+
+
+def _prepare(scope: Scope, material: Callable[[Scope], Material | None]) -> tuple[Call, int] | None:
+    if (found := material(scope)) is None:
+        return None
+    so_far, turns, cut, earlier = found
+    instruction = Said("user", [parts.text_part(prompts.read("summary"))])
+    request = prompt.build(agents.static_of(scope.agent), so_far, [*turns, instruction])
+    return Call(scope.user, scope.agent, scope.chat, request, earlier, "summary", will_be_extended=False).open(), cut

@@ -1,0 +1,81 @@
+"""Spending limits. They are read from the ledger, so deleting chats resets nothing. Days and months are UTC."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from django.conf import settings
+from django.db.models import F, Sum
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chat.errors import OverLimit
+from memory.models import Project, User
+
+
+@dataclass(frozen=True)
+class Allowance:
+    limit: float
+    used: float
+    resets_at: datetime
+
+    @property
+    def left(self) -> float:
+        return max(0, self.limit - self.used)
+
+
+def daily_tokens(user: User) -> Allowance | None:
+    limit = settings.RAWI_DAILY_TOKEN_LIMIT if user.daily_token_limit is None else user.daily_token_limit
+    if limit is None:
+        return None
+    today = timezone.now().date()
+    used = user.calls.filter(day=today).aggregate(used=Sum(F("input_tokens") + F("output_tokens"), default=0))["used"]
+    return Allowance(limit, used, _midnight(today + timedelta(days=1)))
+
+
+def monthly_cost(user: User) -> Allowance | None:
+    limit = settings.RAWI_MONTHLY_COST_LIMIT if user.monthly_cost_limit is None else user.monthly_cost_limit
+    if limit is None:
+        return None
+    used = user.calls.filter(day__gte=this_month()).aggregate(used=Sum("cost", default=0))["used"]
+    return Allowance(limit, used, _next_month())
+
+
+def project_cost(project: Project) -> Allowance | None:
+    if project.monthly_cost_limit is None:
+        return None
+    return Allowance(project.monthly_cost_limit, project_spending(project), _next_month())
+
+
+def project_spending(project: Project) -> float:
+    return sum(project.months.filter(month=this_month()).values_list("cost", flat=True))
+
+
+def check(user: User, project: Project) -> None:
+    if (tokens := daily_tokens(user)) and not tokens.left:
+        raise _spent(_("You have used today's tokens. They reset at %(time)s."), "daily_token_limit", tokens)
+    if (cost := monthly_cost(user)) and not cost.left:
+        raise _spent(_("You have used this month's budget. It resets at %(time)s."), "monthly_cost_limit", cost)
+    if (cost := project_cost(project)) and not cost.left:
+        raise _spent(_("This project has used its budget for the month. It resets at %(time)s."), "project_limit", cost)
+
+
+def any_cost_limit(project: Project) -> bool:
+    limited = project.monthly_cost_limit is not None or settings.RAWI_MONTHLY_COST_LIMIT is not None
+    return limited or User.objects.filter(monthly_cost_limit__isnull=False).exists()
+
+
+def this_month() -> date:
+    return timezone.now().date().replace(day=1)
+
+
+def _spent(sentence: str, code: str, allowance: Allowance) -> OverLimit:
+    wait = (allowance.resets_at - timezone.now()).total_seconds()
+    return OverLimit(sentence % {"time": f"{allowance.resets_at:%Y-%m-%d %H:%M} UTC"}, code, wait)
+
+
+def _next_month() -> datetime:
+    return _midnight((this_month() + timedelta(days=32)).replace(day=1))
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)

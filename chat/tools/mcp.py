@@ -1,0 +1,166 @@
+"""Tools from the MCP servers in RAWI_MCP_CONFIG. Only that file can name a command or an address."""
+
+import asyncio
+import json
+import logging
+import os
+import subprocess
+from contextlib import AsyncExitStack, suppress
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from django.conf import settings
+
+from chat import runtime
+from chat.tools import registry
+from chat.tools.registry import Caller, Tool, ToolError
+from memory.parts import Json
+
+CONNECT_SECONDS = 60
+CHECK_SECONDS = 30
+RECONNECT_PATIENCE = 10
+
+logger = logging.getLogger("rawi.mcp")
+
+
+@cache
+def servers() -> dict[str, "Server"]:
+    """Raises ValueError, with what to change."""
+    if not (path := settings.RAWI_MCP_CONFIG):
+        return {}
+    try:
+        listed = json.loads(Path(path).expanduser().read_bytes())["mcpServers"]
+        usable = {name: entry for name, entry in listed.items() if not entry.get("disabled")}
+    except OSError as error:
+        raise ValueError(f"RAWI_MCP_CONFIG names {path}, which cannot be read ({error.strerror}).") from error
+    except ValueError as error:
+        raise ValueError(f"RAWI_MCP_CONFIG names {path}, which is not valid JSON ({error}).") from error
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f'{path} must hold an object "mcpServers", with an object for each server.') from error
+    for name, entry in usable.items():
+        if not isinstance(entry.get("command") or entry.get("url"), str) or entry.get("type") == "sse":
+            raise ValueError(f'The MCP server "{name}" in {path} needs a "command", or a streamable HTTP "url".')
+    return {name: Server(name, entry) for name, entry in usable.items()}
+
+
+def may_offer(tool_name: str) -> bool:
+    """Whether the name could belong to a server that has not listed its tools yet."""
+    return any(tool_name.startswith(f"{name}_") and name not in registry.remote for name in servers())
+
+
+async def first_listings(patience: float = 5) -> None:
+    """After a start, give the servers a moment to list their tools."""
+    if pending := [server.tried.wait() for server in servers().values() if not server.tried.is_set()]:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*pending), patience)
+
+
+class Server:
+    def __init__(self, name: str, entry: Json) -> None:
+        self.name, self.entry = name, entry
+        self.client: Any = None
+        self.tried, self._up, self._suspect = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    async def stay_connected(self) -> None:
+        await runtime.slowly(import_module, "mcp.client")
+        pause = 0.2
+        while True:
+            try:
+                async with AsyncExitStack() as stack, asyncio.timeout(CONNECT_SECONDS) as connecting:
+                    self.client = await self._connect(stack)
+                    await self._list_tools()
+                    connecting.reschedule(None)
+                    pause = 0.2
+                    await self._watch()
+            except Exception as error:
+                while isinstance(error, ExceptionGroup):
+                    error = error.exceptions[0]
+                if pause < 5:
+                    logger.warning("MCP server %s is not answering (%s); reconnecting", self.name, type(error).__name__)
+            self.tried.set()
+            self._suspect.clear()
+            with suppress(TimeoutError):  # a call that needs it cuts the wait short
+                await asyncio.wait_for(self._suspect.wait(), pause)
+            pause = min(CHECK_SECONDS, pause * 2)
+
+    async def _connect(self, stack: AsyncExitStack) -> Any:
+        import httpx2
+        from mcp import Client, StdioServerParameters
+        from mcp.client.stdio import stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        entry, transport = self.entry, None
+        if entry.get("command"):
+            # The SDK passes on a few harmless variables, such as PATH. Rawi's keys are not among them.
+            parameters = StdioServerParameters(
+                command=entry["command"],
+                args=entry.get("args", []),
+                env=_filled(entry.get("env")),
+                cwd=entry.get("cwd"),
+            )
+            transport = stdio_client(parameters, subprocess.DEVNULL)  # type: ignore[arg-type]
+        else:
+            http = httpx2.AsyncClient(headers=_filled(entry.get("headers")), timeout=httpx2.Timeout(30, read=None))
+            transport = streamable_http_client(entry["url"], http_client=await stack.enter_async_context(http))
+        return await stack.enter_async_context(Client(transport, cache=None))
+
+    async def _watch(self) -> None:
+        """List the tools now and then, and after any trouble. It notices changes, and fails if the server has."""
+        self.tried.set()
+        try:
+            while True:
+                self._up.set()
+                self._suspect.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._suspect.wait(), CHECK_SECONDS)
+                await asyncio.wait_for(self._list_tools(), settings.RAWI_TOOL_TIMEOUT or None)
+        finally:
+            self._up.clear()
+
+    async def _list_tools(self) -> None:
+        found, cursor = {}, None
+        while True:
+            page = await self.client.list_tools(cursor=cursor)
+            for listed in page.tools:
+                name, run = f"{self.name}_{listed.name}", partial(self._call, listed.name)
+                found[name] = Tool(name, listed.description or "", listed.input_schema, run)
+            if not (cursor := page.next_cursor):
+                break
+        registry.remote[self.name] = found
+
+    async def _call(self, name: str, caller: Caller, arguments: Json) -> Any:
+        from mcp import MCPError
+
+        if not self._up.is_set():
+            self._suspect.set()
+            try:
+                await asyncio.wait_for(self._up.wait(), RECONNECT_PATIENCE)
+            except TimeoutError:
+                raise ToolError("The tool's server is not reachable right now.") from None
+        who = {"id": caller.user_id, "username": caller.username, "tier": caller.tier}
+        try:
+            result = await self.client.call_tool(name, arguments, meta={"rawi/user": who})
+        except MCPError as error:
+            self._up.clear()
+            self._suspect.set()
+            raise ToolError(f"The tool's server failed: {error}") from error
+        except BaseException:
+            self._suspect.set()
+            raise
+        text = "\n".join(_text_of(block) for block in result.content)
+        if result.is_error:
+            raise ToolError(text or "The tool failed.")
+        return text or result.structured_content
+
+
+def _text_of(block: Any) -> str:
+    text = getattr(block, "text", None) or getattr(getattr(block, "resource", None), "text", None)
+    return text or ("" if block.type == "text" else f"[{block.type} left out: only text is passed on]")
+
+
+def _filled(values: dict[str, Any] | None) -> dict[str, str]:
+    """`${NAME}` reads the environment, so that the file need hold no secret."""
+    return {key: Template(str(value)).safe_substitute(os.environ) for key, value in (values or {}).items()}

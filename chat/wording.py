@@ -1,0 +1,58 @@
+"""The sentences behind stored codes, so that each is translated when it is shown."""
+
+from django.utils.translation import gettext_lazy as _
+
+from memory.cache import Verdict
+from memory.models import Mode, Status
+from memory.parts import Json
+
+ENDINGS = {
+    "wrong-key": _("The provider refused Rawi's API key. An administrator needs to check it."),
+    "no-credit": _("The provider's account is out of credit or has reached its spending limit."),
+    "unknown-model": _("The provider does not know this agent's model. An administrator needs to check its name."),
+    "rate-limited": _("The provider is still limiting requests. Try again in a minute."),
+    "overloaded": _("The provider is overloaded or had an error. Try again."),
+    "unreachable": _("Rawi could not reach the provider. Try again."),
+    "silent": _("The provider stopped responding. Try again."),
+    "cut-off": _("The provider's answer broke off. Try again."),
+    "provider-error": _("The provider failed while it was answering. Try again."),
+    "unreadable": _("The provider sent something that Rawi could not read."),
+    "too-long": _("This is more than the model can read at once. Send something shorter."),
+    "stale-reasoning": _("The provider refused the model's earlier reasoning. Try again."),
+    "refused": _("The provider refused the request."),
+    "local-failed": _("The built-in model is not available."),
+    "internal": _("Something went wrong in Rawi. Try again."),
+    "interrupted": _("The server stopped before this reply was finished."),
+    "max-steps": _("This reply ended at the agent's limit of steps."),
+    "max-tokens": _("This reply ended at the agent's limit of tokens for one reply."),
+    "max-cost": _("This reply ended at the agent's limit of cost for one reply."),
+    "budget": _("This reply ended because a spending limit was reached."),
+    "length": _("This reply ended at the model's limit of length."),
+    "content-filter": _("The provider declined to go on with this reply."),
+}
+MISSES: dict[str, object] = {
+    Verdict.FIRST_TURN: _("This is the first turn, so there was no earlier request to read from the cache."),
+    Verdict.BELOW_MINIMUM: _("The conversation is still shorter than the least that this model caches."),
+    Verdict.EXPIRED: _("The cache had expired since the previous message."),
+    Verdict.WINDOW_MOVED: _("Older messages left the window, so the conversation was cached anew."),
+    Verdict.HISTORY_CHANGED: _("Earlier messages were edited, deleted or hidden, so the cache no longer matched."),
+    Verdict.AGENT_CHANGED: _("The agent's model, prompt or tools changed, so the cache no longer matched."),
+    Verdict.UNREPORTED: _("This provider does not report what it read from its cache."),
+    Verdict.UNEXPLAINED: _("The request matched and was in time, but the provider did not use its cache."),
+}
+REMEMBERS: dict[str, object] = {
+    Mode.NONE: _("Sees one message at a time, and keeps nothing."),
+    Mode.SESSION: _("Remembers this chat only."),
+    Mode.USER: _("Remembers across all your chats with it."),
+}
+CUTS = {
+    "messages": _("Earlier messages are outside the agent's window: it reached its limit of messages."),
+    "tokens": _("Earlier messages are outside the agent's window: it reached its limit of tokens."),
+    "context": _("Earlier messages are outside the agent's window: the model could not read more."),
+}
+
+
+def ending(status: str, metadata: Json) -> str:
+    """Why a reply ended early, or nothing."""
+    code = "interrupted" if status == Status.INTERRUPTED else metadata.get("reason", "")
+    return f"{ENDINGS.get(code, '')} {metadata.get('detail', '')}".strip()

@@ -1,0 +1,65 @@
+"""The ASGI application. Run it with the `serve` command, which also starts what replies depend on."""
+
+import asyncio
+import ipaddress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from channels.routing import URLRouter
+from django.conf import settings
+from django.core.handlers.asgi import ASGIHandler
+from django.db import connection
+from django.urls import path, re_path
+
+from chat import runtime
+from chat.socket import ChatSocket
+
+Send = Callable[[dict[str, Any]], Awaitable[None]]
+
+
+async def _no_such_socket(scope: dict[str, Any], receive: Any, send: Send) -> None:
+    await send({"type": "websocket.close"})
+
+
+_http = ASGIHandler()
+_sockets = URLRouter([path("ws/chat", ChatSocket.as_asgi()), re_path("", _no_such_socket)])  # type: ignore[arg-type]
+
+
+async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
+    if scope["type"] == "websocket":
+        return await _sockets(scope, receive, send)
+    if scope["path"] == "/healthz":  # before the host check, since a load balancer asks by address
+        return await _health(send)
+    # With an https address, TLS ends in front of Rawi.
+    scheme = "https" if settings.SECURE_SSL_REDIRECT else "http"
+    await _http(scope | {"scheme": scheme, "client": (client_address(scope), 0)}, receive, send)
+
+
+def client_address(scope: dict[str, Any]) -> str:
+    """The nearest address that is not a trusted proxy. Anything further along the header could be forged."""
+    forwarded = b",".join(value for name, value in scope["headers"] if name == b"x-forwarded-for")
+    address = ipaddress.ip_address(scope["client"][0])
+    with suppress(ValueError):
+        for hop in reversed(forwarded.decode("latin-1").split(",")):
+            if not any(
+                (getattr(address, "ipv4_mapped", None) or address) in net for net in settings.RAWI_TRUSTED_PROXIES
+            ):
+                break
+            address = ipaddress.ip_address(hop.strip())
+    return str(address)
+
+
+async def _health(send: Send) -> None:
+    def ask_database() -> None:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
+
+    try:
+        await asyncio.wait_for(runtime.database(ask_database), 3)
+        state = b"stopping" if runtime.draining else b"ok"
+    except (*runtime.OUTAGE, TimeoutError):
+        state = b"database unavailable"
+    headers = [(b"content-type", b"text/plain"), (b"cache-control", b"no-store")]
+    await send({"type": "http.response.start", "status": 200 if state == b"ok" else 503, "headers": headers})
+    await send({"type": "http.response.body", "body": state})

@@ -1,0 +1,167 @@
+"""Reads settings from the environment. A bad one stops Rawi with one line that says what to change."""
+
+import ipaddress
+import math
+import os
+import re
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+from urllib.parse import urlsplit
+
+import environ
+import platformdirs
+
+Number = TypeVar("Number", int, float)
+
+
+def refuse(reason: str) -> NoReturn:
+    raise SystemExit(f"Rawi cannot start: {reason}")
+
+
+def load_env_file() -> None:
+    path = Path(text("RAWI_ENV_FILE", ".env"))
+    if path.is_file():
+        try:
+            environ.Env.read_env(path, encoding="utf-8-sig", parse_comments=True)
+        except UnicodeDecodeError:
+            refuse(f"{path} is not UTF-8 text. Save it as UTF-8.")
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def items(name: str) -> list[str]:
+    return text(name).replace(",", " ").split()
+
+
+def optional_number(name: str, kind: type[Number]) -> Number | None:
+    if not text(name):
+        return None
+    with suppress(ValueError):
+        if 0 <= (value := kind(text(name))) < math.inf:
+            return value
+    refuse(f"{name} must be a {'whole ' * (kind is int)}number, 0 or more, not {text(name)!r}.")
+
+
+def number(name: str, default: Number) -> Number:
+    value = optional_number(name, type(default))
+    return default if value is None else value
+
+
+def choice(name: str, default: str, *others: str) -> str:
+    value = text(name, default).lower()
+    if value not in (default, *others):
+        refuse(f"{name} must be one of {', '.join((default, *others))}, not {value!r}.")
+    return value
+
+
+def url(name: str, schemes: tuple[str, ...] = ("https", "http"), value: str = "") -> str:
+    value = (value or text(name)).rstrip("/")
+    with suppress(ValueError):
+        parts = urlsplit(value)
+        if not value or (parts.scheme in schemes and (parts.hostname or "http" not in schemes) and parts.port != 0):
+            return value
+    # The value stays out of the message: it may hold a password.
+    refuse(f"{name} must be a valid address that starts with {' or '.join(f'{s}://' for s in schemes)}.")
+
+
+def origin(name: str, value: str = "") -> str:
+    address = url(name, value=value)
+    if urlsplit(address).path:
+        refuse(f"{name} takes an address with no path, such as https://chat.example.org.")
+    return address.lower()
+
+
+def networks(name: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    try:
+        return [ipaddress.ip_network(item, strict=False) for item in items(name)]
+    except ValueError:
+        refuse(f"{name} must list addresses or networks, such as 127.0.0.1,10.0.0.0/8.")
+
+
+def data_folder() -> Path:
+    folder = Path(text("RAWI_DATA_DIR") or platformdirs.user_data_dir("rawi")).expanduser().resolve()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        refuse(f"cannot create {folder} ({error.strerror}). Set RAWI_DATA_DIR to a folder you can write to.")
+    return folder
+
+
+def secret_key(folder: Path) -> str:
+    if key := text("RAWI_SECRET_KEY"):
+        if len(key) < 32:
+            refuse("RAWI_SECRET_KEY must be at least 32 characters long. Unset it to have one generated.")
+        return key
+    path = folder / "secret_key"
+    try:
+        if not path.exists():
+            # Linked into place whole, so that two processes starting at once agree on one key.
+            with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(48))
+                draft.flush()
+                os.link(draft.name, path)
+        return path.read_text().strip()
+    except OSError as error:
+        refuse(f"cannot use {path} ({error.strerror}). Set RAWI_DATA_DIR to a folder you can write to.")
+
+
+def database(folder: Path) -> dict[str, Any]:
+    if address := url("DATABASE_URL", ("postgresql", "postgres")):
+        config: dict[str, Any] = environ.Env.db_url_config(address)
+        pool = {"min_size": 2, "max_size": max(2, number("RAWI_DATABASE_CONNECTIONS", 20)), "timeout": 10}
+        return config | {"CONN_HEALTH_CHECKS": True, "OPTIONS": config.get("OPTIONS", {}) | {"pool": pool}}
+    return sqlite(folder)
+
+
+def sqlite(folder: Path) -> dict[str, Any]:
+    # secure_delete zeroes what is deleted, so that erased text is in no byte of the file.
+    pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": folder / "rawi.sqlite3",
+        "OPTIONS": {"init_command": pragmas, "transaction_mode": "IMMEDIATE", "timeout": 15},
+    }
+
+
+def providers() -> dict[str, dict[str, str]]:
+    found = {}
+    for name in ("ANTHROPIC", "OPENAI"):
+        if text(f"{name}_API_KEY"):
+            found[name.lower()] = _provider(name.lower(), f"{name}_BASE_URL", f"{name}_API_KEY", f"{name}_MODEL")
+    for variable in sorted(os.environ):
+        if (match := re.fullmatch(r"(COMPATIBLE_(\w+))_(URL|KEY|MODEL)", variable, re.ASCII)) and text(variable):
+            stem, name = match[1], match[2].lower()
+            if name in ("anthropic", "openai", "local"):
+                refuse(f"{variable} uses the name of a built-in provider. Choose another name.")
+            if not text(f"{stem}_URL"):
+                refuse(f"{variable} is set, so set {stem}_URL too.")
+            found[name] = _provider("compatible", f"{stem}_URL", f"{stem}_KEY", f"{stem}_MODEL")
+    local = {"protocol": "local", "url": "", "key": "", "model": text("RAWI_LOCAL_MODEL", "SmolLM2-1.7B")}
+    return found or {"local": local}
+
+
+def _provider(protocol: str, address: str, key: str, model: str) -> dict[str, str]:
+    if not re.fullmatch(r"[!-~]*", text(key)):
+        refuse(f"{key} holds a space or a character that no key has. Paste it again.")
+    return {"protocol": protocol, "url": url(address), "key": text(key), "model": text(model)}
+
+
+def oidc_apps() -> list[dict[str, Any]]:
+    if not (issuer := url("RAWI_OIDC_URL")):
+        return []
+    if not text("RAWI_OIDC_CLIENT_ID"):
+        refuse("RAWI_OIDC_URL is set, so set RAWI_OIDC_CLIENT_ID too.")
+    return [
+        {
+            "provider_id": "sso",
+            "name": text("RAWI_OIDC_NAME", "Single sign-on"),
+            "client_id": text("RAWI_OIDC_CLIENT_ID"),
+            "secret": text("RAWI_OIDC_CLIENT_SECRET"),
+            "settings": {"server_url": issuer, "oauth_pkce_enabled": True},
+        }
+    ]

@@ -1,0 +1,60 @@
+import gc
+import socket
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand
+from django.db import connection
+
+from chat.services import accounts, housekeeping
+from config import startup
+from config.environment import refuse
+
+
+class Command(BaseCommand):
+    help = "Set up the data folder and database, and run Rawi."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        startup.check_settings()
+        listener = _bind(host, port)
+        alone = startup.claim_sqlite() if connection.vendor == "sqlite" else None
+        startup.prepare_database()
+        if alone:
+            housekeeping.interrupt_all()
+        lines = _greeting(host, listener.getsockname()[1])
+        connection.close()
+
+        from config.asgi import application
+        from config.server import Server
+
+        gc.freeze()  # what is loaded by now stays, so collections need not walk it
+        Server(application, listener, ready=lambda: print(*lines, sep="\n", flush=True)).run()
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (")[0]
+        refuse(f"cannot listen on {host}, port {port} ({reason}). Choose another with --port or --host.")
+    listener.setblocking(False)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small frames wait 40 ms for an ACK
+    return listener
+
+
+def _greeting(host: str, port: int) -> list[str]:
+    loopback = host in ("127.0.0.1", "localhost", "::1")
+    address = settings.RAWI_URL or f"http://{'[::1]' if ':' in host else '127.0.0.1'}:{port}"
+    lines = [f"Rawi is running at {address}, with its data in {settings.RAWI_DATA_DIR}"]
+    if not loopback and not settings.RAWI_URL:
+        lines.append("To reach it from another machine, set RAWI_URL to the address that people will type.")
+    if token := accounts.setup_token():
+        lines.append(f"Open this link to create the first administrator: {address}/setup/{token}")
+    return lines

@@ -1,0 +1,162 @@
+"""Daphne, with limits that hold before it buffers anything, and a shutdown that lets replies finish."""
+
+import asyncio
+import io
+import json
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from daphne.server import Server as Daphne  # first, because it installs the reactor
+
+# isort: split
+from daphne.http_protocol import WebRequest
+from daphne.ws_protocol import WebSocketProtocol
+from twisted.internet import defer, reactor
+
+from chat import lifecycle, limits
+from chat.errors import TooLarge
+
+UNSENT_BYTES = 256 * 1024
+STALLED_READER_SECONDS = 60
+UNREAD_FRAMES = 4
+CHUNK_BYTES = 256 * 1024
+
+
+def body_limit(path: bytes) -> tuple[int, str]:
+    if path in (b"/api/v1/import", b"/settings/import"):
+        return limits.IMPORT_BYTES + 64 * 1024, limits.IMPORT_ADVICE  # with room for the multipart framing
+    limit = limits.CHAT_BYTES if path.startswith(b"/api/v1/agents/") and path.endswith(b"/chat") else limits.BODY_BYTES
+    return limit, f"This request's body may be {limit // limits.MB} MB at most."
+
+
+class LimitedRequest(WebRequest):
+    """Refuses a large body as it arrives. Twisted keeps an accepted one in a file, and it is passed on from there."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs, parsePOSTFormSubmission=False)
+        self.received, self.refused = 0, False
+        self.body_file: Any = None
+
+    def gotLength(self, length: int | None) -> None:
+        self.limit, self.advice = body_limit(self.channel._path.partition(b"?")[0])
+        super().gotLength(length)
+        if (length or 0) > self.limit:
+            self._refuse()
+
+    def handleContentChunk(self, data: bytes) -> None:
+        self.received += len(data)
+        if self.received > self.limit and not self.refused:
+            self._refuse()
+        if not self.refused:
+            super().handleContentChunk(data)
+
+    def requestReceived(self, *args: Any) -> None:
+        if self.refused:
+            self.transport.loseConnection()
+            return
+        if self.received > CHUNK_BYTES:  # Daphne would copy all of it into a queue
+            self.body_file, self.content = self.content, io.BytesIO()
+            self.body_file.seek(0)
+        super().requestReceived(*args)
+
+    def _refuse(self) -> None:
+        self.refused = True
+        self.requestHeaders.removeHeader(b"Expect")
+        body = json.dumps(TooLarge(self.advice).as_json()).encode()
+        head = b"HTTP/1.1 413 Content Too Large\r\ncontent-type: application/json\r\nconnection: close\r\n"
+        self.transport.write(head + b"content-length: %d\r\n\r\n" % len(body) + body)
+        # Most clients read no answer until they have sent everything, so the rest is discarded for a while.
+        asyncio.get_running_loop().call_later(30, self.transport.abortConnection)
+
+
+class PacedSocket(WebSocketProtocol):
+    """Stops reading while the application is behind."""
+
+    def onMessage(self, payload: bytes, isBinary: bool) -> None:
+        super().onMessage(payload, isBinary)
+        if (
+            not getattr(self, "paused", False)
+            and self.application_queue.qsize() > (len(payload) < limits.MB) * UNREAD_FRAMES
+        ):
+            self.paused = True
+            self.transport.pauseProducing()
+            self._resume_when_read()
+
+    def _resume_when_read(self) -> None:
+        if self.application_queue.empty() or self.state != self.STATE_OPEN:
+            self.paused = False
+            self.transport.resumeProducing()
+        else:
+            asyncio.get_running_loop().call_later(0.005, self._resume_when_read)
+
+
+class Server(Daphne):
+    def __init__(self, application: Any, listener: socket.socket, ready: Callable[[], None]) -> None:
+        super().__init__(
+            application,
+            endpoints=["adopted"],
+            websocket_max_message_size=limits.CHAT_BYTES,
+            websocket_max_frame_size=limits.CHAT_BYTES,
+            websocket_timeout=-1,
+            ready_callable=lambda: self._prepare(listener, ready),
+            server_name="rawi",
+        )
+        self.endpoints: list[str] = []  # the caller has bound the port already, to report a busy one in a line
+
+    def _prepare(self, listener: socket.socket, ready: Callable[[], None]) -> None:
+        build = self.http_factory.buildProtocol
+
+        def build_limited(address: Any) -> Any:
+            channel = build(address)
+            channel.requestFactory = LimitedRequest
+            return channel
+
+        self.http_factory.buildProtocol = build_limited
+        self.ws_factory.protocol = PacedSocket
+        reactor.adoptStreamPort(listener.fileno(), listener.family, self.http_factory)  # type: ignore[attr-defined]
+        listener.close()
+        asyncio.get_event_loop().call_soon(lambda: (lifecycle.start(), ready()))  # type: ignore[func-returns-value]
+
+    def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+        queue = super().create_application(protocol, scope)
+        if file := getattr(protocol, "body_file", None):
+            # The application reads this queue only after this returns, so its first items can be made on demand.
+            take = queue._get
+
+            def next_message() -> Any:
+                if file.closed:
+                    return take()
+                if chunk := file.read(CHUNK_BYTES):
+                    return {"type": "http.request", "body": chunk, "more_body": True}
+                file.close()
+                return take()
+
+            queue._get = next_message
+        return queue
+
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        """Twisted would buffer without end for a reader that has stopped reading."""
+        transport, waited = protocol.transport, 0.0
+        while transport and transport.connected and (unsent := _unsent(transport)) > UNSENT_BYTES:
+            await asyncio.sleep(0.02)
+            waited = 0 if _unsent(transport) < unsent else waited + 0.02
+            if waited > STALLED_READER_SECONDS:
+                transport.abortConnection()
+                return
+        await super().handle_reply(protocol, message)
+
+    def kill_all_applications(self) -> Any:
+        """Daphne's before-shutdown trigger. The port stays open meanwhile, so /healthz can say what is going on."""
+
+        async def wind_down() -> None:
+            await lifecycle.stop()
+            for details in self.connections.values():
+                if task := details.get("application_instance"):
+                    task.cancel()
+
+        return defer.Deferred.fromFuture(asyncio.ensure_future(wind_down()))
+
+
+def _unsent(transport: Any) -> int:
+    return int(len(transport.dataBuffer) - transport.offset + transport._tempDataLen)

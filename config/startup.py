@@ -1,0 +1,79 @@
+"""Gets an installation ready, or stops with one line that says what to change."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock, Timeout
+
+from chat import providers
+from chat.services import ready_made
+from chat.tools import mcp, registry
+from config.environment import refuse
+from memory import triggers
+
+MIGRATION_LOCK = 0x72617769
+
+
+def check_settings() -> None:
+    try:
+        providers.configured()
+        mcp.servers()
+    except ValueError as error:
+        refuse(str(error))
+    if settings.RAWI_TOOL_MODULES:
+        try:
+            registry.load_modules()
+        except Exception as error:
+            refuse(f"a module in RAWI_TOOL_MODULES cannot be loaded ({type(error).__name__}: {error}).")
+
+
+def claim_sqlite() -> FileLock:
+    """The kernel releases this lock however the process ends."""
+    lock = FileLock(settings.RAWI_DATA_DIR / "server.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        refuse(
+            f"another server is using the SQLite database in {settings.RAWI_DATA_DIR}. "
+            "Stop it, or set DATABASE_URL and REDIS_URL to run several."
+        )
+    return lock
+
+
+def prepare_database(with_agents: bool = True) -> None:
+    """Migrate if need be, one process at a time."""
+    try:
+        with _one_at_a_time():
+            executor = MigrationExecutor(connection)
+            known, applied = executor.loader.disk_migrations, executor.loader.applied_migrations
+            if any(key[0] == "memory" and key not in known for key in applied):
+                refuse("this database was written by a newer Rawi. Upgrade, or restore a backup.")
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                call_command("migrate", verbosity=0, skip_checks=True)
+            else:
+                triggers.create()
+            if with_agents:
+                ready_made.ensure()
+    except DatabaseError as error:
+        setting = "RAWI_DATA_DIR" if connection.vendor == "sqlite" else "DATABASE_URL"
+        refuse(f"the database cannot be used ({' '.join(str(error).split())[:200]}). Check {setting}.")
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    if connection.vendor == "sqlite":
+        with FileLock(settings.RAWI_DATA_DIR / "migrate.lock"):
+            (settings.RAWI_DATA_DIR / "rawi.sqlite3").touch(mode=0o600)
+            yield
+        return
+    # A direct connection fails at once and says why, where the pool would only time out.
+    with (
+        connection.wrap_database_errors,
+        connection.Database.connect(**connection.get_connection_params(), autocommit=True) as direct,
+    ):  # type: ignore[attr-defined]
+        direct.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        yield

@@ -1,0 +1,44 @@
+from django.contrib.auth.models import AbstractUser
+from django.core.validators import RegexValidator
+from django.db import models
+
+from memory.models.fields import between, dollars, new_key
+
+
+class User(AbstractUser):
+    awaiting_approval = models.BooleanField(default=False)
+    tier = models.CharField(
+        max_length=40,
+        default="standard",
+        validators=[RegexValidator(r"^[\w .+-]+\Z", "Use letters, digits, spaces and . + - _ only.")],
+        help_text="A label that agents see with each message.",
+    )
+    daily_token_limit = models.PositiveBigIntegerField(
+        null=True,
+        blank=True,
+        validators=between(0, 10**15),
+        help_text="Input, cached or not, plus output. Empty uses the site's default.",
+    )
+    monthly_cost_limit = dollars(help_text="In US dollars. Empty uses the site's default.")
+    # Words enter the search index hashed with this, so the index holds no text and no other user's matches.
+    search_key = models.CharField(max_length=20, default=new_key, editable=False)
+    recent_sends = models.JSONField(default=list, editable=False)
+
+    class Meta:
+        db_table = "ai_users"
+        permissions = [("suspend_user", "Can suspend users and approve sign-ups")]
+
+
+class TokenSession(models.Model):
+    """One sign-in to the API. Its tokens work only while this row exists."""
+
+    key = models.CharField(primary_key=True, max_length=20, default=new_key)
+    user = models.ForeignKey(User, models.CASCADE, related_name="token_sessions")
+    refresh_id = models.CharField(max_length=64)
+    expires_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        db_table = "ai_token_sessions"
+
+    def __str__(self) -> str:
+        return f"Token session of user {self.user_id}"

@@ -1,0 +1,147 @@
+from django.contrib.auth.models import Group
+from django.db import models
+from django.db.models import Q
+
+from memory.models.accounts import User
+from memory.models.fields import between, dollars
+
+DEFAULT_PROJECT = "default"
+
+
+class Mode(models.TextChoices):
+    NONE = "none", "Nothing: it sees one message at a time, and no chat is kept"
+    SESSION = "session", "This chat"
+    USER = "user", "All of the user's chats with this project's agents of this kind"
+
+
+class ProjectQuerySet(models.QuerySet["Project"]):
+    def open_to(self, user: User) -> "ProjectQuerySet":
+        if user.is_staff:
+            return self
+        admitted = Project.groups.through.objects.filter(group__user=user).values("project_id")
+        return self.filter(Q(slug=DEFAULT_PROJECT) | Q(pk__in=admitted))
+
+
+class Project(models.Model):
+    slug = models.SlugField(max_length=64, unique=True)
+    name = models.CharField(max_length=100)
+    groups = models.ManyToManyField(
+        Group, blank=True, help_text="Who may use its agents, besides staff. The default project admits everyone."
+    )
+    monthly_cost_limit = dollars(help_text="In US dollars, for all users together. Empty means no limit.")
+    retention_days = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=between(1, 36_500),
+        help_text="Delete chats this many days after their last message. Empty keeps them.",
+    )
+
+    objects = ProjectQuerySet.as_manager()
+
+    class Meta:
+        db_table = "ai_projects"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def admits(self, user: User) -> bool:
+        return self.slug == DEFAULT_PROJECT or Project.objects.open_to(user).filter(pk=self.pk).exists()
+
+
+class Agent(models.Model):
+    slug = models.SlugField(max_length=64, unique=True, help_text="Its name in addresses and in the API.")
+    name = models.CharField(max_length=100)
+    description = models.CharField(max_length=200, blank=True, help_text="Shown in the agent picker.")
+    project = models.ForeignKey(Project, models.PROTECT, related_name="agents")
+    enabled = models.BooleanField(default=True, help_text="A disabled agent keeps its chats, but takes no messages.")
+
+    provider = models.CharField(max_length=64)
+    model = models.CharField(max_length=200, blank=True, help_text="Empty uses the provider's default model.")
+    system_prompt = models.TextField(
+        blank=True,
+        max_length=500_000,
+        help_text="Leave out dates and names. Rawi adds the time, locale and tier to each message.",
+    )
+    tools = models.JSONField(default=list, blank=True)
+    confirm_tools = models.JSONField(default=list, blank=True)
+    sees_images = models.BooleanField(
+        null=True, blank=True, help_text="Unknown means yes for Anthropic and OpenAI, and no for other providers."
+    )
+    reasoning_effort = models.CharField(
+        max_length=10,
+        blank=True,
+        choices=[(level, level) for level in ("none", "minimal", "low", "medium", "high", "xhigh", "max")],
+        help_text="Empty leaves it to the model.",
+    )
+
+    memory_mode = models.CharField("remembers", max_length=10, choices=Mode.choices, default=Mode.NONE)
+    memory_window = models.PositiveIntegerField(
+        default=20, validators=between(0, 100_000), help_text="The most earlier messages that are sent."
+    )
+    memory_max_tokens = models.PositiveIntegerField(
+        default=32_000,
+        validators=between(0, 100_000_000),
+        help_text="The most tokens of earlier messages that are sent. The tighter limit wins.",
+    )
+    memory_summary = models.BooleanField(default=True, help_text="Carry a summary of what left the window.")
+    cache_ttl = models.CharField(
+        "cache lifetime",
+        max_length=5,
+        choices=[("short", "Short: Anthropic 5 minutes, OpenAI 30"), ("long", "Long: Anthropic 1 hour, OpenAI 12")],
+        default="short",
+        help_text="Long costs more to write. The dashboard says which would have been cheaper.",
+    )
+
+    max_steps = models.PositiveIntegerField(
+        default=12, validators=between(1, 200), help_text="The most model calls in one reply."
+    )
+    max_output_tokens = models.PositiveIntegerField(
+        null=True, blank=True, validators=between(1, 10_000_000), help_text="The most that one model call may write."
+    )
+    max_reply_tokens = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=between(1, 1_000_000_000),
+        help_text="A reply makes no further call once it has read and written this many.",
+    )
+    max_reply_cost = dollars(help_text="A reply makes no further call once it has cost this many US dollars.")
+    context_tokens = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=between(1, 1_000_000_000),
+        help_text="How much the model can read, if Rawi does not know it. Longer attachments are refused.",
+    )
+    input_price = dollars()
+    output_price = dollars()
+    cache_read_price = dollars()
+    cache_write_price = dollars()
+
+    version = models.ForeignKey("AgentVersion", models.SET_NULL, null=True, editable=False, related_name="+")
+    # For a ready-made agent, the values that Rawi last gave it. Fields that still hold them follow the settings.
+    shipped = models.JSONField(default=dict, editable=False)
+
+    class Meta:
+        db_table = "ai_endpoints"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class AgentVersion(models.Model):
+    """One state of an agent's cached prefix."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    provider = models.CharField(max_length=64)
+    model = models.CharField(max_length=200)
+    system_prompt = models.TextField()
+    tools = models.TextField()  # canonical JSON, as text because jsonb reorders keys
+    reasoning_effort = models.CharField(max_length=10)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        db_table = "ai_endpoint_versions"
+        constraints = [models.UniqueConstraint(fields=["agent", "number"], name="one_version_a_number")]
+
+    def __str__(self) -> str:
+        return f"Version {self.number}"

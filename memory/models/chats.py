@@ -1,0 +1,160 @@
+"""Chats and what is derived from them. Triggers delete these rows (memory.triggers), hence DO_NOTHING."""
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from memory import words
+from memory.models.accounts import User
+from memory.models.agents import Agent
+from memory.models.fields import new_key
+from memory.parts import clean
+
+TITLE_LENGTH = 200
+
+
+class Status(models.TextChoices):
+    STREAMING = "streaming"
+    AWAITING_APPROVAL = "awaiting-approval"
+    COMPLETE = "complete"
+    STOPPED = "stopped"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+
+
+UNFINISHED = (Status.STREAMING, Status.AWAITING_APPROVAL)
+
+
+class ChatQuerySet(models.QuerySet["Chat"]):
+    def kept_by(self, user: User) -> "ChatQuerySet":
+        return self.filter(user=user, temporary=False)
+
+
+class Chat(models.Model):
+    session_id = models.CharField(max_length=64)
+    user = models.ForeignKey(User, models.CASCADE, related_name="chats", db_index=False)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="chats", db_column="endpoint_id")
+    title = models.CharField(max_length=TITLE_LENGTH, blank=True)
+    title_words = models.TextField(blank=True, editable=False)
+    metadata = models.JSONField(default=dict, blank=True)
+    pinned = models.BooleanField(default=False)
+    archived = models.BooleanField(default=False)
+    locked = models.BooleanField(default=False)
+    temporary = models.BooleanField(default=False)
+    remembered = models.BooleanField(default=True)  # False keeps it out of a `user` agent's log and search
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    objects = ChatQuerySet.as_manager()
+
+    class Meta:
+        db_table = "ai_chats"
+        constraints = [models.UniqueConstraint(fields=["user", "session_id"], name="one_chat_an_id")]
+        indexes = [
+            models.Index(fields=["user", "-updated_at", "-id"], name="chats_newest"),
+            models.Index(fields=["updated_at", "id"], name="chats_by_age"),
+            models.Index(fields=["user"], condition=Q(pinned=True), name="chats_pinned"),
+            models.Index(fields=["updated_at"], condition=Q(temporary=True), name="chats_temporary"),
+        ]
+        permissions = [
+            ("read_transcript", "Can read and search transcripts"),
+            ("moderate_chat", "Can hide messages, lock chats and stop replies"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Chat {self.pk}"  # not the title: it is message text, and this reaches logs
+
+    def get_absolute_url(self) -> str:
+        return f"/chat/{self.session_id}"
+
+    def set_title(self, title: str) -> None:
+        self.title = " ".join(clean(title).split())[:TITLE_LENGTH]
+        self.title_words = " ".join(["", *sorted(words.terms(self.title) | set(words.words(self.title)))])
+
+
+class Message(models.Model):
+    chat = models.ForeignKey(Chat, models.DO_NOTHING, related_name="messages", db_index=False)
+    user = models.ForeignKey(User, models.DO_NOTHING, related_name="+", db_index=False)
+    parent = models.ForeignKey("self", models.DO_NOTHING, null=True, db_constraint=False, db_index=False)
+    key = models.CharField(max_length=20, default=new_key)  # Rawi's name for it, which survives an export
+    client_id = models.CharField(max_length=64)  # the `UIMessage` id, which an edit shares with its original
+    role = models.CharField(max_length=10)
+    status = models.CharField(max_length=20, choices=Status.choices, default=Status.COMPLETE)
+    depth = models.PositiveIntegerField()
+    shown = models.BooleanField(default=True)  # on the branch that the chat shows
+    hidden = models.BooleanField(default=False)  # by a moderator
+    forgotten = models.BooleanField(default=False)  # by the user, who had the agent start afresh
+    log_position = models.BigIntegerField(null=True)  # when its turn joined the `user` log, in microseconds
+    term_count = models.PositiveIntegerField(default=0)
+    revision = models.PositiveIntegerField(default=0)  # the last published event that `parts` includes
+    heartbeat = models.FloatField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+    header = models.TextField(blank=True)
+    metadata = models.JSONField(default=dict)
+    parts = models.JSONField(default=list)
+
+    class Meta:
+        db_table = "ai_messages"
+        constraints = [
+            models.UniqueConstraint(fields=["chat"], condition=Q(status="streaming"), name="one_reply_a_chat")
+        ]
+        indexes = [
+            models.Index(fields=["chat", "depth"], name="messages_by_depth"),
+            models.Index(fields=["chat", "client_id"], name="messages_by_client_id"),
+            models.Index(fields=["user", "key"], name="messages_by_key"),
+            models.Index(fields=["user", "log_position"], condition=Q(log_position__isnull=False), name="messages_log"),
+            models.Index(fields=["user"], condition=Q(status="streaming"), name="messages_streaming"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Message {self.pk}"
+
+
+class Attachment(models.Model):
+    key = models.CharField(max_length=20, default=new_key, unique=True)
+    message = models.ForeignKey(Message, models.DO_NOTHING, related_name="attachments")
+    name = models.CharField(max_length=255)
+    media_type = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64)
+    tokens = models.PositiveIntegerField()
+    # What the model gets, made once: a document's text, or a scaled image.
+    text = models.TextField(blank=True)
+    image_type = models.CharField(max_length=20, blank=True)
+    image = models.BinaryField(default=b"")
+    data = models.BinaryField()
+
+    class Meta:
+        db_table = "ai_files"
+
+    def __str__(self) -> str:
+        return f"File {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return f"/api/v1/files/{self.key}"
+
+    def as_part(self) -> dict[str, str]:
+        return {"type": "file", "mediaType": self.media_type, "filename": self.name, "url": self.get_absolute_url()}
+
+
+class Window(models.Model):
+    """The stored cut and summary of one chat, or of one user's log as one agent sees it."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    chat = models.OneToOneField(Chat, models.DO_NOTHING, null=True, related_name="+")
+    agent = models.ForeignKey(Agent, models.CASCADE, null=True, related_name="+")
+    start = models.BigIntegerField(default=0)
+    cut_by = models.CharField(max_length=10, blank=True)
+    moves = models.PositiveIntegerField(default=0)
+    summary = models.TextField(blank=True)
+    summary_start = models.BigIntegerField(default=0)  # the cut that the summary was made for
+    next_summary = models.TextField(blank=True)
+    next_start = models.BigIntegerField(default=0)
+    claimed_until = models.FloatField(default=0)  # while a summary is being made
+    revision = models.PositiveIntegerField(default=0)  # raised to disown a summary in flight
+
+    class Meta:
+        db_table = "ai_windows"
+        constraints = [models.UniqueConstraint(fields=["user", "agent"], name="one_window_an_agent")]
+
+    def __str__(self) -> str:
+        return f"Window {self.pk}"

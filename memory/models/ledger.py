@@ -1,0 +1,69 @@
+"""What was spent. These rows hold no text, and outlive chats and users."""
+
+from django.db import models
+from django.utils import timezone
+
+from memory.models.accounts import User
+from memory.models.agents import Agent, AgentVersion, Project
+from memory.models.chats import Chat
+
+
+class ModelCall(models.Model):
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="calls", db_index=False)
+    chat = models.ForeignKey(Chat, models.DO_NOTHING, null=True, related_name="calls")
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="calls", db_index=False)
+    version = models.ForeignKey(AgentVersion, models.PROTECT, related_name="calls", db_index=False)
+    project = models.ForeignKey(Project, models.PROTECT, related_name="calls", db_index=False)
+    trace_id = models.CharField(max_length=32)
+    purpose = models.CharField(max_length=10)  # reply, summary or check
+    outcome = models.CharField(max_length=12, default="unfinished")  # or complete, stopped, failed
+    started_at = models.DateTimeField(default=timezone.now)
+    day = models.DateField(default=timezone.localdate)
+    first_token_ms = models.PositiveIntegerField(null=True)
+
+    reported = models.BooleanField(default=False)  # False: the provider gave no counts, and these are estimates
+    input_tokens = models.PositiveIntegerField(default=0)
+    cache_read_tokens = models.PositiveIntegerField(null=True)
+    cache_write_tokens = models.PositiveIntegerField(null=True)
+    output_tokens = models.PositiveIntegerField(default=0)
+    cost = models.FloatField(null=True)
+    uncached_cost = models.FloatField(null=True)
+
+    verdict = models.CharField(max_length=20, blank=True)
+    miss_cost = models.FloatField(null=True)  # what reading the previous request back would have saved
+    gap_seconds = models.FloatField(null=True)  # since the conversation's previous request
+    reusable_tokens = models.PositiveIntegerField(default=0)  # how much of that request this one repeats
+    static_tokens = models.PositiveIntegerField(default=0)
+
+    # The ends of the fingerprint chain, which are enough to compare the next request with this one.
+    static_fingerprint = models.CharField(max_length=24)
+    tip_fingerprint = models.CharField(max_length=24, blank=True)
+    window_moves = models.PositiveIntegerField(default=0)
+    estimated_tokens = models.PositiveIntegerField(default=0)
+    token_ratio = models.FloatField(default=1)
+
+    class Meta:
+        db_table = "ai_model_calls"
+        indexes = [
+            models.Index(fields=["user", "day"], name="calls_by_user"),
+            models.Index(fields=["user", "agent", "id"], name="calls_by_log"),
+            models.Index(fields=["day"], name="calls_by_day"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Call {self.trace_id}"
+
+
+class ProjectMonth(models.Model):
+    """A running total, so that checking a project's limit does not sum a month of calls."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="months")
+    month = models.DateField()
+    cost = models.FloatField(default=0)
+
+    class Meta:
+        db_table = "ai_project_months"
+        constraints = [models.UniqueConstraint(fields=["project", "month"], name="one_total_a_month")]
+
+    def __str__(self) -> str:
+        return f"{self.month:%Y-%m}"

@@ -1,0 +1,60 @@
+"""Write transactions, and making deletion final, on both databases."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import OperationalError, connection, transaction
+
+from memory import index
+from memory.models import User
+
+WAIT_SECONDS = 20
+# SQLite has one writer. Threads queue here, which is far quicker than its own sleep-and-retry.
+_sqlite_writer = threading.Lock()
+
+
+@contextmanager
+def writing(user_id: int | None = None) -> Iterator[None]:
+    """A write transaction. Those given the same user take turns, across processes too."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        with _sole_writer(), transaction.atomic():
+            yield
+        return
+    with transaction.atomic():
+        if user_id is not None and connection.vendor != "sqlite":
+            User.objects.select_for_update(no_key=True).filter(pk=user_id).exists()
+        yield
+
+
+def scrub() -> None:
+    """After a deletion has committed, leave no trace of it in SQLite's files."""
+    if connection.vendor != "sqlite":
+        return
+    with writing():
+        index.sweep()
+    deadline = time.monotonic() + WAIT_SECONDS
+    with connection.cursor() as cursor:
+        (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        # Writers wait while the checkpoint waits for a reader, so it tries briefly and often.
+        cursor.execute("PRAGMA busy_timeout = 50")
+        try:
+            while time.monotonic() < deadline:
+                with _sole_writer():
+                    (busy, *_) = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                if not busy:
+                    return
+                time.sleep(0.1)
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {patience:d}")
+
+
+@contextmanager
+def _sole_writer() -> Iterator[None]:
+    if not _sqlite_writer.acquire(timeout=WAIT_SECONDS):
+        raise OperationalError("database is locked")
+    try:
+        yield
+    finally:
+        _sqlite_writer.release()

@@ -1,0 +1,23 @@
+"""Settings for tests that run in this process. Nothing of the developer's own setup may reach them."""
+
+import atexit
+import os
+import re
+import shutil
+import tempfile
+
+for name in list(os.environ):
+    if re.match(r"RAWI_(?!TEST_)|ANTHROPIC_|OPENAI_|COMPATIBLE_|DATABASE_URL|REDIS_URL", name):
+        del os.environ[name]
+_folder = tempfile.mkdtemp(prefix="rawi-tests-")
+atexit.register(shutil.rmtree, _folder, ignore_errors=True)
+os.environ |= {
+    "RAWI_ENV_FILE": os.devnull,
+    "RAWI_DATA_DIR": _folder,
+    "ANTHROPIC_API_KEY": "unused",
+    "OPENAI_API_KEY": "unused",
+}
+
+from config.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
