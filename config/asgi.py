@@ -33,7 +33,8 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
         return await _health(send)
     # With an https address, TLS ends in front of Rawi.
     scheme = "https" if settings.SECURE_SSL_REDIRECT else "http"
-    await _http(scope | {"scheme": scheme, "client": (client_address(scope), 0)}, receive, send)
+    seen: Any = scope | {"scheme": scheme, "client": (client_address(scope), 0)}
+    await _http(seen, receive, send)
 
 
 def client_address(scope: dict[str, Any]) -> str:

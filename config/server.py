@@ -37,6 +37,7 @@ class LimitedRequest(WebRequest):
         super().__init__(*args, **kwargs, parsePOSTFormSubmission=False)
         self.received, self.refused = 0, False
         self.body_file: Any = None
+        self.content: Any
 
     def gotLength(self, length: int | None) -> None:
         self.limit, self.advice = body_limit(self.channel._path.partition(b"?")[0])
@@ -116,7 +117,7 @@ class Server(Daphne):
         self.ws_factory.protocol = PacedSocket
         reactor.adoptStreamPort(listener.fileno(), listener.family, self.http_factory)  # type: ignore[attr-defined]
         listener.close()
-        asyncio.get_event_loop().call_soon(lambda: (lifecycle.start(), ready()))  # type: ignore[func-returns-value]
+        asyncio.get_event_loop().call_soon(lambda: (lifecycle.start(), ready()))
 
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
         queue = super().create_application(protocol, scope)

@@ -70,10 +70,9 @@ def _one_at_a_time() -> Iterator[None]:
             (settings.RAWI_DATA_DIR / "rawi.sqlite3").touch(mode=0o600)
             yield
         return
+    import psycopg
+
     # A direct connection fails at once and says why, where the pool would only time out.
-    with (
-        connection.wrap_database_errors,
-        connection.Database.connect(**connection.get_connection_params(), autocommit=True) as direct,
-    ):  # type: ignore[attr-defined]
+    with connection.wrap_database_errors, psycopg.connect(**connection.get_connection_params()) as direct:
         direct.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
         yield

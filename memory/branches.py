@@ -32,7 +32,7 @@ def siblings(chat: Chat, messages: list[Message]) -> dict[int, list[str]]:
     """For each of these messages that has alternatives, the keys of them all, oldest first."""
     if not messages:
         return {}
-    children = defaultdict(list)
+    children: dict[int | None, list[str]] = defaultdict(list)
     nearby = chat.messages.filter(depth__range=(messages[0].depth, messages[-1].depth))
     for _, parent, key in sorted(nearby.values_list("id", "parent", "key")):
         children[parent].append(key)

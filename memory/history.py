@@ -16,6 +16,7 @@ from memory.prompt import Said
 from memory.scope import Scope
 from memory.window import Cut, Limits, plan_cut
 
+OVERFLOW = 16  # turns that join a full window are read too, so that its summary extends the last request
 _FIELDS = ("role", "parts", "header", "id", "chat_id")
 
 
@@ -31,15 +32,15 @@ class View:
         return [said for said in self.history if not self.cut or said.position >= self.cut.start]
 
 
-def look(scope: Scope, question: Message | None = None) -> View:
-    """The memory that comes before `question`, or before the next message."""
+def look(scope: Scope, depth: int | None = None) -> View:
+    """The memory that comes before the chat's message at `depth`, or before its next one."""
     if scope.mode == Mode.NONE:
         return View(Window(), [], None, None)
     window, earlier = scope.window(), previous_request(scope)
     rows = scope.messages().filter(shown=True, **{f"{scope.position}__gte": window.start})
-    if question and scope.mode == Mode.SESSION:
-        rows = rows.filter(depth__lt=question.depth)
-    history = _newest(scope, rows, scope.agent.memory_window + 1)
+    if depth is not None and scope.mode == Mode.SESSION:
+        rows = rows.filter(depth__lt=depth)
+    history = _newest(scope, rows, scope.agent.memory_window + OVERFLOW)
     return View(window, history, plan_cut(history, limits(scope, earlier)), earlier)
 
 

@@ -99,7 +99,7 @@ def _load(ids: list[int]) -> list[Message]:
 
 
 def _rank(user: User, rows: QuerySet[Message], query: str, *, narrow: bool, with_replies: bool) -> dict[int, float]:
-    postings = [set(ids) for term in words.query_terms(query) if (ids := index.matches(user, term))]
+    postings = [ids for term in words.query_terms(query) if (ids := set(index.matches(user, term)))]
     if not postings:
         return {}
     if narrow:

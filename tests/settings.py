@@ -17,6 +17,12 @@ os.environ |= {
     "ANTHROPIC_API_KEY": "unused",
     "OPENAI_API_KEY": "unused",
 }
+if os.environ.get("RAWI_TEST_DATABASE") == "postgresql":
+    from tests.support.processes import Postgres
+
+    _postgres = Postgres()
+    atexit.register(_postgres.remove)
+    os.environ["DATABASE_URL"] = _postgres.url()
 
 from config.settings import *  # noqa: E402, F403
 

@@ -21,7 +21,7 @@ from memory.prompt import Static
 VERSIONS_SHOWN = 30
 
 
-class AgentForm(forms.ModelForm):  # type: ignore[type-arg]
+class AgentForm(forms.ModelForm):
     provider = forms.ChoiceField(help_text="Providers are set up in the environment.")
     tools = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
     confirm_tools = forms.MultipleChoiceField(

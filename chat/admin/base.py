@@ -38,7 +38,7 @@ def warn_of_unpriced(request: HttpRequest, limited: Iterable[Agent]) -> None:
         )
 
 
-class Audited(admin.ModelAdmin):  # type: ignore[type-arg]
+class Audited(admin.ModelAdmin):
     """Writes to the audit log in place of Django's own, which would keep names after an erasure."""
 
     show_full_result_count = False

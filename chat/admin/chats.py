@@ -46,7 +46,7 @@ def may_read(request: HttpRequest) -> bool:
 
 @admin.register(Chat)
 class ChatAdmin(DeletedByService):
-    list_display = ["__str__", "title", "owner", "agent", "updated_at", "locked"]
+    list_display = ["__str__", "title", "owner", "agent", "updated_at", "state"]
     list_filter = [("user", ByUser), "agent", "agent__project", "updated_at", "locked"]
     list_select_related = ["user", "agent"]
     sortable_by = ["updated_at"]
@@ -63,7 +63,7 @@ class ChatAdmin(DeletedByService):
     def get_list_display(self, request: HttpRequest) -> Any:
         return [name for name in self.list_display if name != "title" or may_read(request)]  # a title is message text
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         return lookup.partition("__")[0] in ("user", "agent", "updated_at", "locked") and super().lookup_allowed(
             lookup, value, request
         )
@@ -99,6 +99,9 @@ class ChatAdmin(DeletedByService):
 
     def delete_one(self, by: User, target: Chat) -> None:
         moderation.delete(by, target)
+
+    def state(self, chat: Chat) -> str:
+        return "Locked" if chat.locked else "Open"
 
     @admin.display(description="user")
     def owner(self, chat: Chat) -> str:

@@ -25,7 +25,7 @@ class LedgerAdmin(ReadOnly):
     list_filter = ["agent", "day"]
     list_select_related = ["user", "agent"]
     search_fields = ["=trace_id", "=user__username"]
-    sortable_by: list[str] = []
+    sortable_by = ()
     ordering = ["-id"]
 
     @admin.display(description="cost")

@@ -41,7 +41,7 @@ class ThrottledSignIn(AdminAuthenticationForm):
         return self.cleaned_data
 
 
-class UserForm(UserChangeForm):  # type: ignore[type-arg]
+class UserForm(UserChangeForm):
     def clean(self) -> dict[str, Any] | None:
         if not all(self.cleaned_data.get(name, True) for name in ("is_active", "is_staff", "is_superuser")):
             try:
@@ -52,7 +52,7 @@ class UserForm(UserChangeForm):  # type: ignore[type-arg]
 
 
 @admin.register(User)
-class UserAdmin(DeletedByService, django_auth.UserAdmin):  # type: ignore[type-arg]
+class UserAdmin(DeletedByService, django_auth.UserAdmin):
     form = UserForm
     list_display = ["username", "standing", "tier", "is_staff", "date_joined", "chats"]
     list_filter = ["awaiting_approval", "is_active", "is_staff", "groups"]

@@ -84,7 +84,7 @@ class Chats(View):
             found, cursor = chats.newest(own, query["limit"], chats.read_cursor(query["cursor"]))
             return page(request, ChatSerializer(found, many=True).data, cursor=cursor)
         matches = search.find_chats(self.user, own, query["q"], query["offset"] + query["limit"] + 1)
-        return self.get_paginated_response([ChatSerializer(m.chat).data for m in self.paginate_queryset(matches) or ()])  # type: ignore[arg-type]
+        return self.get_paginated_response([ChatSerializer(m.chat).data for m in self.paginate_queryset(matches) or ()])
 
     @extend_schema(operation_id="chats_destroy_all", responses={204: None})
     def delete(self, request: Request) -> Response:

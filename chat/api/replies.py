@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -18,8 +20,9 @@ class SendMessage(View):
     @extend_schema(request=Send, responses={**_STREAM, (200, "application/json"): UIMessage})
     def post(self, request: Request, slug: str) -> HttpResponseBase:
         """The `api` of the AI SDK's DefaultChatTransport."""
-        asked = requests.parse(request.data, request.data)
-        if not isinstance(streamed := request.data.get("stream", True), bool):
+        body: Any = request.data
+        asked = requests.parse(body, body)
+        if not isinstance(streamed := body.get("stream", True), bool):
             raise Refusal("stream must be true or false.")
         watch = sending.send(self.user, slug, asked)
         assert isinstance(request.auth, Credential)

@@ -38,7 +38,7 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
         user.is_active = user.is_staff = user.is_superuser = True
         user.awaiting_approval = False
         user.save()
-    return perform_login(request, user, email_verification="none")  # type: ignore[no-any-return]
+    return perform_login(request, user, email_verification="none")
 
 
 @signed_in("GET")
@@ -80,7 +80,7 @@ def usage(request: HttpRequest, user: User) -> HttpResponse:
     context = {
         "month": budgets.this_month(),
         "total": calls.aggregate(**spending.SUMS),
-        "by_agent": calls.values(label=F("agent__name")).annotate(**spending.SUMS).order_by("-input"),
+        "by_agent": calls.values(label=F("agent__name")).annotate(**spending.SUMS).order_by("label"),
         "by_day": calls.values(label=F("day")).annotate(**spending.SUMS).order_by("-label"),
         "tokens": budgets.daily_tokens(user),
         "cost": budgets.monthly_cost(user),

@@ -128,7 +128,7 @@ def _cut(scope: Scope, chat: Chat) -> Json | None:
     if scope.mode == Mode.NONE:
         return None
     preview, shown = remembering.preview(scope), chat.messages.filter(shown=True, hidden=False)
-    first = shown.filter(pk=preview.first_in_view).values("key", "depth").first()
+    first = shown.filter(pk=preview.first_in_view or 0).values("key", "depth").first()
     outside = shown.filter(depth__lt=first["depth"]) if first else shown
     newest_outside = outside.order_by("-depth").values("forgotten", "log_position").first()
     if newest_outside and newest_outside["forgotten"] and scope.mode == Mode.USER:

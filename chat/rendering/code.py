@@ -27,7 +27,8 @@ def code_block(code: str, language: str, growing: bool) -> str:
         body = "".join(_coloured_run(run, lexer) for run in runs)
     else:
         body = highlight(code, lexer, _FORMATTER)
-    head = f'<div class="code-head"><span>{escape(language)}</span><button class="copy-code">{_("Copy")}</button></div>'
+    copy = _("Copy")
+    head = f'<div class="code-head"><span>{escape(language)}</span><button class="copy-code">{copy}</button></div>'
     return f'<div class="code" dir="ltr">{head}<pre tabindex="0"><code>{body.removesuffix(chr(10))}</code></pre></div>'
 
 

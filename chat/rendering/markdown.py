@@ -109,7 +109,8 @@ def _closed(element: _Element, stack: list[_Element], formulas: list[maths.Formu
             url = maths.as_written(detail["dest_url"], formulas)
             return _link(f"mailto:{url}" if detail["link_type"] == "Email" else url, inner)
         case "Image":  # fetching it would tell its host what the model put in the address
-            return _link(detail["dest_url"], f"{_('Image')}: {inner or escape(detail['dest_url'])}", ' class="image"')
+            label = _("Image")
+            return _link(detail["dest_url"], f"{label}: {inner or escape(detail['dest_url'])}", ' class="image"')
         case "TableHead":
             return f"<thead><tr>{inner}</tr></thead>"
         case "TableCell":

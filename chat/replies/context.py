@@ -34,7 +34,7 @@ class Context:
 
 def gather(scope: Scope, question: Message, patient: bool = False, cut: Cut | None = None) -> Context | None:
     """None if `patient`, and the summary for a cut that is due is still being made."""
-    static, view = agents.static_of(scope.agent), history.look(scope, question)
+    static, view = agents.static_of(scope.agent), history.look(scope, question.depth)
     view.cut, window = cut or view.cut, view.window
     if patient and view.cut and summary.in_flight(window):
         return None

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+from functools import partial
 
 from django.db import IntegrityError
 
@@ -162,7 +163,7 @@ class Run:
         with writing(self.scope.user.pk):
             status = rows.finish(self.reply, state)
             if status not in (None, Status.AWAITING_APPROVAL, Status.INTERRUPTED) and self._fills_the_window(state):
-                summaries.start(self.scope, summaries.of_the_full_window)
+                summaries.start(self.scope, partial(summaries.of_the_full_window, depth=self.reply.depth + 1))
         return status
 
     def _fills_the_window(self, state: ReplyState) -> bool:

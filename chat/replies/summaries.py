@@ -21,9 +21,9 @@ from memory.scope import Scope
 Material = tuple[str, list[Said], int, Earlier | None]
 
 
-def of_the_full_window(scope: Scope) -> Material | None:
+def of_the_full_window(scope: Scope, depth: int) -> Material | None:
     """The last request again, so that nearly all of it is read from the cache."""
-    view = history.look(scope)
+    view = history.look(scope, depth)
     return (view.window.summary, view.history, view.cut.start, view.earlier) if view.cut else None
 
 

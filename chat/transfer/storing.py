@@ -93,7 +93,7 @@ def _message(
 def _chat_id(user: User, conversation: Conversation, first: Placed, began: datetime | None) -> str:
     own = conversation.id
     # Rawi's own ids are kept, unless this user has a different chat of that name.
-    if conversation.source == "rawi" and parts.is_valid_id(own):
+    if conversation.source == "rawi" and began and parts.is_valid_id(own):
         return _digest(own, began) if user.chats.filter(session_id=own).exclude(created_at=began).exists() else own
     return _digest(conversation.source, own or (first.node.id, first.node.parts, began))
 

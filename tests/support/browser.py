@@ -1,0 +1,60 @@
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.processes import program
+
+PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
+QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+expect.set_options(timeout=20_000)
+
+
+@contextmanager
+def chromium():
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield browser
+        browser.close()
+
+
+class Visitors:
+    def __init__(self, browser):
+        self.browser, self.contexts, self.errors = browser, [], []
+
+    def open(self, user, path="/", signed_in=True, **options):
+        """`user` is a Client or, for a visitor, a Server."""
+        url = getattr(user, "server", user).url
+        context = self.browser.new_context(**{"base_url": url, "viewport": {"width": 1280, "height": 800}} | options)
+        self.contexts.append(context)
+        if signed_in:
+            context.add_cookies([{"name": "sessionid", "value": user.browser_session().cookies["sessionid"], "url": url}])
+        context.on("weberror", lambda event: self.errors.append(str(event.error)))
+        context.on("console", lambda line: "Content Security Policy" in line.text and self.errors.append(line.text))
+        page = context.new_page()
+        page.goto(path)
+        return page
+
+    def close(self):
+        for context in self.contexts:
+            context.close()
+
+
+def type_and_send(page, text):
+    page.fill("#box", text)
+    page.press("#box", "Enter")
+
+
+def say(page, text):
+    """Send a message, and wait until its reply has ended and the page has caught up."""
+    ended = page.locator("article.assistant:not([data-status=streaming])")
+    before = ended.count()
+    type_and_send(page, text)
+    expect(ended).to_have_count(before + 1)
+    idle(page)
+    return ended.last
+
+
+def idle(page):
+    expect(page.locator("#stop")).to_be_hidden()

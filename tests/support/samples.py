@@ -1,0 +1,60 @@
+"""Files as people bring them, made on the spot."""
+
+import io
+import zipfile
+
+import docx
+import pypdf
+from PIL import Image
+from pypdf.generic import DictionaryObject, NameObject, StreamObject
+
+from tests.support.client import fresh
+
+
+def chatgpt_chat(title, texts, began=1.7e9, **fields):
+    """Turns alternate, beginning with the user's."""
+    mapping, parent = {"root": {"id": "root", "parent": None, "message": None}}, "root"
+    for n, text in enumerate(texts):
+        message = {"author": {"role": ("user", "assistant")[n % 2]}, "create_time": began + n}
+        message["content"] = {"content_type": "text", "parts": [text]}
+        mapping[f"n{n}"], parent = {"id": f"n{n}", "parent": parent, "message": message}, f"n{n}"
+    times = {"create_time": began, "update_time": began + len(texts)}
+    return {"id": fresh(), "title": title, "mapping": mapping, "current_node": parent} | times | fields
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def image(size=(64, 48), kind="PNG", mode="RGB"):
+    Image.new(mode, size, "teal" if mode == "RGB" else 0).save(buffer := io.BytesIO(), kind)
+    return buffer.getvalue()
+
+
+def pdf(text="", password="", pages=1):
+    writer = pypdf.PdfWriter()
+    for _ in range(pages):
+        page = writer.add_blank_page(300, 200)
+    if text:
+        names = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
+        font = DictionaryObject({NameObject(key): NameObject(value) for key, value in names.items()})
+        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): DictionaryObject({NameObject("/F"): font})})
+        content = StreamObject()
+        content.set_data(f"BT /F 12 Tf 20 100 Td ({text}) Tj ET".encode())
+        page.replace_contents(content)
+    if password:
+        writer.encrypt(password)
+    writer.write(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def word(paragraph, cells):
+    document = docx.Document()
+    document.add_paragraph(paragraph)
+    for cell, text in zip(document.add_table(1, len(cells)).rows[0].cells, cells, strict=True):
+        cell.text = text
+    document.save(buffer := io.BytesIO())
+    return buffer.getvalue()
