@@ -31,7 +31,7 @@ ENDINGS = {
     "content-filter": _("The provider declined to go on with this reply."),
 }
 MISSES: dict[str, object] = {
-    Verdict.FIRST_TURN: _("This is the first turn, so there was no earlier request to read from the cache."),
+    Verdict.FIRST_TURN: _("This is the first turn, so only the agent's instructions could come from the cache."),
     Verdict.BELOW_MINIMUM: _("The conversation is still shorter than the least that this model caches."),
     Verdict.EXPIRED: _("The cache had expired since the previous message."),
     Verdict.WINDOW_MOVED: _("Older messages left the window, so the conversation was cached anew."),

@@ -53,7 +53,10 @@ def redis():
 def storage(request):
     if not ON_POSTGRES:
         return {}
-    return {"DATABASE_URL": request.getfixturevalue("postgres").new_database(), "REDIS_URL": request.getfixturevalue("redis").url}
+    return {
+        "DATABASE_URL": request.getfixturevalue("postgres").new_database(),
+        "REDIS_URL": request.getfixturevalue("redis").url,
+    }
 
 
 @pytest.fixture(scope="session")

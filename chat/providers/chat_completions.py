@@ -141,7 +141,13 @@ class ChunkReader(Reader):
         slot = piece.get("id") or next(
             (key for key, call in reversed(self.calls.items()) if call["index"] == piece.get("index")), len(self.calls)
         )
-        blank: Json = {"id": piece.get("id") or "", "index": piece.get("index"), "name": "", "arguments": [], "extra": {}}
+        blank: Json = {
+            "id": piece.get("id") or "",
+            "index": piece.get("index"),
+            "name": "",
+            "arguments": [],
+            "extra": {},
+        }
         call, function = self.calls.setdefault(slot, blank), piece.get("function") or {}
         call["name"] = function.get("name") or call["name"]
         call["arguments"].append(function.get("arguments") or "")

@@ -9,7 +9,7 @@ from chat.rendering import markdown
 from memory.parts import Json
 
 _FENCE = re.compile(r"^[ >]*(?:[-*] +|\d+\. +)?(`{3,}|~{3,})(.*)$", re.M)
-_MARKER_ALONE = re.compile(r"(?:^|\n)[ >]*(?:[-*+=_#`~]+|\d+[.)]?) *\Z")
+_MARKER_ALONE = re.compile(r"(?:^|\n)[ >]*(?:[-*+=_#`~|]+|\d+[.)]?) *\Z")
 _TABLE_BEGINNING = re.compile(r"(?:^|\n)(?<!\|\n)\|[^\n]*(?:\n[|: -]*)?\Z")
 _OPEN_LINK = re.compile(r"!?\[([^\[\]\n]*)(?:\]\([^()\n]*|\])?\Z")
 

@@ -11,7 +11,7 @@ from django.db import connections
 
 from chat.tools import registry
 from chat.tools.registry import Caller, Tool, ToolError
-from memory.parts import Json
+from memory.parts import Json, canonical
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -62,7 +62,8 @@ def _make(function: Callable[..., Any], name: str) -> Tool:
             result = await function(**values)
         else:
             result = await _in_own_thread(lambda: function(**values), slots)
-        return to_jsonable_python(result, fallback=str)
+        # Cleaned first, because pydantic cannot encode a lone surrogate.
+        return to_jsonable_python(canonical(result), fallback=str)
 
     schema = model.model_json_schema()
     for titled in (schema, *schema["properties"].values()):

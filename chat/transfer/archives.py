@@ -134,16 +134,17 @@ def _items(events: Iterator[tuple[str, Any]]) -> Iterator[Any]:
         if event == "start_array":
             yield from _array_items(events)
         elif event == "start_map":
-            item = {}
+            item, is_wrapper = {}, False
             for event, key in events:
                 if event == "end_map":
                     break
                 first = next(events)
                 if key == "conversations" and first[0] == "start_array":
+                    is_wrapper = True
                     yield from _array_items(events)
                 else:
                     item[key] = _value_from(first, events)
-            if item:
+            if not is_wrapper:
                 yield item
 
 

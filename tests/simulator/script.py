@@ -13,7 +13,25 @@ import secrets
 from dataclasses import dataclass, field
 from typing import Any
 
-FILLER = "the a river stone quiet lamp carries over winter garden letter slowly under bright road and of".split()
+FILLER = [
+    "the",
+    "a",
+    "river",
+    "stone",
+    "quiet",
+    "lamp",
+    "carries",
+    "over",
+    "winter",
+    "garden",
+    "letter",
+    "slowly",
+    "under",
+    "bright",
+    "road",
+    "and",
+    "of",
+]
 
 
 @dataclass

@@ -29,7 +29,9 @@ class Visitors:
         context = self.browser.new_context(**{"base_url": url, "viewport": {"width": 1280, "height": 800}} | options)
         self.contexts.append(context)
         if signed_in:
-            context.add_cookies([{"name": "sessionid", "value": user.browser_session().cookies["sessionid"], "url": url}])
+            context.add_cookies(
+                [{"name": "sessionid", "value": user.browser_session().cookies["sessionid"], "url": url}]
+            )
         context.on("weberror", lambda event: self.errors.append(str(event.error)))
         context.on("console", lambda line: "Content Security Policy" in line.text and self.errors.append(line.text))
         page = context.new_page()

@@ -93,7 +93,9 @@ class Client:
 
     @cached_property
     def tokens(self):
-        answer = requests.post(f"{self.server.url}/api/v1/token", json={"username": self.username, "password": PASSWORD})
+        answer = requests.post(
+            f"{self.server.url}/api/v1/token", json={"username": self.username, "password": PASSWORD}
+        )
         assert answer.ok, answer.text
         return answer.json()
 
@@ -120,7 +122,13 @@ class Client:
     def new_agent(self, provider="anthropic", static_tokens=1200, **fields):
         slug = fresh("agent")
         prompt = f"You are {slug}. " + "Answer plainly. " * (static_tokens // 4)
-        agent = {"slug": slug, "name": slug, "provider": provider, "model": MODELS.get(provider, ""), "system_prompt": prompt}
+        agent = {
+            "slug": slug,
+            "name": slug,
+            "provider": provider,
+            "model": MODELS.get(provider, ""),
+            "system_prompt": prompt,
+        }
         self.do("POST", "/agents", **agent | {"memory_mode": "session"} | fields)
         return slug
 
@@ -143,7 +151,11 @@ class Client:
 
     def settled(self, chat):
         """The last reply, once it has ended."""
-        return until(lambda: (last := self.history(chat)[-1])["metadata"]["status"] != "streaming" and last, "the reply's end", 40)
+        return until(
+            lambda: (last := self.history(chat)[-1])["metadata"]["status"] != "streaming" and last,
+            "the reply's end",
+            40,
+        )
 
     def search(self, agent, query, **more):
         response = self.ask("GET", "/memory/search", params={"agent": agent, "q": query, **more})
@@ -182,7 +194,9 @@ class PageSession(requests.Session):
 class Socket:
     def __init__(self, client, **options):
         self.headers = client.headers
-        self.connection = connect(f"{client.server.url.replace('http', 'ws')}/ws/chat", max_size=None, **options)
+        self.connection = connect(
+            f"{client.server.url.replace('http', 'ws')}/ws/chat", max_size=None, **options
+        ).__enter__()
 
     def __enter__(self):
         return self
@@ -191,7 +205,13 @@ class Socket:
         self.connection.close()
 
     def send(self, agent, chat, text, html=False, **more):
-        frame = {"type": "send", "requestId": fresh(), "id": chat, "messages": [user_message(text)], "headers": self.headers}
+        frame = {
+            "type": "send",
+            "requestId": fresh(),
+            "id": chat,
+            "messages": [user_message(text)],
+            "headers": self.headers,
+        }
         self.connection.send(json.dumps(frame := frame | {"body": {"agent": agent, "html": html}} | more))
         return frame["requestId"]
 

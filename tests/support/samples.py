@@ -41,7 +41,9 @@ def pdf(text="", password="", pages=1):
     if text:
         names = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
         font = DictionaryObject({NameObject(key): NameObject(value) for key, value in names.items()})
-        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): DictionaryObject({NameObject("/F"): font})})
+        page[NameObject("/Resources")] = DictionaryObject(
+            {NameObject("/Font"): DictionaryObject({NameObject("/F"): font})}
+        )
         content = StreamObject()
         content.set_data(f"BT /F 12 Tf 20 100 Td ({text}) Tj ET".encode())
         page.replace_contents(content)

@@ -20,7 +20,11 @@ class Server:
         self.folder, self.command, self.port, self.process = folder, list(command), free_port(), None
         self.data, self.log_path = folder / "data", folder / f"{self.port}.log"
         self.url = f"http://127.0.0.1:{self.port}"
-        inherited = {k: v for k, v in os.environ.items() if not re.match("RAWI_|ANTHROPIC_|OPENAI_|COMPATIBLE_|DATABASE_URL|REDIS_URL", k)}
+        inherited = {
+            k: v
+            for k, v in os.environ.items()
+            if not re.match("RAWI_|ANTHROPIC_|OPENAI_|COMPATIBLE_|DATABASE_URL|REDIS_URL", k)
+        }
         self.env = inherited | {
             "DJANGO_SETTINGS_MODULE": "tests.support.server_settings",
             "DJANGO_SUPERUSER_PASSWORD": PASSWORD,
@@ -40,7 +44,12 @@ class Server:
 
     def manage(self, *words, **settings):
         return subprocess.run(
-            [*self.command, *map(str, words)], cwd=self.folder, env=self.env | settings, capture_output=True, text=True, timeout=900
+            [*self.command, *map(str, words)],
+            cwd=self.folder,
+            env=self.env | settings,
+            capture_output=True,
+            text=True,
+            timeout=900,
         )
 
     def launch(self):
@@ -92,5 +101,7 @@ class Server:
 
     def make_moderator(self, user):
         self.sql(f"UPDATE ai_users SET is_staff = true WHERE id = {user.id}")
-        self.sql(f"INSERT INTO ai_users_groups (user_id, group_id) SELECT {user.id}, id FROM auth_group WHERE name = 'Moderators'")
+        self.sql(
+            f"INSERT INTO ai_users_groups (user_id, group_id) SELECT {user.id}, id FROM auth_group WHERE name = 'Moderators'"
+        )
         return user

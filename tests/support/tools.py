@@ -35,7 +35,7 @@ def give(encoded: str = '""', repeat: int = 1) -> object:
 @tool
 def crash() -> str:
     """Fail, with a secret in the exception."""
-    raise RuntimeError("the password is " + "hunter2")
+    raise RuntimeError(f"the password is hunter{1 + 1}")
 
 
 @tool(name="shop.who am I?")

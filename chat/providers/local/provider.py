@@ -35,6 +35,7 @@ class LocalModel(ChatCompletions):
         self.state: Json = {"stage": "loading"}
         self._serving_since = time.time()
         self._logged: object = None
+        self._warming: asyncio.Task[None] | None = None
 
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules:
         return CacheRules(0, time.time() - self._serving_since)  # its cache lives as long as the child
@@ -49,8 +50,8 @@ class LocalModel(ChatCompletions):
         return smollm.with_tools_as_text(body) | {"temperature": 0.2, "top_p": 0.9}
 
     async def ready(self) -> None:
-        """A message sent during the download waits for it."""
-        while not self.url:
+        """A message waits for the download, and for the warm-up that its first call can then read back."""
+        while not self.url or self._warming not in (None, asyncio.current_task()):
             if self.state["stage"] == "failed":
                 raise ProviderError("local-failed", self.state["reason"])
             await asyncio.sleep(0.2)
@@ -88,13 +89,16 @@ class LocalModel(ChatCompletions):
                     self._show(json.loads(line))
                 if self.state["stage"] == "ready" and not self.url:
                     self.url, self._serving_since = f"{self.state.pop('url')}/v1", time.time()
-                    runtime.spawn(self._warm(warm_up))
+                    self._warming = runtime.spawn(self._warm(warm_up))
         finally:
             child.stdin.close()
 
     async def _warm(self, warm_up: Callable[[], Awaitable[None]]) -> None:
-        with suppress(ProviderError):
-            await warm_up()
+        try:
+            with suppress(ProviderError):
+                await warm_up()
+        finally:
+            self._warming = None
 
     def _show(self, state: Json) -> None:
         self.state = state

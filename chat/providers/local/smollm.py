@@ -2,12 +2,14 @@
 
 import json
 import re
+from typing import Any
 
 from chat.providers.base import Report, Sink
 from chat.providers.chat_completions import ChunkReader
 from memory.parts import Json
 
 OPEN, CLOSE = "<tool_call>", "</tool_call>"
+_KEY_ORDER = ("type", "name", "description")
 
 
 def with_tools_as_text(body: Json) -> Json:
@@ -16,7 +18,7 @@ def with_tools_as_text(body: Json) -> Json:
     messages = body["messages"]
     system = messages.pop(0)["content"] if messages[0]["role"] == "system" else ""
     guide = (
-        f"You have access to the following tools:\n<tools>{json.dumps(tools)}</tools>\n\n"
+        f"You have access to the following tools:\n<tools>{json.dumps(_as_trained(tools))}</tools>\n\n"
         "When a tool is needed, the output MUST strictly follow this format, with NO other text:\n"
         f'{OPEN}[{{"name": "func_name", "arguments": {{"argument": "value"}}}}]{CLOSE}\n'
         "When no tool is needed, or a tool has given its result, answer in plain words."
@@ -33,6 +35,14 @@ def with_tools_as_text(body: Json) -> Json:
         else:
             plain.append(message)
     return body | {"messages": plain}
+
+
+def _as_trained(value: Any) -> Any:
+    """With sorted keys, the model takes "properties" for the name of an argument."""
+    if isinstance(value, dict):
+        keys = sorted(value, key=lambda key: _KEY_ORDER.index(key) if key in _KEY_ORDER else len(_KEY_ORDER))
+        return {key: _as_trained(value[key]) for key in keys}
+    return [_as_trained(item) for item in value] if isinstance(value, list) else value
 
 
 class TaggedCallReader(ChunkReader):

@@ -1,0 +1,237 @@
+"""Rendering, scrolling, weight and access for everyone."""
+
+import re
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.support.browser import PHONE, idle, say, type_and_send
+from tests.support.client import calls, sim
+from tests.support.samples import chatgpt_chat
+
+RICH = r"""## Heading
+
+**$1.50** or $4, and \(x^2\).
+
+\[x^2\]
+
+Django هو إطار عمل رائع.
+
+- عنصر
+
+```python
+def f(): return "a line of code that is far too long to fit on the screen of a phone"  # 1
+```
+
+| a | b |
+|---|---|
+| 1 | [link](https://example.org) |
+
+![picture](https://images.example/a.png) <img src=x onerror="document.title='ran'">
+"""
+FROM_END = "scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight"
+WCAG = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
+
+
+def test_maths_prices_direction_and_nothing_that_runs_or_loads(user, agent, visit):
+    page, fetched = visit(user, f"/?agent={agent}"), []
+    page.on("request", lambda request: fetched.append(request.url))
+    reply = say(page, "show" + sim(text=RICH, rate=100))
+    expect(reply.locator("math")).to_have_count(2)
+    expect(reply.locator("strong")).to_have_text("$1.50")
+    for selector, flow in [("p:has-text('Django')", "rtl"), ("li", "rtl"), ("pre", "ltr")]:
+        expect(reply.locator(selector)).to_have_css("direction", flow)
+    assert reply.locator("img").count() == 0 and all(url.startswith(user.server.url) for url in fetched)
+
+
+def test_a_selection_survives_and_a_screen_reader_hears_the_answer_once(user, agent, visit):
+    page = visit(user, f"/?agent={agent}")
+    page.evaluate("""() => {
+        const status = document.querySelector('#status');
+        window.heard = [];
+        new MutationObserver(() => heard.push(status.textContent)).observe(status, { childList: true });
+    }""")
+    type_and_send(page, "go" + sim(words=130, rate=40))
+    expect(page.locator(".prose")).to_have_text(re.compile(".{20}"))
+    chosen = page.evaluate("""() => {
+        const text = document.querySelector('.prose p').firstChild;
+        getSelection().setBaseAndExtent(text, 2, text, 15);
+        return getSelection().toString();
+    }""")
+    idle(page)
+    assert page.evaluate("getSelection().toString()") == chosen and len(chosen) == 13
+    assert page.evaluate("heard") == ["Replying…", page.inner_text(".prose")]
+    assert page.locator("#scroller [aria-live], #scroller [role=log]").count() == 0
+
+
+def test_the_view_follows_until_the_reader_scrolls_up(user, agent, visit):
+    page = visit(user, f"/?agent={agent}")
+    type_and_send(page, "go" + sim(think="thought\n\n" * 30, words=9000, rate=250))
+    paragraphs = page.locator(".parts > .prose p")
+    expect(paragraphs.nth(9)).to_be_attached()
+    for count in (11, 13):  # unfolding and folding the reasoning moves the layout, and is no scrolling
+        page.evaluate("document.querySelector('article details').toggleAttribute('open')")
+        expect(paragraphs.nth(count)).to_be_attached()
+        assert page.evaluate(FROM_END) < 5
+    page.mouse.move(700, 300)
+    page.mouse.wheel(0, -400)
+    expect(page.locator("#to-end")).to_be_visible()
+    expect(paragraphs.nth(paragraphs.count() + 3)).to_be_attached()
+    top = page.evaluate("scroller.scrollTop")
+    expect(paragraphs.nth(paragraphs.count() + 2)).to_be_attached()
+    assert page.evaluate("scroller.scrollTop") == top
+    page.click("#to-end")
+    expect(paragraphs.nth(paragraphs.count() + 2)).to_be_attached()
+    assert page.evaluate(FROM_END) < 5
+    page.keyboard.press("Escape")
+    expect(page.get_by_text("Stopped.")).to_be_attached()
+
+
+def test_a_long_history_loads_on_scroll_and_streaming_touches_only_the_reply(user, agent, visit):
+    long = chatgpt_chat("long", [f"message {n}\n\n```python\nx = {n}\n```" for n in range(1000)], 1.75e9)
+    user.upload(agent, [long, *(chatgpt_chat(f"old {n}", ["a"]) for n in range(100))])
+    page = visit(user, f"/chat/{user.chats()[0]['id']}")
+    expect(page.locator("article")).to_have_count(30)
+    page.evaluate("scroller.scrollTop = 0; chats.scrollTop = 1e5")
+    expect(page.locator("article")).to_have_count(60)
+    expect(page.locator("article").nth(30)).to_be_in_viewport()
+    expect(page.locator("#chats li").nth(79)).to_be_attached()
+    page.evaluate("""() => {
+        window.touched = 0;
+        const watcher = new MutationObserver(changes => { touched += changes.length; });
+        for (const old of document.querySelectorAll('article')) watcher.observe(old, { subtree: true, childList: true, characterData: true });
+    }""")
+    say(page, "one more" + sim(rate=100))
+    assert page.evaluate("touched") == 0
+
+
+def test_search_opens_the_chat_at_the_message_on_its_branch(user, agent, visit):
+    export = chatgpt_chat("long", ["<b>the zebras</b>" if n == 100 else f"message {n}" for n in range(200)])
+    export["mapping"]["other"] = export["mapping"]["n50"] | {"id": "other"}
+    user.upload(agent, [export | {"current_node": "other"}])
+    page = visit(user)
+    page.keyboard.press("Control+k")
+    page.keyboard.type("zebra")
+    expect(page.locator(".snippet")).to_have_text("<b>the zebras</b>")
+    expect(page.locator(".snippet mark")).to_have_text("zebras")
+    page.keyboard.press("Enter")
+    expect(page.locator("article.found")).to_contain_text("zebras")
+    expect(page.locator("article.found")).to_be_in_viewport()
+    page.click("#to-end")
+    expect(page.get_by_text("message 199")).to_be_in_viewport()
+
+
+def test_a_cold_chat_page_is_light(user, agent, visit):
+    for _ in range(3):
+        user.say(agent, "c", "show" + sim(text=RICH))
+    page, finished = visit(user, "/healthz"), []
+    page.on("requestfinished", lambda request: finished.append(request))
+    page.goto("/chat/c", wait_until="networkidle")
+    weight = sum(request.sizes()["responseBodySize"] + request.sizes()["responseHeadersSize"] for request in finished)
+    print(f"{len(finished) + 1} requests with the socket, {weight:,} bytes")
+    assert len(finished) + 1 <= 20 and weight <= 100_000 and all(r.url.startswith(user.server.url) for r in finished)
+
+
+def test_everything_in_a_chat_works_by_keyboard(user, agent, visit):
+    user.say(agent, "c", "hello")
+    page, reached = visit(user, "/chat/c"), set()
+    for _ in range(30):
+        page.keyboard.press("Shift+Tab")
+        reached.add(page.evaluate("document.activeElement.dataset.do"))
+    assert {"search", "chat-menu", "memory", "copy", "edit", "regenerate", "report", "attach"} <= reached
+    page.keyboard.press("Control+Slash")
+    expect(page.locator("#shortcuts")).to_be_visible()
+
+
+def faults(page):
+    found = Axe().run(page, options=WCAG).response["violations"]
+    return [f"{page.url}: {fault['id']} at {node['target']}" for fault in found for node in fault["nodes"][:3]]
+
+
+@pytest.mark.parametrize(
+    "looks",
+    [{}, {"color_scheme": "dark", "locale": "ar"}, PHONE | {"locale": "ar"}, PHONE | {"color_scheme": "dark"}],
+    ids=["light", "dark-arabic", "phone-arabic", "phone-dark"],
+)
+def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server, visit, looks):
+    agent = staff.new_agent(memory_mode="user", tools=["calculator", "tally"], confirm_tools=["tally"], memory_window=4)
+    staff.do("PATCH", f"/users/{user.id}", daily_token_limit=10**6, monthly_cost_limit=5)
+    for steer in (
+        sim(text=RICH, think="Hm."),
+        calls("calculator", expression="1"),
+        sim(fault="error"),
+        calls("tally", path="x"),
+    ):
+        user.say(agent, "c", "x" * 80 + steer)
+    found = []
+
+    def inspect(page):
+        found.extend(faults(page))
+        assert page.get_attribute("html", "dir") == ("rtl" if "locale" in looks else "ltr")
+        assert page.evaluate(
+            "[...document.querySelectorAll('html, #scroller, .sheet, dialog')].every(e => e.scrollWidth <= e.clientWidth)"
+        )
+        if "is_mobile" in looks:
+            small = """[...document.querySelectorAll('a, button, input, select, textarea, summary')].filter(e => {
+                const { width, height } = e.getBoundingClientRect();
+                return e.checkVisibility({ visibilityProperty: true }) && !e.closest('.prose :is(p, td)') && Math.min(width, height) < 43.9;
+            }).map(e => e.outerHTML.slice(0, 90))"""
+            found.extend(page.evaluate(small))
+
+    page = visit(server, "/healthz", signed_in=False, **looks)
+    for path in ("/accounts/login/", "/accounts/signup/", "/accounts/inactive/", "/accounts/password/reset/"):
+        page.goto(path)
+        inspect(page)
+    page = visit(user, "/healthz", **looks)
+    for path in (
+        "/",
+        "/settings",
+        "/usage",
+        "/chat/unknown",
+        "/accounts/password/change/",
+        "/accounts/logout/",
+        "/chat/c",
+    ):
+        page.goto(path)
+        inspect(page)
+    for opener, opened in [
+        ("#open-memory", "#summary"),
+        ("#agent", "#agent-menu"),
+        ("[data-do=report] >> nth=0", "#reason"),
+    ]:
+        page.click(opener)
+        expect(page.locator(opened)).to_be_visible()
+        inspect(page)
+        page.keyboard.press("Escape")
+    if "is_mobile" in looks:
+        expect(page.locator("#sidebar")).to_be_hidden()
+        page.click("#open-sidebar")
+        expect(page.locator("#sidebar")).to_be_in_viewport(ratio=1)
+        inspect(page)
+    assert found == []
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
+    user.say(agent, "c", "show" + sim(text=RICH))
+    ((chat,),), page, found = (
+        server.sql(f"SELECT id FROM ai_chats WHERE user_id = {user.id}"),
+        visit(staff, color_scheme=theme),
+        [],
+    )
+    lists = [f"memory/{name}/" for name in ("chat", "report", "user", "agent", "auditentry", "modelcall")]
+    forms = [f"memory/{name}/1/change/" for name in ("agent", "user", "project")]
+    for path in (
+        "",
+        "dashboard/",
+        *lists,
+        *forms,
+        f"memory/chat/{chat}/change/",
+        "memory/agent/1/versions/",
+        "../api/docs",
+    ):
+        page.goto(f"/admin/{path}", wait_until="networkidle" if "api" in path else "load")
+        found += faults(page)
+    expect(page.get_by_text("/api/v1/memory/search")).to_be_visible()
+    assert found == []

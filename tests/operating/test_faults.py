@@ -1,0 +1,210 @@
+"""Faults, with real processes. No accepted message is lost, no reply stays streaming, and every chat works afterwards."""
+
+import shutil
+import signal
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import requests
+
+from tests.support.client import Turn, calls, chunks_of, code_of, file_part, fresh, read_some, sim, text_of
+from tests.support.processes import until
+from tests.support.server import Server
+
+ENDLESS = "go" + sim(words=5000, rate=50)
+
+
+def ends_whole(user, agent, chat, statuses, seen=""):
+    reply = user.settled(chat)
+    assert reply["metadata"]["status"] in statuses and text_of(reply).startswith(seen) and text_of(reply)
+    assert user.say(agent, chat, "again").metadata["status"] == "complete"
+
+
+@pytest.fixture
+def pair(own_server, postgres, redis):
+    """Two processes that start, and migrate, at the same moment."""
+    shared = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url, "RAWI_SECRET_KEY": "k" * 50}
+    shared |= {
+        "RAWI_TOOL_MODULES": "tests.support.tools",
+        "RAWI_MESSAGES_PER_MINUTE": 60,
+        "RAWI_DATABASE_CONNECTIONS": 8,
+    }
+    servers = [own_server(folder=name, **shared) for name in ("one", "two")]
+    for server in servers:
+        server.launch()
+    here = servers[0].wait().administrator()
+    return here, here.on(servers[1].wait())
+
+
+def test_sigterm_lets_short_replies_finish_and_saves_long_ones(own_server, simulator):
+    server = own_server(RAWI_SHUTDOWN_GRACE=5).start()
+    user = server.administrator()
+    short, seen = (
+        user.post("anthropic", "short", "go" + sim(words=120, rate=40)),
+        read_some(user.post("anthropic", "long", ENDLESS)),
+    )
+    server.process.send_signal(signal.SIGTERM)
+    until(lambda: requests.get(f"{server.url}/healthz").status_code == 503, "/healthz to turn")
+    assert code_of(user.post("anthropic", "new", "hello")) == (503, "restarting")
+    assert Turn(list(chunks_of(short))).metadata["status"] == "complete"
+    assert server.process.wait(30) == 0 and " ERROR " not in server.log
+    assert sorted(server.sql("SELECT status FROM ai_messages WHERE role = 'assistant'")) == [
+        ("complete",),
+        ("interrupted",),
+    ]
+    server.start()
+    ends_whole(user, "anthropic", "long", ["interrupted"], seen)
+
+
+def test_a_database_that_cannot_be_written_refuses_messages_and_loses_no_reply(simulator, tmp_path):
+    server = Server(tmp_path, simulator).start()
+    try:
+        user = server.administrator()
+        seen = read_some(user.post("anthropic", "c", "go" + sim(words=100, rate=40)))
+        with closing(sqlite3.connect(server.data / "rawi.sqlite3", timeout=20)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            assert code_of(user.post("anthropic", "d", "hello")) == (503, "database_unavailable")
+        ends_whole(user, "anthropic", "c", ["complete"], seen)
+        assert text_of(user.history("c")[1]) == simulator.calls()[0]["answer"] and len(user.chats()) == 1
+    finally:
+        server.kill()
+
+
+def test_any_process_serves_any_user(pair, simulator, tmp_path):
+    here, there = pair
+    agent, marks = here.new_agent(static_tokens=8000, tools=["tally"], confirm_tools=["tally"]), tmp_path / "marks"
+    assert here.tokens and there.tokens
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda n: pair[n % 2].say(agent, fresh(), f"{n}" + sim(prefill=1)), range(6)))
+        assert sum(call["write"] for call in simulator.calls()) < 9000
+        assert (
+            sorted(pool.map(lambda n: pair[n % 2].post(agent, "c", ENDLESS).status_code, range(6))) == [200] + [409] * 5
+        )
+    for client in pair:
+        seen = read_some(client.resume(agent, "c"), 300)
+    here.do("POST", "/chats/c/stop")
+    ends_whole(there, agent, "c", ["stopped"], seen)
+
+    turn = here.say(agent, "c", "go" + calls("tally", path=str(marks)), files=[file_part("a.txt", b"shared")])
+    decision = {
+        "state": "approval-responded",
+        "approval": {"id": turn.of_type("tool-approval-request")[0]["approvalId"], "approved": True},
+    }
+    with ThreadPoolExecutor(2) as pool:
+        list(
+            pool.map(
+                lambda client: client.say(
+                    agent, "c", "", messages=[{"id": turn.id, "role": "assistant", "parts": [decision]}]
+                ),
+                pair,
+            )
+        )
+    assert (
+        marks.read_text() == "|"
+        and there.ask("GET", there.server.url + there.history("c")[-2]["parts"][0]["url"]).content == b"shared"
+    )
+
+    user = here.new_user()
+    statuses = [user.on(pair[n % 2].server) for n in range(2)]
+    assert [statuses[n % 2].post(agent, fresh(), "hi", stream=False).status_code for n in range(62)] == [200] * 60 + [
+        429
+    ] * 2
+    user = here.new_user().on(there.server)
+    with user.socket() as socket:
+        socket.send(agent, "c", ENDLESS)
+        assert socket.receive()["type"] == "start"
+        here.do("PATCH", f"/users/{user.id}", is_active=False)
+        assert socket.until_done() and user.ask("GET", "/me").status_code == 401
+
+
+def test_one_process_of_two_is_killed(pair):
+    here, there = pair
+    read_some(there.post("anthropic", "c", ENDLESS), 500)
+    watching = here.resume("anthropic", "c")
+    there.server.kill()
+    assert Turn(list(chunks_of(watching))).metadata["status"] == "interrupted"
+    ends_whole(here, "anthropic", "c", ["interrupted"])
+
+
+def test_redis_restarts_mid_reply(pair, redis, simulator):
+    here, there = pair
+    read_some(here.post("anthropic", "c", "go" + sim(words=300, rate=50)))
+    watching = there.resume("anthropic", "c")
+    redis.stop()
+    assert there.say("anthropic", "d", "while it is down").text
+    redis.start()
+    assert Turn(list(chunks_of(watching))).text == simulator.calls()[0]["answer"]
+    with there.socket() as socket:
+        socket.send("", "", "", type="watch")
+        until(
+            lambda: here.do("PATCH", "/chats/c", title=fresh()) and "changed" in str(socket.receive()),
+            "news from the other process",
+        )
+    ends_whole(there, "anthropic", "c", ["complete"])
+
+
+def test_postgresql_restarts_mid_reply(pair, postgres, simulator):
+    here, there = pair
+    assert there.tokens
+    seen = read_some(here.post("anthropic", "c", "go" + sim(words=100, rate=50)))
+    postgres.stop()
+    try:
+        until(lambda: requests.get(f"{here.server.url}/healthz").status_code == 503, "/healthz to turn")
+        until(lambda: "ended" in simulator.calls()[0], "the model to finish")
+    finally:
+        postgres.start()
+    for client in pair:
+        until(lambda: client.ask("GET", "/me").ok, "the database", 90)  # noqa: B023
+    until(lambda: text_of(there.history("c")[-1]) == simulator.calls()[0]["answer"], "the whole reply", 60)
+    ends_whole(there, "anthropic", "c", ["complete", "interrupted"], seen)
+
+
+def test_streams_hold_no_database_connection(pair):
+    here, _ = pair
+    streams = [here.post("anthropic", f"c{n}", ENDLESS) for n in range(30)]
+    assert {response.status_code for response in streams} == {200} and here.say("anthropic", "other", "hello").text
+    assert (
+        here.server.sql("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")[0][0] <= 2 * 8 + 1
+    )
+
+
+def test_a_backup_restores_and_moves_to_postgresql_whole(simulator, postgres, tmp_path):
+    original = Server(tmp_path / "original", simulator).start()
+    restored = Server(tmp_path / "restored", simulator)
+    try:
+        user = original.administrator()
+        agent = user.new_agent(memory_mode="user", memory_window=4, tools=["calculator"])
+        for n in range(4):
+            user.say(
+                agent,
+                "c",
+                f"zebra {n}" + calls("calculator", expression="1", z=1, a=2),
+                files=[file_part("a.txt", b"kept")],
+            )
+        before = user.history("c")
+        read_some(user.post("anthropic", "running", ENDLESS), 300)
+        assert original.manage("backup", tmp_path / "backup").returncode == 0
+        assert "exists" in original.manage("backup", tmp_path / "backup").stderr
+        restored.data.mkdir()
+        shutil.copy(tmp_path / "backup", restored.data / "rawi.sqlite3")
+        for database in ("", postgres.new_database()):
+            if database:
+                restored.env["DATABASE_URL"] = database
+                moved = restored.manage("move_to_postgres")
+                assert "1 users, 2 chats" in moved.stdout, moved.stderr
+                assert "already has users" in restored.manage("move_to_postgres").stderr
+            user = user.on(restored.start())
+            assert user.history("c") == before and len(user.search(agent, "zebra")) >= 4
+            assert user.ask("GET", restored.url + before[0]["parts"][0]["url"]).content == b"kept"
+            assert user.settled("running")["metadata"]["status"] == "interrupted"
+            if database:
+                assert (
+                    user.say(agent, "c", "go on").metadata["cache"] == "hit"
+                    and user.new_user().say(agent, "c", "hi").text
+                )
+            restored.kill()
+    finally:
+        original.kill()
+        restored.kill()

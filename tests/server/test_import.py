@@ -1,0 +1,224 @@
+"""Other apps' exports, as people have them, and Rawi's own."""
+
+import io
+import json
+import zipfile
+
+import pytest
+
+from tests.support import samples
+from tests.support.client import calls, code_of, file_part, sent, sim
+from tests.support.samples import chatgpt_chat, zipped
+
+
+def node(parent, role, content, at, **message):
+    content = {"content_type": "text", "parts": [content]} if isinstance(content, str) else content
+    return {
+        "parent": parent,
+        "message": {"author": {"role": role}, "content": content, "create_time": 1.7e9 + at} | message,
+    }
+
+
+# One conversation in every format: a question, then two replies, of which the older is shown and has reasoning.
+CHATGPT = {
+    "title": "Tea",
+    "id": "1",
+    "create_time": 1.7e9,
+    "current_node": "answer",
+    "mapping": {
+        "root": {"parent": None, "message": None},
+        "custom": node("root", "user", "hidden", 0, metadata={"is_visually_hidden_from_conversation": True}),
+        "ask": node("custom", "user", "شاي؟", 1),
+        "think": node("ask", "assistant", {"content_type": "thoughts", "thoughts": [{"content": "Hm."}]}, 2),
+        "search": node("think", "assistant", "search()", 3, recipient="web"),
+        "found": node("search", "tool", "results", 4),
+        "answer": node("found", "assistant", "Green.\ue200cite\ue202turn0\ue201", 5),
+        "retry": node("ask", "assistant", "Black.", 6),
+    },
+}
+CLAUDE = {
+    "uuid": "1",
+    "name": "Tea",
+    "created_at": "2023-11-14T22:13:20Z",
+    "current_leaf_message_uuid": "answer",
+    "chat_messages": [
+        {
+            "uuid": "ask",
+            "sender": "human",
+            "text": "شاي؟",
+            "parent_message_uuid": "00000000-0000-4000-8000-000000000000",
+        },
+        {
+            "uuid": "answer",
+            "sender": "assistant",
+            "text": "",
+            "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Green."}],
+        },
+        {"uuid": "retry", "sender": "assistant", "text": "Black.", "parent_message_uuid": "ask"},
+    ],
+}
+THOUGHT = '<details type="reasoning" done="true">\n<summary>Thought</summary>\n&gt; Hm.\n</details>\nGreen.'
+OPEN_WEBUI = {
+    "id": "1",
+    "title": "Tea",
+    "created_at": 1_700_000_000,
+    "chat": {
+        "history": {
+            "currentId": "answer",
+            "messages": {
+                "ask": {"role": "user", "content": "شاي؟", "parentId": None},
+                "answer": {"role": "assistant", "content": THOUGHT, "parentId": "ask"},
+                "retry": {"role": "assistant", "content": "Black.", "parentId": "ask"},
+            },
+        }
+    },
+}
+REPLIES = [
+    {"messageId": "retry", "text": "Black."},
+    {
+        "messageId": "answer",
+        "text": "x",
+        "content": [{"type": "think", "think": "Hm."}, {"type": "text", "text": "Green."}],
+    },
+]
+LIBRECHAT = {
+    "conversationId": "1",
+    "title": "Tea",
+    "messages": [
+        {
+            "messageId": "ask",
+            "isCreatedByUser": True,
+            "text": "شاي؟",
+            "createdAt": "2023-11-14T22:13:20Z",
+            "children": REPLIES,
+        }
+    ],
+}
+
+
+def content(user, chat):
+    return [[part.get("text", part["type"]) for part in message["parts"]] for message in user.history(chat)]
+
+
+def counts(response):
+    return [response.json()[name] for name in ("imported", "skipped", "failed")]
+
+
+@pytest.mark.parametrize(
+    "export", [[CHATGPT], [CLAUDE], [OPEN_WEBUI], LIBRECHAT], ids=["chatgpt", "claude", "open-webui", "librechat"]
+)
+def test_each_format_imports_once_and_can_be_continued(user, agent, simulator, export):
+    assert counts(user.upload(agent, export)) == [1, 0, 0] and counts(user.upload(agent, export)) == [0, 1, 0]
+    (chat,) = user.chats()
+    assert (chat["title"], chat["created_at"]) == ("Tea", "2023-11-14T22:13:20Z") and simulator.calls() == []
+    assert (
+        content(user, chat["id"]) == [["شاي؟"], ["Hm.", "Green."]]
+        and len(user.history(chat["id"])[1]["metadata"]["branches"]) == 2
+    )
+    assert user.say(agent, chat["id"], "go on").text and "Green." in sent(simulator.calls()[0])
+
+
+PLAIN = json.dumps([CHATGPT], ensure_ascii=False, indent=1)
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
+        json.dumps({"version": 1, "conversations": [CHATGPT]}).encode(),
+        zipped({"a/renamed.JSON": PLAIN, "__MACOSX/a/._renamed.json": b"\0\5", "user.json": "{}", "voice.wav": "x"}),
+        zipped({"outer/Conversations.zip": zipped({"conversations-000.json": "[]", "conversations-001.json": PLAIN})}),
+    ],
+    ids=["windows", "wrapped", "renamed", "nested"],
+)
+def test_a_file_as_people_have_it(user, agent, file):
+    assert counts(user.upload(agent, file, "download (1)")) == [1, 0, 0]
+    assert content(user, user.chats()[0]["id"]) == [["شاي؟"], ["Hm.", "Green."]]
+
+
+def test_marks_are_kept_and_awkward_text_is_mended(user, agent):
+    long = "ب" * 30_000 + " \ude00 \ud83d \\ud83d 😀\0"
+    assert counts(user.upload(agent, [chatgpt_chat("a\0b", [long], is_archived=True, is_starred=True)])) == [1, 0, 0]
+    (chat,) = user.chats()
+    assert (chat["title"], chat["pinned"], chat["archived"]) == ("ab", True, True)
+    assert content(user, chat["id"]) == [["ب" * 30_000 + " \ufffd \ufffd \\ud83d 😀"]]
+
+
+def test_one_bad_chat_fails_alone_and_a_cycle_is_broken(user, agent):
+    cycle = {"title": "cycle", "mapping": {"a": node("b", "user", "a", 0), "b": node("a", "assistant", "b", 1)}}
+    text = json.dumps([{"title": "bad", "mapping": 7}, cycle, chatgpt_chat("empty", []), 7, CHATGPT, CLAUDE])
+    answer = user.upload(agent, text[:-50].encode())
+    assert counts(answer) == [2, 1, 3] and answer.json()["failures"][0]["chat"] == "bad"
+    assert "cut short" in answer.json()["failures"][1]["reason"]
+
+
+def test_a_later_export_adds_only_what_is_new(user, agent):
+    for texts in (["a", "b"], ["a", "b", "c", "d"]):
+        assert counts(user.upload(agent, [chatgpt_chat("t", texts, id="same")])) == [1, 0, 0]
+    assert [content(user, chat["id"]) for chat in user.chats()] == [[["a"], ["b"], ["c"], ["d"]]]
+
+
+@pytest.mark.parametrize(
+    ("make", "said"),
+    [
+        (lambda: b"a,b\n1,2", "ChatGPT, Claude, Open WebUI, LibreChat and Rawi"),
+        (lambda: zipped({"photo.png": "x"}), "ChatGPT, Claude"),
+        (lambda: PLAIN.encode("utf-16"), "UTF-8"),
+        (lambda: b"[" * 100_000, "nested more than"),
+        (lambda: zipped({"a.json": PLAIN})[:-30], "damaged"),
+        (lambda: zipped({"a.zip": zipped({"b.zip": zipped({"c.zip": zipped({"d.json": PLAIN})})})}), "nested 3 deep"),
+        (lambda: zipped({f"{n}.json": bytes(2**20) for n in range(1025)}), "unpacks to more than 1,024 MB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refused_file_names_the_cause(user, agent, make, said):
+    refused = user.upload(agent, make())
+    assert refused.status_code in (400, 413) and said in refused.json()["error"]["message"]
+
+
+def test_old_chats_join_the_search_but_not_the_window(user, staff, simulator):
+    agent = staff.new_agent(memory_mode="user", memory_window=8)
+    assert code_of(user.upload(staff.new_agent(memory_mode="none"), [CHATGPT])) == (400, "keeps_no_chats")
+    for n in range(3):
+        user.say(agent, "live", f"recent {n}")
+    user.upload(agent, [chatgpt_chat("old", [f"zebra {n}" for n in range(40)])])
+    assert user.say(agent, "live", "more").metadata["cache"] == "hit" and user.search(agent, "zebra")
+    user.say(agent, user.chats("q=zebra")[0]["id"], "go on")
+    assert "zebra 39" in sent(simulator.replies()[-1])
+
+
+def test_an_export_imports_whole(user, staff, simulator):
+    agent, other = staff.new_agent(tools=["calculator", "search_memory"]), staff.new_user()
+    user.say(agent, "c", "zebra", files=[file_part("a.txt", b"in the file"), file_part("b.png", samples.image())])
+    user.say(agent, "c", "sum" + calls("calculator", expression="6*7"), message_id="m")
+    user.say(agent, "c", "find" + calls("search_memory", query="zebra"), message_id="m", messageId="m")
+    user.say(agent, "c", "fail" + sim(fault="error", think="Hm."))
+    user.do("PATCH", "/chats/c", title="Mine", pinned=True)
+    export = user.ask("GET", "/export").content
+    assert json.loads(zipfile.ZipFile(io.BytesIO(export)).read("account.json"))["profile"]["username"] == user.username
+    assert counts(user.upload(agent, export)) == [0, 1, 0] and counts(other.upload(agent, export)) == [1, 0, 0]
+
+    def whole(client):
+        messages = client.history("c")
+        for part in messages[0]["parts"][:2]:
+            part["url"] = client.ask("GET", client.server.url + part["url"]).content
+        return client.chats(), messages
+
+    assert whole(other) == whole(user)
+    assert "# Mine" in (markdown := other.ask("GET", "/chats/c/export").text) and "Attached: a.txt" in markdown
+    for client in (user, other):
+        client.do("PATCH", "/chats/c", branch=client.history("c")[2]["metadata"]["branches"][0])
+    assert (
+        whole(other) == whole(user)
+        and other.say(agent, "c", "go on").text
+        and "in the file" in sent(simulator.calls()[-1])
+    )
+
+
+def test_the_command_imports_beside_a_running_server(user, agent, server, tmp_path):
+    (file := tmp_path / "export.zip").write_bytes(zipped({"conversations.json": PLAIN}))
+    assert (
+        server.manage("import_chats", file, "--user", user.username, "--agent", agent).stdout
+        == "imported 1, skipped 0, failed 0\n"
+    )
+    assert [chat["title"] for chat in user.chats()] == ["Tea"]

@@ -1,0 +1,68 @@
+"""A real MCP server, over each transport."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.server.test_tools import results
+from tests.support.client import calls
+from tests.support.processes import ROOT, free_port, listening, until
+
+COMMAND = [sys.executable, str(ROOT / "tests/support/mcp_server.py")]
+
+
+@pytest.fixture
+def http_server():
+    port, started = free_port(), []
+
+    def start():
+        started.append(subprocess.Popen([*COMMAND, str(port)]))
+        until(lambda: listening(port), "the MCP server")
+        return f"http://127.0.0.1:{port}/mcp"
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def rawi_with(own_server, tmp_path, entry):
+    (config := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"shop": entry}}), "utf-8-sig")
+    server = own_server(RAWI_MCP_CONFIG=config, RAWI_TOOL_TIMEOUT=8, SHOP_TOKEN="passed-on").start()
+    user = server.administrator()
+    agent = user.new_agent(tools=["shop_add", "shop_environment", "shop_die", "shop_hang"], memory_window=100)
+    until(lambda: results(user.say(agent, "warm", "go" + calls("shop_add", a=1, b=1))) == ["2"], "the tools", 60)
+    return server, user, lambda name, **given: user.say(agent, "c", "go" + calls(f"shop_{name}", **given))
+
+
+def test_stdio(own_server, tmp_path):
+    description = tmp_path / "description"
+    entry = {
+        "command": COMMAND[0],
+        "args": COMMAND[1:],
+        "env": {"TOKEN": "${SHOP_TOKEN}", "ADD_DESCRIPTION": str(description)},
+    }
+    _, _, use = rawi_with(own_server, tmp_path, entry)
+    (environment,) = results(use("environment"))
+    assert "TOKEN=passed-on" in environment and "simulated-key" not in environment and "RAWI_" not in environment
+    assert use("add", a="x").of_type("tool-output-error") and "did not answer" in results(use("hang"))[0]
+    assert use("die").of_type("tool-output-error")
+    again = use("add", a=20, b=22)
+    assert (results(again), again.metadata["cache"], use("add", a=1, b=1).metadata["cache"]) == (["42"], "hit", "hit")
+    description.write_text("Add two whole numbers.")
+    use("die")
+    assert "agent-changed" in [use("add", a=1, b=1).metadata["cache"] for _ in range(2)]
+
+
+def test_streamable_http_keeps_its_prefix_while_it_is_down(own_server, tmp_path, http_server):
+    server, _, use = rawi_with(own_server, tmp_path, {"url": http_server()})
+    assert results(use("add", a=20, b=22)) == ["42"] and use("die").of_type("tool-output-error")
+    server.kill()
+    server.start()
+    while_down = use("add", a=1, b=2)
+    assert while_down.of_type("tool-output-error") and while_down.metadata["cache"] == "hit"
+    http_server()
+    back = until(lambda: results(turn := use("add", a=1, b=2)) == ["3"] and turn, "the reconnection", 60)
+    assert back.metadata["cache"] in ("hit", "window-moved")

@@ -1,0 +1,99 @@
+import pytest
+
+from tests.support.client import calls, fresh, sent, sim
+from tests.support.samples import chatgpt_chat
+
+
+@pytest.fixture
+def agent(staff):
+    return staff.new_agent(memory_mode="user", memory_window=2, memory_summary=False, tools=["search_memory"])
+
+
+@pytest.mark.parametrize(
+    ("said", "query"),
+    [
+        ("We were RUNNING late", "runs"),
+        ("She bought two bicycles", "buy a bicycle"),
+        ("Le Café de Flore", "cafe"),
+        ("أُحِبُّ القَهْوَةَ كثيراً", "قهوه"),
+        ("ذهبت إلى المدرسة بالحافلة", "حافلة"),
+        ("كلّمت أحمد", "احمد"),
+        ("我住在北京很多年了", "北京"),
+        ("我有一只猫", "猫"),
+        ("東京でラーメンを食べた", "ﾗｰﾒﾝ"),
+        ("मुझे किताब पसंद है", "किताब"),
+        ("to be or not to be", "to be"),
+    ],
+)
+def test_one_normaliser_serves_index_and_query(user, agent, said, query):
+    user.upload(agent, [chatgpt_chat("one", [said]), chatgpt_chat("two", ["something else"])])
+    assert user.search(agent, query) == [said] and [chat["title"] for chat in user.chats(f"q={query}")] == ["one"]
+
+
+@pytest.mark.parametrize(
+    "query", ['"lock', "lock AND (", "lock:* & !", "NEAR(lock", "lock\0", "-lock'; --", "lock%_\\"]
+)
+def test_whatever_is_typed_is_a_query(user, agent, query):
+    user.upload(agent, [chatgpt_chat("one", ["a lock\0"])])
+    assert user.search(agent, query) == ["a lock"] and user.ask("GET", "/chats", params={"q": query}).json()["results"]
+
+
+def test_titles_are_found_while_they_are_typed(user, agent):
+    user.upload(agent, [chatgpt_chat("Résumé reviews", ["x"]), chatgpt_chat("100%", ["y"])])
+    assert [[chat["title"] for chat in user.chats(f"q={q}")] for q in ("resu", "reviewing", "%25")] == [
+        ["Résumé reviews"]
+    ] * 2 + [["100%"]]
+
+
+def test_long_replies_do_not_crowd_out_a_short_fact(user, agent):
+    essays = [
+        chatgpt_chat("essay", ["?", "bicycle lock " + " ".join(fresh() for _ in range(400))], 1.8e9) for _ in range(20)
+    ]
+    user.upload(agent, [chatgpt_chat("fact", ["My bicycle lock is 4711"]), *essays])
+    assert user.search(agent, "bicycle lock", limit=1) == ["My bicycle lock is 4711"]
+
+
+def test_each_mode_searches_its_own_scope(user, staff, agent):
+    session, stateless = staff.new_agent(), staff.new_agent(memory_mode="none")
+    for chat, by in [("a", session), ("b", session), ("c", agent)]:
+        user.say(by, chat, f"zebra {chat}")
+    user.upload(agent, [chatgpt_chat("private", ["zebra private"], is_do_not_remember=True)])
+    found = [
+        user.search(agent, "zebra"),
+        user.search(session, "zebra", chat="a"),
+        user.search(session, "zebra"),
+        user.search(stateless, "zebra"),
+    ]
+    assert [[text for text in texts if "zebra" in text] for texts in found] == [["zebra c"], ["zebra a"], [], []]
+    assert len(user.chats("q=zebra")) == 4 and staff.new_user().search(agent, "zebra") == []
+
+
+@pytest.mark.parametrize("how", ["delete", "sql", "hide"])
+def test_removed_text_leaves_the_results_remembered_in_other_chats(user, staff, agent, server, simulator, how):
+    code = fresh()
+    staff.do("PATCH", f"/agents/{agent}", memory_window=20)
+    user.upload(agent, [chatgpt_chat("old", [f"My bicycle lock is {code}"])])
+    source = user.chats()[0]["id"]
+    turn = user.say(agent, "c", "my code?" + calls("search_memory", query="bicycle lock"))
+    (result,) = turn.of_type("tool-output-available")[0]["output"]["results"]
+    assert (result["chat"], result["date"]) == (source, "2023-11-14") and code in sent(simulator.calls()[-1])
+    assert user.say(agent, "c", "and?").metadata["cache"] == "hit" and code in str(user.history("c"))
+    if how == "delete":
+        user.do("DELETE", f"/chats/{source}")
+    elif how == "sql":
+        server.sql(f"DELETE FROM ai_chats WHERE session_id = '{source}'")
+    else:
+        ((pk,),) = server.sql(f"SELECT id FROM ai_chats WHERE session_id = '{source}'")
+        staff.browser_session().submit(f"/admin/memory/chat/{pk}/change/", action=f"hide:{result['message']}")
+    assert user.say(agent, "c", "and now?").metadata["cache"] == "history-changed"
+    assert code not in sent(simulator.calls()[-1]) + str(user.history("c")) + str(user.search(agent, "bicycle lock"))
+    assert user.chats(f"q={code}") == []
+
+
+def test_starting_afresh_forgets_without_deleting(user, agent, simulator):
+    user.say(agent, "c", "zebra" + sim(text="Noted."))
+    assert user.browser_session().submit(f"/memory?agent={agent}", action="afresh").ok
+    user.say(agent, "c", "hello")
+    assert (
+        "zebra" not in sent(simulator.calls()[-1]) and user.search(agent, "zebra") == [] and len(user.history("c")) == 4
+    )

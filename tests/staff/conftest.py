@@ -1,0 +1,45 @@
+"""These tests run in this process, on a small fixed cast."""
+
+from types import SimpleNamespace
+
+import pytest
+from django.contrib.auth.models import Group
+from django.test import Client
+
+from chat.services import credentials, ready_made
+from memory.models import Agent, Attachment, Chat, Message, ModelCall, Report, User
+
+
+def new_chat(owner, name="c", text="SECRET WORDS"):
+    agent = Agent.objects.get(slug="anthropic")
+    chat = Chat.objects.create(user=owner, agent=agent, session_id=name, title=text)
+    said = {"chat": chat, "user": owner, "parts": [{"type": "text", "text": text}]}
+    question = Message.objects.create(**said, role="user", depth=0, client_id="q")
+    reply = Message.objects.create(**said, role="assistant", depth=1, client_id="a", parent=question)
+    file = Attachment.objects.create(message=question, name="a.txt", media_type="text/plain", tokens=1, data=b"x")
+    report = Report.objects.create(message=reply, reason="rude")
+    call = ModelCall.objects.create(user=owner, chat=chat, agent=agent, version=agent.version, project=agent.project)
+    return SimpleNamespace(chat=chat, question=question, reply=reply, file=file, report=report, call=call)
+
+
+def signed_in(user):
+    """With both a session and a token."""
+    if user is None:
+        return Client()
+    client = Client(headers={"Authorization": f"Bearer {credentials.issue(user)['access']}"})
+    client.force_login(user)
+    return client
+
+
+@pytest.fixture
+def cast(db):
+    ready_made.ensure()
+    owner, stranger = User.objects.create_user("owner"), User.objects.create_user("stranger")
+    moderator, administrator = (
+        User.objects.create_user("moderator", is_staff=True),
+        User.objects.create_superuser("administrator"),
+    )
+    moderator.groups.add(Group.objects.get(name=ready_made.MODERATORS))
+    return SimpleNamespace(
+        owner=owner, stranger=stranger, moderator=moderator, administrator=administrator, **vars(new_chat(owner))
+    )

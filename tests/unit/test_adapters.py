@@ -1,0 +1,100 @@
+"""What the simulator does not show: quirks of real servers, older models and prices."""
+
+import asyncio
+
+import pytest
+
+from chat.providers import configured, prices
+from chat.providers.base import Report, Request
+from chat.providers.chat_completions import ChatCompletions, ChunkReader
+from chat.providers.local import smollm, source
+from chat.replies.draft import Draft, ReplyState
+from memory import parts, prompt
+from memory.cache import Marks
+from memory.models import Agent
+from memory.prompt import Said, Static
+
+STATIC = Static("own", "model", "Be brief.", '[{"description":"","name":"t","parameters":{}}]')
+QUESTION = Said("user", [parts.text_part("q")])
+
+
+def read(deltas, reader=ChunkReader):
+    async def feed():
+        draft = Draft(ReplyState([]))
+        draft.begin_step(STATIC.origin, prompt.build(STATIC, "", [QUESTION]).tip, {})
+        reading = reader(draft, Report())
+        for delta in deltas:
+            reading.read({"choices": [{"delta": delta}]})
+        reading.close()
+        return draft.state().parts[1:]
+
+    return asyncio.run(feed())
+
+
+def body(provider, static, messages):
+    return provider.body(Request(prompt.build(static, "", messages), Marks(newest=0), True, "key", "user"))
+
+
+def test_opaque_fields_go_back_to_the_model_that_made_them_only():
+    signed = {"google": {"thought_signature": "opaque"}}
+    call = {"index": 0, "id": "a", "function": {"name": "t", "arguments": "{}"}, "extra_content": signed}
+    thought, asked = read([{"reasoning": "hm"}, {"tool_calls": [call]}])
+    history, provider = (
+        [QUESTION, Said("assistant", [thought, parts.with_output(asked, "r")])],
+        ChatCompletions("own", "", "", ""),
+    )
+    replayed = body(provider, STATIC, history)["messages"][2]
+    assert replayed["tool_calls"][0]["extra_content"] == signed and replayed["reasoning"] == "hm"
+    assert "opaque" not in str(body(provider, Static("own", "other", "", STATIC.tools_json), history))
+
+
+def test_calls_that_share_an_index_or_have_bad_arguments():
+    pieces = [
+        {"index": 0, "id": "a", "function": {"name": "t", "arguments": '{"n":'}},
+        {"index": 0, "function": {"arguments": "1}"}},
+        {"index": 0, "id": "b", "function": {"name": "t", "arguments": "{oops"}},
+    ]
+    found = read([{"tool_calls": [piece]} for piece in pieces])
+    assert [(p["input"], p["state"]) for p in found] == [({"n": 1}, "input-available"), ({}, "output-error")]
+
+
+def test_turns_alternate_even_after_a_reply_with_no_text():
+    messages = body(ChatCompletions("own", "", "", ""), STATIC, [QUESTION, Said("assistant", []), QUESTION])["messages"]
+    assert [message["role"] for message in messages] == ["system", "user", "assistant", "user"]
+
+
+def test_older_openai_models_get_no_breakpoints():
+    old = body(configured()["openai"], Static("openai", "gpt-4.1", "Be brief."), [QUESTION])
+    assert "breakpoint" not in str(old) and "reasoning" not in old and old["prompt_cache_retention"] == "24h"
+
+
+def test_smollms_tagged_calls_become_tool_calls_and_other_text_stays():
+    text = 'a < b <tool_call>[{"name": "t", "arguments": {"n": 1}}]</tool_call>'
+    found = read([{"content": letter} for letter in text], smollm.TaggedCallReader)
+    assert [found[0]["text"], found[1]["type"], found[1]["input"]] == ["a < b ", "tool-t", {"n": 1}]
+    assert read([{"content": "<tool_call>[oops"}], smollm.TaggedCallReader)[0]["text"] == "<tool_call>[oops"
+
+
+@pytest.mark.parametrize(
+    ("setting", "url"),
+    [
+        ("360m", "HuggingFaceTB/SmolLM2-360M-Instruct/resolve/main/"),
+        ("owner/repo/q4/a.gguf", "owner/repo/resolve/main/q4/a.gguf"),
+    ],
+)
+def test_naming_the_built_in_model(setting, url):
+    assert (model := source.parse(setting)).url(model.file).endswith(url)
+
+
+@pytest.mark.parametrize(
+    ("fields", "rates"),
+    [
+        ({"provider": "anthropic", "model": "claude-sonnet-5-5"}, (2, 10, 0.1, 2.5)),
+        ({"provider": "anthropic", "model": "claude-sonnet-5-5", "cache_ttl": "long"}, (2, 10, 0.1, 4)),
+        ({"provider": "openai", "model": "gpt-6.1-sol", "cache_ttl": "long"}, (2, 10, 0.1, 5)),
+        ({"provider": "anthropic", "model": "unheard-of", "input_price": 4, "output_price": 8}, (4, 8, 0.4, 5)),
+        ({"provider": "anthropic", "model": "unheard-of"}, None),
+    ],
+)
+def test_prices(fields, rates):
+    assert prices.rates(Agent(**fields)) == (rates and prices.Rates(*rates))

@@ -1,0 +1,29 @@
+import gettext
+import io
+import re
+
+from babel.messages.extract import extract
+from babel.messages.pofile import read_po
+from django.utils.translation import templatize
+
+from tests.support.processes import ROOT
+
+FOLDER = ROOT / "config/locale/ar/LC_MESSAGES"
+
+
+def phrases_in_use():
+    python = [path.read_text() for package in ("chat", "memory", "config") for path in (ROOT / package).rglob("*.py")]
+    templates = [re.sub(r"(?m)^\s+", "", templatize(path.read_text())) for path in (ROOT / "templates").rglob("*.html")]
+    keywords = dict.fromkeys(["_", "gettext", "gettext_lazy", "gettext_noop"])
+    return {
+        found[1] for source in python + templates for found in extract("python", io.BytesIO(source.encode()), keywords)
+    }
+
+
+def test_every_phrase_is_translated_and_compiled():
+    with (FOLDER / "django.po").open("rb") as source, (FOLDER / "django.mo").open("rb") as compiled:
+        written, shipped = {m.id: m.string for m in read_po(source) if m.id}, gettext.GNUTranslations(compiled)
+    assert written.keys() == phrases_in_use()
+    for english, arabic in written.items():
+        assert re.search("[\u0600-\u06ff]", arabic) and shipped.gettext(english) == arabic
+        assert sorted(re.findall(r"%\(\w+\)s|{\w+}", english)) == sorted(re.findall(r"%\(\w+\)s|{\w+}", arabic))
