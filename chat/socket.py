@@ -35,7 +35,7 @@ logger = logging.getLogger("rawi.socket")
 class Request:
     id: str
     frame: Json
-    task: "asyncio.Task[None] | None" = None
+    relay: "asyncio.Task[Any] | None" = None
     watch: Watch | None = None
     aborted: bool = False
 
@@ -56,6 +56,7 @@ class ChatSocket(AsyncWebsocketConsumer):
 
     async def connect(self) -> None:
         self.requests: dict[str, Request] = {}
+        self.gone = False
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
         origin = headers.get("origin")
         ours = origin is None or _is_own_origin(origin, headers.get("host", ""))
@@ -64,9 +65,10 @@ class ChatSocket(AsyncWebsocketConsumer):
         await (self.accept() if ours or origin in settings.CORS_ALLOWED_ORIGINS else self.close())
 
     async def disconnect(self, code: int) -> None:
+        self.gone = True
         for request in self.requests.values():
-            if request.task:
-                request.task.cancel()  # only the watching ends; the reply goes on
+            if request.relay:
+                request.relay.cancel()  # only the watching ends; the reply goes on
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         raw, request = text_data or bytes_data or "", Request("", {})
@@ -96,7 +98,7 @@ class ChatSocket(AsyncWebsocketConsumer):
         if len(self.requests) >= limits.REQUESTS_PER_SOCKET:
             raise OverLimit("This socket has too many requests open.", "too_many_requests", 1)
         self.requests[request.id] = request
-        request.task = runtime.spawn(self._serve(request, quick))
+        runtime.spawn(self._serve(request, quick))
 
     async def _serve(self, request: Request, quick: bool) -> None:
         try:
@@ -104,13 +106,16 @@ class ChatSocket(AsyncWebsocketConsumer):
             has_files = not quick or '"file"' in json.dumps(request.frame)
             user, request.watch = await (runtime.slowly if has_files else runtime.database)(_begin, credential, request)
             request.frame = {"type": request.frame["type"], "body": request.body}  # a history can be large
+            if request.watch and request.aborted:
+                _stop(request.watch.reply)
+            if self.gone:
+                return
+            request.relay = asyncio.current_task()
             if request.frame["type"] == "watch":
                 await self._while_signed_in(credential, user, self._relay_news(request, user))
             elif request.watch is None:
                 await self._send({"type": "no-active", "requestId": request.id})
             else:
-                if request.aborted:
-                    _stop(request.watch.reply)
                 await self._while_signed_in(credential, user, self._relay_reply(request, request.watch))
         except Refusal as refusal:
             await self._refuse(request, refusal)

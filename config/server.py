@@ -115,9 +115,10 @@ class Server(Daphne):
 
         self.http_factory.buildProtocol = build_limited
         self.ws_factory.protocol = PacedSocket
-        reactor.adoptStreamPort(listener.fileno(), listener.family, self.http_factory)  # type: ignore[attr-defined]
+        reactor.adoptStreamPort(listener.fileno(), listener.family, self.http_factory)
         listener.close()
-        asyncio.get_event_loop().call_soon(lambda: (lifecycle.start(), ready()))
+        for step in (lifecycle.start, ready):
+            asyncio.get_event_loop().call_soon(step)
 
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
         queue = super().create_application(protocol, scope)

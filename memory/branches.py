@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from django.db.models import Min
+
 from memory import summary
 from memory.models import Chat, Message
 
@@ -52,7 +54,9 @@ def _show(chat: Chat, message: Message | None, descend: bool) -> None:
         at = message.pk
         while descend and (at := newest_child.get(at)):
             path.append(at)
-    if chat.messages.filter(shown=True, depth__gte=fork).update(shown=False):
-        summary.branch_changed(chat, fork)
+    leaving = chat.messages.filter(shown=True, depth__gte=fork)
+    logged = leaving.aggregate(first=Min("log_position"))["first"]
+    if leaving.update(shown=False):
+        summary.branch_changed(chat, fork, logged)
     for n in range(0, len(path), 500):
         Message.objects.filter(pk__in=path[n : n + 500]).update(shown=True)

@@ -23,6 +23,7 @@ class CacheRules:
     minimum: int  # shorter prefixes are not cached
     lifetime: float  # seconds
     slack: int = 16  # a full read may fall this many tokens short, as caches work in blocks
+    emptied_at: float = 0  # when all of it was last lost, if that is known
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Earlier:
     estimated_tokens: int
     token_ratio: float
     began: float
+    reported: bool = True  # if not, `input_tokens` is an estimate
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,9 @@ def verdict(
         return Verdict.AGENT_CHANGED
     if not extends(prompt, earlier):
         return Verdict.WINDOW_MOVED if window_moves > earlier.window_moves else Verdict.HISTORY_CHANGED
-    if read > 0 and read >= earlier.input_tokens - rules.slack:
+    if read > 0 and read >= earlier.input_tokens * (1 if earlier.reported else 0.8) - rules.slack:
         return Verdict.HIT
     if earlier.input_tokens < rules.minimum:
         return Verdict.BELOW_MINIMUM
-    return Verdict.EXPIRED if began - earlier.began > rules.lifetime else Verdict.UNEXPLAINED
+    expired = earlier.began < max(began - rules.lifetime, rules.emptied_at)
+    return Verdict.EXPIRED if expired else Verdict.UNEXPLAINED

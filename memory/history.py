@@ -9,15 +9,15 @@ from django.db.models import Q, QuerySet
 
 from memory import search
 from memory.cache import Earlier
-from memory.models import Attachment, Message, Mode, Window
+from memory.models import Attachment, Message, Mode, Status, Window
 from memory.models.chats import UNFINISHED
-from memory.parts import SEARCH_PART, Part, replay_data, without_replay_data
+from memory.parts import SEARCH_PART, Part, replay_data, text_of, without_replay_data
 from memory.prompt import Said
 from memory.scope import Scope
 from memory.window import Cut, Limits, plan_cut
 
 OVERFLOW = 16  # turns that join a full window are read too, so that its summary extends the last request
-_FIELDS = ("role", "parts", "header", "id", "chat_id")
+_FIELDS = ("role", "parts", "header", "id", "chat_id", "status")
 
 
 @dataclass
@@ -60,7 +60,8 @@ def before_the_cut(scope: Scope, window: Window) -> list[Said]:
 def previous_request(scope: Scope) -> Earlier | None:
     call = (
         scope.calls()
-        .filter(purpose="reply", reported=True)
+        .filter(purpose="reply", input_tokens__gt=0)
+        .exclude(outcome="unfinished")
         .order_by("-id")
         .values_list(
             "static_fingerprint",
@@ -70,10 +71,11 @@ def previous_request(scope: Scope) -> Earlier | None:
             "estimated_tokens",
             "token_ratio",
             "started_at",
+            "reported",
         )
         .first()
     )
-    return Earlier(*call[:6], call[6].timestamp()) if call else None
+    return Earlier(*call[:6], call[6].timestamp(), call[7]) if call else None
 
 
 def filled_in(scope: Scope, parts: list[Part]) -> list[Part]:
@@ -114,10 +116,19 @@ def drop_signatures(history: list[Said]) -> None:
 
 def _newest(scope: Scope, rows: QuerySet[Message], count: int) -> list[Said]:
     newest: Any = rows.order_by(f"-{scope.position}", "-id").values_list(scope.position, *_FIELDS)[:count]
+    found = list(newest)[::-1]
+    # A message that the model could not read would only push everything else out of the window.
+    unread = {pk for row in found if row[-1] == Status.FAILED and not text_of(row[2]) for pk in _if_too_long(row[4])}
     return [
         Said(role, filled_in(scope, parts), header, position, pk, chat_id)
-        for position, role, parts, header, pk, chat_id in reversed(list(newest))
+        for position, role, parts, header, pk, chat_id, _ in found
+        if pk not in unread
     ]
+
+
+def _if_too_long(reply_id: int) -> tuple[int | None, ...]:
+    refused = Message.objects.filter(pk=reply_id, metadata__reason="too-long")
+    return refused.values_list("pk", "parent").first() or ()
 
 
 def _with_content(scope: Scope, part: Part) -> Part:

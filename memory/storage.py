@@ -12,7 +12,7 @@ from memory.models import User
 
 WAIT_SECONDS = 20
 # SQLite has one writer. Threads queue here, which is far quicker than its own sleep-and-retry.
-_sqlite_writer = threading.Lock()
+_sqlite_writer = threading.RLock()  # re-entrant, for what runs on commit
 
 
 @contextmanager

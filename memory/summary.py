@@ -9,12 +9,15 @@ from dataclasses import dataclass
 
 from django.db.models import F, Q, QuerySet
 
-from memory.models import Chat, Mode, Window
+from memory.models import Chat, Window
 from memory.scope import Scope
 from memory.window import Cut
 
 MAX_LENGTH = 12_000
-CLAIM_SECONDS = 300
+CLAIM_SECONDS = 10  # renewed while its process lives
+RETRY_SECONDS = 300
+_NONE = {"summary": "", "summary_start": 0, "summary_end": -1}
+_NO_PREVIOUS = {"previous_summary": "", "previous_start": 0, "previous_end": -1}
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ def is_due(window: Window) -> bool:
 
 
 def is_missing(window: Window) -> bool:
-    return window.summary_start < window.start and not window.next_summary and not in_flight(window)
+    """A second failure in a row is followed by a pause, or every message would pay for another."""
+    resting = window.failures >= 2 and time.time() < window.claimed_until + RETRY_SECONDS
+    return window.summary_start < window.start and not (window.next_summary or in_flight(window) or resting)
 
 
 def advance(scope: Scope, cut: Cut | None) -> Window:
@@ -43,8 +48,13 @@ def advance(scope: Scope, cut: Cut | None) -> Window:
     if cut:
         row.filter(start__lt=cut.start).update(start=cut.start, cut_by=cut.limit, moves=F("moves") + 1)
     if cut or is_due(window):
-        adopted = {"summary": F("next_summary"), "summary_start": F("next_start"), "next_summary": ""}
-        row.exclude(next_summary="").update(**adopted, moves=F("moves") + 1)
+        adopted = {"summary": F("next_summary"), "summary_start": F("next_start"), "summary_end": F("next_end")}
+        kept = {
+            "previous_summary": F("summary"),
+            "previous_start": F("summary_start"),
+            "previous_end": F("summary_end"),
+        }
+        row.exclude(next_summary="").update(**adopted, **kept, next_summary="", moves=F("moves") + 1)
     return scope.window()
 
 
@@ -54,31 +64,55 @@ def claim(scope: Scope) -> Claim | None:
     return Claim(window.pk, window.revision) if free.update(claimed_until=now + CLAIM_SECONDS) else None
 
 
-def deliver(held: Claim, text: str, start: int) -> None:
+def renew(held: Claim) -> None:
+    _held(held).filter(claimed_until__gt=time.time()).update(claimed_until=time.time() + CLAIM_SECONDS)
+
+
+def deliver(held: Claim, text: str, start: int, end: int) -> None:
     """End a claim, with no text if it failed. If a source was deleted meanwhile, this changes no row."""
-    row = Window.objects.filter(pk=held.window_id, revision=held.revision)
-    row.update(next_summary=text.strip()[:MAX_LENGTH], next_start=start, claimed_until=0)
+    text = text.strip()[:MAX_LENGTH]
+    outcome = {"failures": 0 if text else F("failures") + 1, "claimed_until": time.time()}
+    _held(held).update(next_summary=text, next_start=start, next_end=end, **outcome)
 
 
 def rewrite(scope: Scope, text: str) -> None:
     """The user's own wording stands until the next cut. So does an empty summary."""
-    _disown(Window.objects.filter(pk=_stored(scope).pk), summary=text, summary_start=F("start"))
+    _disown(
+        Window.objects.filter(pk=_stored(scope).pk),
+        summary=text,
+        summary_start=F("start"),
+        summary_end=-1,
+        **_NO_PREVIOUS,
+    )
 
 
 def discard(windows: QuerySet[Window]) -> None:
-    _disown(windows, summary="", summary_start=0)
+    _disown(windows, **_NONE, **_NO_PREVIOUS)
 
 
 def drawing_on(chat: Chat) -> QuerySet[Window]:
     return Window.objects.filter(Q(chat=chat) | Q(agent__project=chat.agent.project_id), user=chat.user_id)
 
 
-def branch_changed(chat: Chat, depth: int) -> None:
-    """The shown messages from `depth` on are different ones now."""
+def branch_changed(chat: Chat, depth: int, log_position: int | None) -> None:
+    """The shown messages from `depth` on are different ones now. Summaries that read the old ones are made again."""
     own = Window.objects.filter(chat=chat)
-    _disown(own.filter(start__gt=depth), summary="", summary_start=0, start=0, cut_by="")
-    waiting = drawing_on(chat) if chat.agent.memory_mode == Mode.USER else own
-    _disown(waiting.filter(Q(next_start__gt=F("start")) | Q(claimed_until__gt=0)))
+    _disown(own.filter(start__gt=depth), **_NONE, **_NO_PREVIOUS, start=0, cut_by="")
+    logs = Window.objects.filter(user=chat.user_id, agent__project=chat.agent.project_id)
+    for windows, position in ((own, depth), (logs, log_position)):
+        if position is not None:
+            discard(windows.filter(previous_end__gte=position))
+            earlier = {
+                "summary": F("previous_summary"),
+                "summary_start": F("previous_start"),
+                "summary_end": F("previous_end"),
+            }
+            _disown(windows.filter(summary_end__gte=position), **earlier, **_NO_PREVIOUS)
+            _disown(windows.filter(Q(next_end__gte=position) | Q(claimed_until__gt=time.time())))
+
+
+def _held(held: Claim) -> QuerySet[Window]:
+    return Window.objects.filter(pk=held.window_id, revision=held.revision)
 
 
 def _disown(windows: QuerySet[Window], **changes: object) -> None:

@@ -13,7 +13,8 @@ _CHAT = """
     DELETE FROM ai_messages WHERE chat_id = OLD.id;
     DELETE FROM ai_windows WHERE chat_id = OLD.id;
     UPDATE ai_windows
-        SET summary = '', summary_start = 0, next_summary = '', claimed_until = 0, revision = revision + 1
+        SET summary = '', summary_start = 0, next_summary = '', previous_summary = '', previous_start = 0,
+            claimed_until = 0, revision = revision + 1
         WHERE NOT OLD.temporary AND user_id = OLD.user_id AND agent_id IN (
             SELECT id FROM ai_endpoints
             WHERE project_id = (SELECT project_id FROM ai_endpoints WHERE id = OLD.endpoint_id));

@@ -15,7 +15,8 @@ _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_MARKS}\u0900-\u0
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _MARK = re.compile(f"[{_MARKS}]")
 _VARIANTS = str.maketrans("ٱىةیکøłđı٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ايهيكoldi01234567890123456789")
-_ARTICLE = re.compile(r"^(?:[وف]?[بك]?ال|[وف]?لل)(?=..)")
+# Repeatedly, because a word such as "ألوان" begins as the article does.
+_ARTICLE = re.compile(r"^(?:(?:[وف]?[بك]?ال|[وف]?لل)(?=..))+")
 _stemmer, _stemmer_lock = Stemmer.Stemmer("english", 0), threading.Lock()
 
 # Stemming misses these.

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.db.models import Model
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 
 from chat.errors import Refusal
 from chat.providers import prices
@@ -16,6 +16,11 @@ from memory.models import Agent, User
 def actor(request: HttpRequest) -> User:
     assert isinstance(request.user, User)
     return request.user
+
+
+def shows_a_list(response: HttpResponse) -> bool:
+    """A POST can get the list too."""
+    return "cl" in (getattr(response, "context_data", None) or {})
 
 
 def apply(request: HttpRequest, targets: Iterable[Any], act: Callable[[User, Any], None]) -> None:
@@ -76,9 +81,18 @@ class DeletedByService(Audited):
     def delete_one(self, by: User, target: Any) -> None:
         raise NotImplementedError
 
+    def check_deletion(self, by: User, target: Any) -> None:
+        """Raises a Refusal, which is shown in place of the confirmation."""
+
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         names = [str(target) for target in objs]
-        return names, {self.opts.verbose_name_plural: len(names)}, set(), []
+        refused = []
+        for target in objs:
+            try:
+                self.check_deletion(actor(request), target)
+            except Refusal as refusal:
+                refused.append(f"{target}: {refusal}")
+        return names, {self.opts.verbose_name_plural: len(names)}, set(), refused
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
         """The service writes the entry."""

@@ -10,12 +10,12 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils.html import format_html
 
-from chat.admin.base import DeletedByService, actor, apply
+from chat.admin.base import DeletedByService, actor, apply, shows_a_list
 from chat.rendering import messages
 from chat.services import accounts, audit, moderation
 from memory import branches, index, search, words
 from memory.models import Chat, Message, Report, User
-from memory.parts import clean
+from memory.parts import SEARCH_PART, clean
 from memory.scope import Scope
 
 TRANSCRIPT_PAGE = 100
@@ -33,7 +33,7 @@ class ByUser(admin.RelatedFieldListFilter):
     """Offers only the user who is chosen, since a site may have thousands. A name in the list chooses one."""
 
     def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[Any]:
-        chosen = [value for value in self.lookup_val or () if value.isdecimal()]
+        chosen = [value for value in self.lookup_val or () if value.isdecimal() and len(value) < 18]
         return list(User.objects.filter(pk__in=chosen).values_list("pk", "username"))
 
     def has_output(self) -> bool:
@@ -81,7 +81,7 @@ class ChatAdmin(DeletedByService):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         response = super().changelist_view(request, extra_context)
-        if request.method == "GET" and may_read(request):
+        if shows_a_list(response) and may_read(request):
             audit.record(actor(request), "search-chats" if request.GET.get("q") else "list-chats")
         return response
 
@@ -158,8 +158,10 @@ def _transcript(request: HttpRequest, chat: Chat) -> dict[str, Any]:
     listed, scope = list(page), Scope(chat.user, chat.agent, chat)
     alternatives = branches.siblings(chat, listed)
     reports = {report.message_id: report for report in Report.objects.filter(message__in=listed)}
-    views = [
-        messages.view(m, search.expanded(scope, m.parts), alternatives.get(m.pk)) | {"report": reports.get(m.pk)}
-        for m in listed
-    ]
+    content = {m.pk: search.expanded(scope, m.parts) for m in listed}
+    views = [messages.view(m, content[m.pk], alternatives.get(m.pk)) | {"report": reports.get(m.pk)} for m in listed]
+    searches = [p["output"] for parts in content.values() for p in parts if p["type"] == SEARCH_PART and "output" in p]
+    quoted = {result["chat"] for output in searches for result in output["results"]} - {chat.session_id}
+    for other in chat.user.chats.filter(session_id__in=quoted):
+        audit.record(actor(request), "read", other, chat.user_id, f"as search results in chat {chat.pk}")
     return {"title": chat.title or str(chat), "chat": chat, "page": page, "views": views, "for_staff": True}

@@ -6,7 +6,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from chat.admin.base import ReadOnly, actor, apply
+from chat.admin.base import ReadOnly, actor, apply, shows_a_list
 from chat.admin.chats import may_read
 from chat.services import accounts, audit, moderation
 from memory.models import Report, User
@@ -31,7 +31,7 @@ class ReportAdmin(ReadOnly):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         response = super().changelist_view(request, extra_context)
-        if request.method == "GET":
+        if shows_a_list(response):
             audit.record(actor(request), "list-reports")
         return response
 

@@ -88,9 +88,13 @@ class UserAdmin(DeletedByService, django_auth.UserAdmin):
         if obj.monthly_cost_limit is not None:
             warn_of_unpriced(request, agents.usable_by(obj))
 
-    def delete_one(self, by: User, target: User) -> None:
+    def check_deletion(self, by: User, target: User) -> None:
         accounts.require(by, "delete_user", target.pk)
-        accounts.keep_an_administrator(target)
+        if target == by:
+            raise Refusal("To erase your own account, use Settings.")
+
+    def delete_one(self, by: User, target: User) -> None:
+        self.check_deletion(by, target)
         audit.record(by, "erase", target)
         accounts.erase(target)
 

@@ -30,6 +30,8 @@ def kind_of(data: bytes) -> str:
 
 
 def plain_text(data: bytes) -> Found:
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        return {"fault": "office"}
     if b"\0" in data:
         return {"fault": "encoding" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "unsupported"}
     try:
@@ -58,31 +60,39 @@ def _pdf(data: bytes) -> Found:
 
 def _docx(data: bytes) -> Found:
     import docx
-    from docx.table import Table
 
     archive = zipfile.ZipFile(io.BytesIO(data))
     if not any(name.startswith("word/") for name in archive.namelist()):
         return {"fault": "unsupported"}
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         return {"fault": "heavy"}
-    lines = []
-    for item in docx.Document(io.BytesIO(data)).iter_inner_content():
-        if isinstance(item, Table):
-            lines += [" | ".join(cell.text for cell in row.cells) for row in item.rows]
-        else:
-            lines.append(item.text)
-    return _document("\n".join(lines), DOCX, "scan")
+    return _document(_word_text(docx.Document(io.BytesIO(data)).element.body).strip(), DOCX, "scan")
+
+
+def _word_text(element: Any) -> str:
+    """From the XML, since python-docx's own text skips tracked insertions, form fields and nested tables."""
+    name = element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+    if name in ("t", "tab", "br"):
+        return {"t": element.text or "", "tab": "\t", "br": "\n"}[name]
+    if name in ("pPr", "moveFrom", "Fallback"):
+        return ""
+    pieces = [text for child in element if (text := _word_text(child))]
+    if name == "tr":
+        return " | ".join(piece.strip() for piece in pieces) + "\n"
+    return "".join(pieces) + "\n" * (name == "p")
 
 
 def _image(data: bytes) -> Found:
     from PIL import Image, ImageOps
 
     Image.MAX_IMAGE_PIXELS = None
-    original = Image.open(io.BytesIO(data))
+    original: Image.Image = Image.open(io.BytesIO(data))
     if original.width * original.height > MAX_PIXELS:
         return {"fault": "pixels"}
     photo = original.format in ("JPEG", "MPO")
     media_type = "image/jpeg" if photo else Image.MIME[str(original.format)]
+    if original.mode.startswith("I"):  # 16 bits, which a plain conversion would clip to white
+        original = original.convert("I").point(lambda value: value / 256).convert("L")
     original.thumbnail((IMAGE_EDGE, IMAGE_EDGE))
     upright = ImageOps.exif_transpose(original).convert("RGBA")
     # A new image has none of the original's metadata, such as where it was taken.

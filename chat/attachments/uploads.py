@@ -34,6 +34,7 @@ _FAULTS = {
     "encoding": gettext_lazy("%(name)s is not UTF-8 text. Save it with the UTF-8 encoding, and attach it again."),
     "empty": gettext_lazy("%(name)s is empty."),
     "locked": gettext_lazy("%(name)s is locked with a password. Attach an unlocked copy."),
+    "office": gettext_lazy("%(name)s is an old or password-locked Office file. Save it as an unlocked .docx or PDF."),
     "scan": gettext_lazy("%(name)s has no text. If it is a scan, attach its pages as images."),
     "damaged": gettext_lazy("%(name)s is damaged, and cannot be read."),
     "pages": gettext_lazy("%(name)s has more than %(pages)s pages."),

@@ -76,13 +76,13 @@ def _messages(entry: Entry) -> list[Json]:
     if calls := [block for block in entry.blocks if block.kind == "call"]:
         message["content"] = message["content"] or None
         message["tool_calls"] = [
-            {"id": b.call_id, "type": "function", "function": {"name": b.name, "arguments": b.text}}
-            | b.opaque.get("call", {})
+            {"id": b.call_id, "type": "function", "function": {"name": b.name, "arguments": b.text}} | b.opaque
             for b in calls
         ]
-        message |= calls[0].opaque.get("message", {})
         # Models that think between calls need that thinking back, under the name that it came with.
-        message |= {block.opaque["field"]: block.text for block in entry.blocks if block.kind == "reasoning"}
+        for block in entry.blocks:
+            if block.kind == "reasoning":
+                message[block.opaque.get("field", "reasoning_details")] = block.opaque.get("details", block.text)
     return [message]
 
 
@@ -118,11 +118,10 @@ class ChunkReader(Reader):
     def close(self) -> None:
         self._end_reasoning()
         self.sink.end_block("text")
-        details = {"message": {"reasoning_details": self.reasoning_details}} if self.reasoning_details else {}
+        if self.calls and self.reasoning_details:  # OpenRouter's signed form, which its models need with their calls
+            self.sink.end_block("reasoning", {"details": self.reasoning_details})
         for call in self.calls.values():
-            opaque = details | ({"call": call["extra"]} if call["extra"] else {})
-            self.sink.call(call["id"], call["name"], "".join(call["arguments"]), opaque)
-            details = {}
+            self.sink.call(call["id"], call["name"], "".join(call["arguments"]), call["extra"])
 
     def _add(self, delta: Json) -> None:
         field = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
@@ -130,9 +129,14 @@ class ChunkReader(Reader):
             self.reasoning_field = field
             self.sink.write("reasoning", thought)
         self.reasoning_details += delta.get("reasoning_details") or ()
-        if text := delta.get("content"):
+        if isinstance(content := delta.get("content"), list):  # Mistral's reasoning models send parts
+            for part in content:
+                thinking = "".join(piece.get("text", "") for piece in part.get("thinking") or ())
+                self._add({"content": part.get("text")})
+                self.sink.write("reasoning", thinking)
+        elif content:
             self._end_reasoning()
-            self.sink.write("text", text)
+            self.sink.write("text", content)
         for piece in delta.get("tool_calls") or ():
             self._add_to_call(piece)
 

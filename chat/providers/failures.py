@@ -8,6 +8,7 @@ from memory.parts import clean
 
 PASSING = ("overloaded", "unreachable")
 _CREDIT = re.compile(r"credit.balance|spend.limit|usage.limit|insufficient.quota", re.I)
+_STALE = re.compile(r"different conversation|Invalid `signature`|invalid_encrypted_content|required following item")
 _TOO_LONG = re.compile(r"prompt is too long|context.(length|window|size)|too many tokens|maximum.*tokens.*prompt", re.I)
 
 
@@ -53,7 +54,7 @@ def _from_status(status: int, error: Exception, key: str) -> ProviderError:
         return ProviderError("too-long")
     if status >= 500 or status in (408, 409):
         return ProviderError("overloaded")
-    if re.search(r"bound to a different conversation|Invalid `signature`|invalid_encrypted_content", said):
+    if _STALE.search(said):
         return ProviderError("stale-reasoning")
     while isinstance(body, dict):
         body = body.get("error") or body.get("message")

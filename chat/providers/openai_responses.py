@@ -104,6 +104,9 @@ def _input_part(block: Block) -> Json:
 
 def _assistant_items(blocks: list[Block]) -> Iterator[Json]:
     # An item's id ties it to the reasoning before it, so ids are sent only when that is.
+    # Text that was stopped midway never got its id, and reasoning is refused without its successor's.
+    if not all("id" in block.opaque for block in blocks):
+        blocks = [block for block in blocks if block.kind != "reasoning"]
     tied = any(block.kind == "reasoning" for block in blocks)
     for block in blocks:
         own = {key: value for key, value in sorted(block.opaque.items()) if tied or key != "id"}

@@ -85,7 +85,13 @@ def _mended(text: str) -> str:
     if not head:
         end = _TABLE_BEGINNING.sub("", end)
     end = _OPEN_LINK.sub(r"\1", _MARKER_ALONE.sub("", end))
-    if (formula := _open_formula(end)) is not None and len(end) - formula < 300 and "`" not in end and not head:
+    formula = _open_formula(head + end)
+    if (
+        formula is not None
+        and (formula := formula - len(head)) >= 0
+        and "`" not in end[formula:]
+        and not end[:formula].count("`") % 2
+    ):
         end = end[:formula]
     before, newline, line = (head + end).rpartition("\n")
     if _FENCE.match(line):

@@ -19,6 +19,8 @@ from memory.parts import to_json
 from memory.prompt import Prompt, wire_name
 from memory.storage import writing
 
+SUMMARY_TOKENS = 4000  # with room to think, however short the agent's replies are kept
+
 
 @dataclass
 class Call:
@@ -81,6 +83,7 @@ class Call:
             await asyncio.shield(runtime.spawn(runtime.persistently(ledger.save, self.row)))
 
     def _request(self) -> Request:
+        most = self.agent.max_output_tokens
         return Request(
             self.prompt,
             cache.marks(self.prompt, self.earlier, will_be_extended=self.will_be_extended),
@@ -89,5 +92,5 @@ class Call:
             user_hash=salted_hmac("provider-user", str(self.user and self.user.pk), algorithm="sha256").hexdigest()[
                 :32
             ],
-            max_output_tokens=self.agent.max_output_tokens,
+            max_output_tokens=most and (max(most, SUMMARY_TOKENS) if self.purpose == "summary" else most),
         )

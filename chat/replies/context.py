@@ -9,7 +9,7 @@ from chat.replies import summaries
 from chat.services import agents
 from memory import history, prompt, summary
 from memory.cache import Earlier
-from memory.models import Message, Mode
+from memory.models import Message, Mode, Window
 from memory.parts import Part
 from memory.prompt import Prompt, Said, Static
 from memory.scope import Scope
@@ -32,20 +32,27 @@ class Context:
         return prompt.build(self.static, self.summary, [*self.history, self.question, Said("assistant", so_far)])
 
 
-def gather(scope: Scope, question: Message, patient: bool = False, cut: Cut | None = None) -> Context | None:
+def gather(scope: Scope, question: Message, patient: bool = False) -> Context | None:
     """None if `patient`, and the summary for a cut that is due is still being made."""
     static, view = agents.static_of(scope.agent), history.look(scope, question.depth)
-    view.cut, window = cut or view.cut, view.window
+    window = view.window
     if patient and view.cut and summary.in_flight(window):
         return None
     summarised = scope.agent.memory_summary and scope.mode != Mode.NONE
-    if view.cut or summary.is_due(window) or (summarised and summary.is_missing(window)):
-        with writing(scope.user.pk):
-            window = summary.advance(scope, view.cut)
-            if summarised and summary.is_missing(window):
-                summaries.start(scope, summaries.of_what_was_cut)
+    # The log's row is made at once, so that a deletion always finds it.
+    unmade = scope.mode == Mode.USER and window.pk is None
+    if view.cut or unmade or summary.is_due(window) or (summarised and summary.is_missing(window)):
+        window = store_cut(scope, view.cut)
     asked = Said("user", history.filled_in(scope, question.parts), question.header, question.depth)
     return Context(static, window.summary if summarised else "", view.kept, asked, view.earlier, window.moves)
+
+
+def store_cut(scope: Scope, cut: Cut | None) -> Window:
+    with writing(scope.user.pk):
+        window = summary.advance(scope, cut)
+        if scope.agent.memory_summary and summary.is_missing(window):
+            summaries.start(scope, summaries.of_what_was_cut)
+    return window
 
 
 async def wait_for_summary(scope: Scope) -> None:

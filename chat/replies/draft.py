@@ -48,6 +48,8 @@ class Draft:
     def write(self, kind: str, delta: str) -> None:
         if not delta:
             return
+        if not isinstance(delta, str):
+            raise TypeError("a provider's delta is not text")
         self._note_output()
         if kind == self._open_kind:
             self._pending.append(delta)

@@ -26,15 +26,20 @@ async def turn(static: Static, rules: CacheRules) -> AsyncIterator[Callable[[], 
     if static.tokens < max(rules.minimum * 0.8, WORTH_WAITING_TOKENS):
         yield lambda: None
         return
-    key, deadline, lifetime = f"prefix:{static.fingerprint}", time.time() + PATIENCE, min(rules.lifetime, 12 * 3600)
-    while key in _first_here and not _is_warm(key) and time.time() < deadline:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(_first_here[key].wait(), deadline - time.time())
+    key, deadline, lifetime = (
+        f"prefix:{static.fingerprint}",
+        time.time() + PATIENCE,
+        0.95 * min(rules.lifetime, 12 * 3600),
+    )
+    with suppress(TimeoutError):
+        async with asyncio.timeout(PATIENCE):
+            while (ahead := _first_here.get(key)) and not ahead.is_set() and not _is_warm(key):
+                await ahead.wait()
     first = None if _is_warm(key) or key in _first_here else _first_here.setdefault(key, asyncio.Event())
     claimed = False
 
     def began() -> None:
-        _warm_until[key] = until = started + lifetime * 0.95
+        _warm_until[key] = until = started + lifetime
         if claimed or until - _shared_until.get(key, 0) > lifetime / 20:
             _shared_until[key] = until
             runtime.spawn(_share(cache.set, key, until, lifetime))

@@ -95,6 +95,7 @@ def as_earlier(row: ModelCall) -> Earlier:
         row.estimated_tokens,
         row.token_ratio,
         row.started_at.timestamp(),
+        row.reported,
     )
 
 
@@ -120,7 +121,7 @@ def with_usage(metadata: Json, call: "Call") -> Json:
 def _ratio(call: "Call") -> float:
     """Measured on what was added since the previous request, so that the system prompt does not blur it."""
     row, earlier = call.row, call.earlier
-    if earlier and cache.extends(call.prompt, earlier):
+    if earlier and earlier.reported and cache.extends(call.prompt, earlier):
         estimated, reported = earlier.estimated_tokens, earlier.input_tokens
         trust = 100 + min(2000, max(0, estimated - row.static_tokens))
     else:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+from contextlib import suppress
 from functools import partial
 
 from django.db import IntegrityError
@@ -18,7 +19,7 @@ from chat.tools import execution, mcp
 from memory import history, parts, search, window
 from memory.models import Agent, Message, Mode, Status
 from memory.parts import Part
-from memory.prompt import Said
+from memory.prompt import Said, size
 from memory.scope import Scope
 from memory.storage import writing
 
@@ -35,6 +36,7 @@ class Run:
         )
         self.context: Context | None = None
         self._cancelled_as = ""
+        self._trial_cut: window.Cut | None = None
         self._work: asyncio.Task[str] | None = None
 
     def start(self) -> None:
@@ -86,21 +88,33 @@ class Run:
         """With one second try for each refusal that Rawi can mend."""
         mended: set[str] = set()
         while True:
-            if (call := await runtime.persistently(self._open_call, self.state().parts, patient=True)) is None:
+            if (call := await self._open(patient=True)) is None:
                 await context.wait_for_summary(self.scope)
-                call = await runtime.persistently(self._open_call, self.state().parts, patient=False)
+                call = await self._open(patient=False)
             assert call and self.context
             try:
                 await call.run(self.draft)
-                return call
             except ProviderError as error:
                 if error.code in mended or call.row.first_token_ms is not None or not await self._mend(error.code):
                     raise
                 mended.add(error.code)
+                continue
             finally:
                 self.draft.metadata = ledger.with_usage(self.draft.metadata, call)
-                if call.row.reported:
+                if call.row.input_tokens:
                     self.context.earlier = ledger.as_earlier(call.row)
+            if cut := self._trial_cut:
+                self._trial_cut = None
+                await runtime.persistently(context.store_cut, self.scope, cut)
+            return call
+
+    async def _open(self, patient: bool) -> Call | None:
+        opening = asyncio.create_task(runtime.persistently(self._open_call, self.state().parts, patient))
+        try:
+            return await asyncio.shield(opening)
+        except asyncio.CancelledError:
+            runtime.spawn(_abandon(opening))
+            raise
 
     def _open_call(self, so_far: list[Part], patient: bool) -> Call | None:
         self.context = shown = self.context or context.gather(self.scope, self.question, patient)
@@ -118,18 +132,24 @@ class Run:
         ).open()
 
     async def _mend(self, cause: str) -> bool:
-        assert self.context
-        cut = None
-        if cause == "too-long" and self.context.history:
-            cut = window.halve(self.context.history)
+        shown = self.context
+        assert shown
+        if cause == "too-long" and shown.history:
+            cut = window.halve(shown.history)
+            if size(shown.question) < sum(map(size, shown.history)):
+                await runtime.persistently(context.store_cut, self.scope, cut)
+            else:  # the new message may be what is too long, so memory is given up only if that helps
+                self._trial_cut = cut
+            shown.history = [said for said in shown.history if said.position >= cut.start]
+            shown.window_moves += 1
         elif cause == "stale-reasoning":
-            await runtime.database(history.drop_signatures, self.context.history)
+            await runtime.database(history.drop_signatures, shown.history)
             for index, part in enumerate(self.draft.parts):
                 if part["type"] == "reasoning":
                     self.draft.replace(index, parts.without_replay_data(part))
+            self.context = await runtime.database(context.gather, self.scope, self.question)
         else:
             return False
-        self.context = await runtime.database(context.gather, self.scope, self.question, cut=cut)
         return True
 
     def _ceiling_reached(self) -> str:
@@ -172,3 +192,11 @@ class Run:
         answer = Said("assistant", search.expanded(self.scope, state.parts))
         limits = history.limits(self.scope, self.context.earlier)
         return window.plan_cut([*self.context.history, self.context.question, answer], limits) is not None
+
+
+async def _abandon(opening: "asyncio.Task[Call | None]") -> None:
+    """A call that was entered in the ledger but never made must not count against a budget."""
+    with suppress(OverLimit, IntegrityError):
+        if call := await opening:
+            ledger.measure(call, "stopped", None)
+            await runtime.persistently(ledger.save, call.row)

@@ -40,9 +40,9 @@ async def save_forever() -> None:
     loop, failing = asyncio.get_running_loop(), False
     while True:
         began = loop.time()
-        if states := {pk: run.state() for pk, run in here.items()}:
-            runs = dict(here)
+        if runs := dict(here):
             try:
+                states = {pk: run.state() for pk, run in runs.items()}
                 for pk in await runtime.database(rows.checkpoint, states):
                     runs[pk].cancel(Status.STOPPED)
                 failing = False

@@ -42,24 +42,30 @@ def start(scope: Scope, material: Callable[[Scope], Material | None]) -> None:
 
 
 async def _make(scope: Scope, claim: summary.Claim, material: Callable[[Scope], Material | None]) -> None:
-    text, cut = "", 0
+    text, cut, end, renewal = "", 0, -1, asyncio.create_task(_keep_claimed(claim))
     try:
-        with suppress(Refusal, ProviderError, IntegrityError, TimeoutError):
+        with suppress(Refusal, ProviderError, IntegrityError):
             if prepared := await runtime.database(_prepare, scope, material):
-                call, cut = prepared
-                draft = Draft(ReplyState([]))
-                async with asyncio.timeout(summary.CLAIM_SECONDS):
-                    await call.run(draft)
+                call, cut, end = prepared
+                await call.run(draft := Draft(ReplyState([])))
                 if call.report.finish != "content-filter":
                     text = parts.text_of(draft.state().parts)
     finally:
-        await runtime.persistently(summary.deliver, claim, text, cut)
+        renewal.cancel()
+        await runtime.persistently(summary.deliver, claim, text, cut, end)
 
 
-def _prepare(scope: Scope, material: Callable[[Scope], Material | None]) -> tuple[Call, int] | None:
+async def _keep_claimed(claim: summary.Claim) -> None:
+    while True:
+        await asyncio.sleep(summary.CLAIM_SECONDS / 3)
+        await runtime.persistently(summary.renew, claim)
+
+
+def _prepare(scope: Scope, material: Callable[[Scope], Material | None]) -> tuple[Call, int, int] | None:
     if (found := material(scope)) is None:
         return None
     so_far, turns, cut, earlier = found
     instruction = Said("user", [parts.text_part(prompts.read("summary"))])
     request = prompt.build(agents.static_of(scope.agent), so_far, [*turns, instruction])
-    return Call(scope.user, scope.agent, scope.chat, request, earlier, "summary", will_be_extended=False).open(), cut
+    call = Call(scope.user, scope.agent, scope.chat, request, earlier, "summary", will_be_extended=False)
+    return call.open(), cut, turns[-1].position

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -59,7 +59,7 @@ def newest(chats: QuerySet[Chat], limit: int, after: tuple[datetime, int] | None
 def read_cursor(cursor: str) -> tuple[datetime, int] | None:
     try:
         at, _separator, pk = cursor.partition("_")
-        return (datetime.strptime(at, "%Y%m%dT%H%M%S.%f%z"), int(pk[:18])) if cursor else None
+        return (datetime.strptime(at, "%Y%m%dT%H%M%S.%fZ").replace(tzinfo=UTC), int(pk[:18])) if cursor else None
     except ValueError:
         raise Refusal("That cursor did not come from a list's next link.", "invalid_cursor") from None
 

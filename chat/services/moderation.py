@@ -14,12 +14,12 @@ REASON_CHARACTERS = 2000
 
 
 def report(chat: Chat, key: str, reason: str) -> None:
-    message, reason = chats.message_of(chat, key), clean(reason).strip()
-    if message.role != "assistant":
-        raise Refusal("Only a reply can be reported.")
+    reason = clean(reason).strip()
     if not 0 < len(reason) <= REASON_CHARACTERS:
         raise Refusal(_("Give a reason, in at most %(limit)s characters.") % {"limit": f"{REASON_CHARACTERS:,}"})
     with writing(chat.user_id):
+        if (message := chats.message_of(chat, key)).role != "assistant":
+            raise Refusal("Only a reply can be reported.")
         Report.objects.update_or_create(message=message, defaults={"reason": reason, "resolved": False})
 
 

@@ -65,6 +65,8 @@ def _chat(user: User, agent: Agent, request: ChatRequest) -> Chat:
         return Chat(user=user, agent=agent, session_id=chat_id, temporary=temporary)
     if chat.agent_id != agent.pk:
         raise Conflict(_("This chat belongs to another agent."), "wrong_agent")
+    if temporary and not chat.temporary:  # the agent keeps nothing now, so this turn does not join the stored chat
+        return Chat(user=user, agent=agent, session_id=new_key(), temporary=True)
     admission.check_unlocked(chat)
     chat.agent = agent
     return chat

@@ -47,15 +47,16 @@ async def _result(scope: Scope, part: Part) -> Part:
         return parts.with_error(part, "There is no such tool.")
     if (tool := registry.available().get(name)) is None:
         return parts.with_error(part, "The tool is not available right now.")
+    limit = asyncio.timeout(settings.RAWI_TOOL_TIMEOUT or None)
     try:
-        async with asyncio.timeout(settings.RAWI_TOOL_TIMEOUT or None):
+        async with limit:
             output = await tool.run(Caller.of(scope), part["input"])
         return parts.with_output(part, _within_limit(parts.canonical("" if output is None else output)))
-    except TimeoutError:
-        return parts.with_error(part, f"The tool did not answer within {settings.RAWI_TOOL_TIMEOUT:g} seconds.")
     except ToolError as error:
         return parts.with_error(part, _within_limit(str(error)))
     except (Exception, SystemExit) as error:
+        if limit.expired():
+            return parts.with_error(part, f"The tool did not answer within {settings.RAWI_TOOL_TIMEOUT:g} seconds.")
         logger.exception("tool failed", extra={"fields": {"tool": name}})
         return parts.with_error(part, f"The tool failed with {type(error).__name__}.")
 

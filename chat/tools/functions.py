@@ -5,7 +5,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar, get_type_hints, overload
+from typing import Annotated, Any, TypeVar, get_type_hints, overload
 
 from django.db import connections
 
@@ -36,17 +36,22 @@ def tool(function: F | None = None, /, *, name: str = "") -> F | Callable[[F], F
 
 def _make(function: Callable[..., Any], name: str) -> Tool:
     from pydantic import ConfigDict, Field, ValidationError, create_model
+    from pydantic.fields import FieldInfo
     from pydantic_core import to_jsonable_python
 
     hints, parameters = get_type_hints(function, include_extras=True), inspect.signature(function).parameters
     if untyped := [key for key in parameters if key not in hints]:
         raise TypeError(f"the tool {name} needs a type for its parameter {untyped[0]}")
     from_rawi = [key for key in parameters if hints[key] is Caller]
+
+    def field(hint: Any, given: inspect.Parameter) -> Any:
+        if isinstance(given.default, FieldInfo):
+            return Annotated[hint, given.default, Field(alias=given.name)]
+        return hint, Field(... if given.default is given.empty else given.default, alias=given.name)
+
     # Aliased, so that a parameter may be called `json` or `schema` without shadowing the model's own names.
     fields: dict[str, Any] = {
-        f"p_{key}": (hints[key], Field(... if given.default is given.empty else given.default, alias=key))
-        for key, given in parameters.items()
-        if key not in from_rawi
+        f"p_{key}": field(hints[key], given) for key, given in parameters.items() if key not in from_rawi
     }
     model = create_model(name, __config__=ConfigDict(extra="ignore"), **fields)
     slots = threading.BoundedSemaphore(THREADS_PER_TOOL)

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import IO, Any
 
 import ijson
@@ -43,7 +44,7 @@ class Document:
         try:
             with self.open() as file:
                 reader = _Reader(codecs.EncodedFile(file, "utf-8", "utf-8-sig"), self)
-                for item in _items(ijson.basic_parse(reader, use_float=True, multiple_values=True)):
+                for item in _items(ijson.basic_parse(reader, multiple_values=True)):
                     yield item
                     reader.item_began = self.done
         except UnicodeDecodeError as error:
@@ -61,12 +62,17 @@ class Document:
             raise BadChat(_("Its attachments are missing. Import the whole zip."))
         if self.archive.getinfo(path).file_size > limits.FILE_BYTES:
             raise BadChat(_("An attachment is too large."))
-        return self.archive.read(path)
+        try:
+            return self.archive.read(path)
+        except _UNREADABLE as error:
+            raise BadChat(_("The file is damaged or cut short.")) from error
 
 
 class Unpacker:
     def __init__(self, most_bytes: float) -> None:
         self.most_bytes, self.unpacked = most_bytes, 0
+        # Inner zips that cannot be read. They may only be files that the user once uploaded.
+        self.passed_over: list[tuple[str, Refusal]] = []
 
     def documents(self, file: IO[bytes], name: str, depth: int = 0) -> Iterator[Document]:
         size = file.seek(0, 2)
@@ -85,7 +91,12 @@ class Unpacker:
                     inner = tempfile.TemporaryFile()  # noqa: SIM115 (the documents inside it keep it open)
                     with archive.open(member) as packed:
                         shutil.copyfileobj(packed, inner)
-                    yield from self.documents(inner, member.filename, depth + 1)
+                    try:
+                        yield from self.documents(inner, member.filename, depth + 1)
+                    except TooLarge:
+                        raise
+                    except Refusal as refusal:
+                        self.passed_over.append((member.filename, refusal))
                 else:
                     yield Document(member.filename, lambda m=member: archive.open(m), member.file_size, archive)  # type: ignore[misc]
         except _UNREADABLE as error:
@@ -93,8 +104,13 @@ class Unpacker:
 
     def _members(self, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
         def is_wanted(member: zipfile.ZipInfo) -> bool:
-            name = member.filename.rpartition("/")[2].lower()
-            return not name.startswith("._") and re.search(r"\.zip$|\.jsonl?\b|^conversations", name) is not None
+            folder, _slash, name = member.filename.lower().rpartition("/")
+            if folder.rpartition("/")[2] == "files":  # attachments in Rawi's own export
+                return False
+            return (
+                not name.startswith("._")
+                and re.search(r"\.(zip|txt)$|\.jsonl?\b|^conversations|^[^.]+$", name) is not None
+            )
 
         members = sorted((m for m in archive.infolist() if not m.is_dir() and is_wanted(m)), key=lambda m: m.filename)
         # zipfile reads no more than a member's stated size, so these cannot be understated.
@@ -158,7 +174,8 @@ def _array_items(events: Iterator[tuple[str, Any]]) -> Iterator[Any]:
 def _value_from(first: tuple[str, Any], events: Iterator[tuple[str, Any]]) -> Any:
     builder, depth, (event, value) = ijson.ObjectBuilder(), 0, first
     for _count in range(MAX_CHAT_VALUES):
-        builder.event(event, value)
+        # With use_float, ijson would give up at an integer past 64 bits.
+        builder.event(event, float(value) if isinstance(value, Decimal) else value)
         if value is None:
             depth += event.startswith("start") - event.startswith("end")
         if depth == 0:

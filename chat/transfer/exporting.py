@@ -89,13 +89,14 @@ def _chat(chat: Chat) -> Json:
 
 
 def _message(message: Message, parent: str | None) -> Json:
-    content = [parts.text_part("[Hidden by a moderator]")] if message.hidden else parts.public(message.parts)
+    content = [] if message.hidden else parts.public(message.parts)
     return {
         "key": message.key,
         "parent": parent,
         "id": message.client_id,
         "role": message.role,
         "status": message.status,
+        "hidden": message.hidden,
         "forgotten": message.forgotten,
         "created_at": message.created_at.isoformat(),
         "metadata": {name: value for name, value in message.metadata.items() if name not in ("spent", "detail")},

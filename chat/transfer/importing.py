@@ -52,46 +52,71 @@ def import_file(
     agent = agents.get(user, slug)
     if agent.memory_mode == Mode.NONE:
         raise Refusal(_("This agent keeps no chats. Choose one that does."), "keeps_no_chats")
-    documents = list(Unpacker(most_bytes).documents(file, name))
-    counts, total, before, told, recognised = Counts(), sum(d.size for d in documents) or 1, 0, 0.0, False
-    for document in documents:
+    unpacker, counts = Unpacker(most_bytes), Counts()
+    documents = list(unpacker.documents(file, name))
+    total, told = sum(document.size for document in documents) or 1, 0.0
 
-        def tick(document: Document = document, before: int = before) -> None:
-            nonlocal told
-            if time.monotonic() - told > 0.25:
-                told = time.monotonic()
-                progress(min(1, (before + document.done) / total))
+    def tick() -> None:
+        nonlocal told
+        if time.monotonic() - told > 0.25:
+            told = time.monotonic()
+            progress(min(1, sum(document.done for document in documents) / total))
 
-        recognised |= _import_document(user, agent, document, counts, tick)
-        before += document.size
-    if not recognised:
+    faults = [(member, str(refusal)) for member, refusal in unpacker.passed_over]
+    recognised = [_import_document(user, agent, document, counts, faults, tick) for document in documents]
+    if not any(recognised):
         sentence = _(
             "This is no chat export that Rawi reads: those of ChatGPT, Claude, Open WebUI, LibreChat and Rawi."
         )
-        raise Refusal(" ".join([sentence, *(failure["reason"] for failure in counts.failures[:1])]), "not_an_export")
+        raise Refusal(" ".join([sentence, *(reason for _member, reason in faults[:1])]), "not_an_export")
+    for member, reason in faults:
+        if _is_named_as_chats(member):
+            counts.fail(member, reason)
     events.tell_user(user.pk, "changed", chat="")
     return counts
 
 
-def _import_document(user: User, agent: Agent, document: Document, counts: Counts, tick: Callable[[], None]) -> bool:
-    """Whether it held chats. Exports also hold profiles and projects, which are passed over."""
-    recognised, strangers = False, 0
+def _import_document(
+    user: User,
+    agent: Agent,
+    document: Document,
+    counts: Counts,
+    faults: list[tuple[str, str]],
+    tick: Callable[[], None],
+) -> bool:
+    """Whether it is a list of chats. Exports also hold profiles, projects and uploads, which are passed over."""
+    recognised, strangers, trial = False, 0, Counts()
     try:
         for item in document.items():
             if (read := formats.reader_for(item, document.read_file)) is None:
                 strangers += 1
                 continue
-            recognised, label = True, item.get("title") or item.get("name") or document.name
+            titles = (item.get("title"), item.get("name"), document.name)
+            label = next(title for title in titles if isinstance(title, str) and (title or title is document.name))
             try:
                 stored = storing.store(user, agent, read())
                 counts.imported, counts.skipped = counts.imported + stored, counts.skipped + (not stored)
+                recognised = True
             except BadChat as error:
-                counts.fail(label, str(error))
-            except (KeyError, TypeError, ValueError, AttributeError, IndexError):
-                counts.fail(label, _("Its messages are not laid out as this app's exports are."))
+                recognised = True
+                trial.fail(label, str(error))
+            except (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError):
+                trial.fail(label, _("Its messages are not laid out as this app's exports are."))
             tick()
     except BadChat as error:
-        counts.fail(document.name, str(error))
-    for _stranger in range(strangers if recognised else 0):
-        counts.fail(document.name, _("An entry in the list is not a chat."))
+        if not recognised:
+            faults.append((document.name, str(error)))
+            return False
+        trial.fail(document.name, " ".join([str(error), _("Nothing after that point was read.")]))
+    if not recognised and (document.archive is None or _is_named_as_chats(document.name)):
+        recognised = bool(trial.failed) or (not strangers and _is_named_as_chats(document.name))
+    if recognised:
+        for _stranger in range(strangers):
+            trial.fail(document.name, _("An entry in the list is not a chat."))
+        counts.failed += trial.failed
+        counts.failures = [*counts.failures, *trial.failures][:LISTED_FAILURES]
     return recognised
+
+
+def _is_named_as_chats(name: str) -> bool:
+    return name.rpartition("/")[2].lower().startswith("conversations")

@@ -1,16 +1,17 @@
 """Stores one imported chat. Ids are derived from the source's, so a second import adds only what is new."""
 
 import hashlib
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import connection
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from chat.attachments import uploads
 from chat.errors import Refusal
 from chat.services import chats
-from chat.transfer.tree import Conversation, Placed, arrange
-from memory import branches, index, parts
+from chat.transfer.tree import BadChat, Conversation, Placed, arrange
+from memory import branches, index, parts, summary
 from memory.models import Agent, Attachment, Chat, Message, User
 from memory.models.chats import UNFINISHED
 from memory.storage import writing
@@ -25,6 +26,11 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
     chat_id = _chat_id(user, conversation, placed[0], began)
     keys = {entry: entry.node.kept.get("key") or _digest(chat_id, entry.node.id) for entry in placed}
     stored = Message.objects.filter(chat__user=user, chat__session_id=chat_id)
+    ended = min(timezone.now(), conversation.updated_at or max(times, default=None) or began or timezone.now())
+    if (days := agent.project.retention_days) and ended < timezone.now() - timedelta(days=days):
+        raise BadChat(_("It is older than this project keeps chats."))
+    if not conversation.remembered:
+        _stop_remembering(user, chat_id)
     known = set(stored.values_list("key", flat=True))
     # All that is slow comes before the transaction, which keeps other writers waiting.
     new = {entry: _message(user, entry, keys[entry], began) for entry in placed if keys[entry] not in known}
@@ -34,7 +40,6 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
         ids = dict(stored.values_list("key", "pk"))
         new = {entry: made for entry, made in new.items() if keys[entry] not in ids}
         chat = user.chats.filter(session_id=chat_id).first()
-        ended = min(timezone.now(), conversation.updated_at or max(times, default=None) or began or timezone.now())
         if chat is None:
             chat = Chat(user=user, agent=agent, session_id=chat_id, created_at=began or ended, updated_at=ended)
             chat.pinned, chat.archived, chat.remembered = (
@@ -42,24 +47,33 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
                 conversation.archived,
                 conversation.remembered,
             )
-            chat.set_title(str(conversation.title or "").strip() or chats.title_from(new[placed[0]][0].parts))
+            title = conversation.title if isinstance(conversation.title, str) else ""
+            chat.set_title(title.strip() or chats.title_from(new[placed[0]][0].parts))
             chat.save(force_insert=True)
-        for entry, (message, _, _) in new.items():
+        for entry, (message, *_rest) in new.items():
             message.chat, message.shown = chat, entry.shown and not ids
         fresh = not ids
-        Message.objects.bulk_create([message for message, _, _ in new.values()], batch_size=500)
-        ids |= {message.key: message.pk for message, _, _ in new.values()}
+        Message.objects.bulk_create([message for message, *_rest in new.values()], batch_size=500)
+        ids |= {message.key: message.pk for message, *_rest in new.values()}
         with connection.cursor() as cursor:
             links = [(ids[keys[entry.parent]], ids[keys[entry]]) for entry in new if entry.parent]
             cursor.executemany(f"UPDATE {Message._meta.db_table} SET parent_id = %s WHERE id = %s", links)
-        index.add((message.pk, terms) for message, terms, _ in new.values())
-        for message, _, files in new.values():
+        index.add((message.pk, terms) for message, terms, _files in new.values())
+        for message, _terms, files in new.values():
             for file in files:
                 file.message = message
                 file.save(force_insert=True)
         if not fresh:
             _show_what_is_new(chat, [made[0] for entry, made in new.items() if entry.shown], ended)
     return bool(new)
+
+
+def _stop_remembering(user: User, chat_id: str) -> None:
+    """For a chat that has been marked since an earlier import."""
+    for chat in user.chats.filter(session_id=chat_id, remembered=True):
+        with writing(user.pk):
+            chats.change(chat, remembered=False)
+            summary.discard(summary.drawing_on(chat))
 
 
 def _show_what_is_new(chat: Chat, added: list[Message], ended: datetime) -> None:

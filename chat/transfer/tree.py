@@ -53,7 +53,8 @@ def moment(value: Any) -> datetime | None:
     try:
         if isinstance(value, str):
             found = datetime.fromisoformat(value)
-            return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+            found = found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+            return found if found.year >= 1970 else None
         while 1e11 < value < 1e20:
             value /= 1000
         return datetime.fromtimestamp(value, UTC) if value > 0 else None

@@ -145,11 +145,18 @@ class Window(models.Model):
     start = models.BigIntegerField(default=0)
     cut_by = models.CharField(max_length=10, blank=True)
     moves = models.PositiveIntegerField(default=0)
+    # Each summary has the cut that it was made for, and the last position that it read.
     summary = models.TextField(blank=True)
-    summary_start = models.BigIntegerField(default=0)  # the cut that the summary was made for
+    summary_start = models.BigIntegerField(default=0)
+    summary_end = models.BigIntegerField(default=-1)
     next_summary = models.TextField(blank=True)
     next_start = models.BigIntegerField(default=0)
+    next_end = models.BigIntegerField(default=-1)
+    previous_summary = models.TextField(blank=True)  # to go back to, if something that `summary` read is edited
+    previous_start = models.BigIntegerField(default=0)
+    previous_end = models.BigIntegerField(default=-1)
     claimed_until = models.FloatField(default=0)  # while a summary is being made
+    failures = models.PositiveIntegerField(default=0)  # in a row
     revision = models.PositiveIntegerField(default=0)  # raised to disown a summary in flight
 
     class Meta:

@@ -10,7 +10,12 @@ let shownPath = location.pathname;
 let active = null; // the request whose reply is being drawn
 let syncing = Promise.resolve();
 
-const announce = text => { $('#status').textContent = text; };
+let silence;
+function announce(text) {
+  $('#status').textContent = text;
+  clearTimeout(silence);
+  silence = setTimeout(() => $('#status').replaceChildren(), 5000); // or browsing the page would meet the answer twice
+}
 const replying = () => Boolean(active) || articles().at(-1)?.dataset.status === 'streaming';
 
 // One at a time, so that an older answer never lands on a newer one.
@@ -18,7 +23,8 @@ function sync() {
   syncing = syncing.then(async () => {
     if (chat.chat) await reload(() => active?.key);
     if (thread.dataset.agent && thread.dataset.agent !== chat.agent) location.reload();
-    if (thread.dataset.locked) composer.refuse(thread.dataset.locked);
+    if (thread.dataset.locked || $('#box').disabled) composer.refuse(thread.dataset.locked);
+    $('#box').disabled = Boolean(thread.dataset.locked);
   }).catch(error => {
     if (error.status === 404 && chat.mode !== 'none') location.replace('/');
     else if (error.status !== 404) setTimeout(() => connected() && sync().then(carryOn), 2000);
@@ -88,7 +94,7 @@ function watch(frame, queued) {
 
 function sendNow(frame) {
   if (!connected()) return toast(phrases.offline);
-  if (replying()) return toast(phrases.replying);
+  if (replying() || thread.dataset.locked) return toast(thread.dataset.locked || phrases.replying);
   composer.refuse('');
   watch({ type: 'send', ...frame });
   return true;
@@ -160,7 +166,7 @@ Object.assign(actions, {
     toast(phrases.reported);
   },
   async 'choose-agent'({ value }) {
-    if (!chat.chat || chat.mode === 'none') return location.assign(`/?agent=${value}`);
+    if (location.pathname === '/') return location.assign(`/?agent=${value}`);
     await ask(`/chat/${id}/update`, { agent: value });
     location.reload();
   },

@@ -17,6 +17,7 @@ def test_a_newcomer_from_the_printed_link_to_a_chat(own_server, visit):
     page.get_by_label("Username").fill("noor")
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Create account").click()
+    page.wait_for_url("/")
     expect(say(page, "Hello" + sim(text="**Hi**")).locator("strong")).to_have_text("Hi")
     assert page.request.get("/admin/").url.endswith("/admin/") and page.request.get(link).status == 404
 
@@ -60,7 +61,7 @@ def test_a_reload_and_a_second_tab_pick_the_reply_up_and_stop_keeps_it(user, age
         expect(tab.locator(".prose p").nth(1)).to_be_attached()
         expect(tab.locator(".prose")).to_have_text(re.compile(f"^{opening}"))
     other.click("#stop")
-    expect(page.get_by_text("Stopped.")).to_be_visible()
+    expect(page.locator(".ended")).to_be_visible()
     idle(other)
     assert page.inner_text(".prose") == other.inner_text(".prose")
 
@@ -136,7 +137,7 @@ def test_the_page_catches_up_after_the_server_was_away(own_server, visit):
     server.kill()
     type_and_send(page, "typed while it was down")
     server.start()
-    expect(page.get_by_text("The server stopped before")).to_be_visible()
+    expect(page.locator(".notice", has_text="The server stopped before")).to_be_visible()
     expect(page.locator("article.assistant[data-status=complete]")).to_have_count(1)
     expect(page.locator("article")).to_have_count(4)
 
@@ -221,4 +222,4 @@ def test_settings_import_theme_language_and_erasure(user, visit, tmp_path):
     page.get_by_role("button", name="حذف الحساب").click()
     page.locator("#confirm [value=yes]").click()
     expect(page).to_have_url(re.compile("/accounts/login/"))
-    assert user.ask("POST", "/token", json={"username": user.username, "password": PASSWORD}).status_code == 401
+    assert user.server.sql(f"SELECT id FROM ai_users WHERE id = {user.id}") == []

@@ -21,6 +21,7 @@ def test_a_report_from_the_user_to_the_audit_log(user, staff, agent, server, vis
     desk.locator("tr", has_text=reason).get_by_role("link").click()
     desk.locator("article", has_text=rude).get_by_role("button", name="Hide").click()
     expect(page.get_by_text("A moderator has hidden this message.")).to_be_visible()
+    expect(page.locator("body")).not_to_contain_text(rude)
     assert rude not in page.content()
     desk.get_by_role("button", name="Suspend the user").click()
     expect(page).to_have_url(re.compile("/accounts/login/"))

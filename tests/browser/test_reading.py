@@ -61,7 +61,7 @@ def test_a_selection_survives_and_a_screen_reader_hears_the_answer_once(user, ag
     }""")
     idle(page)
     assert page.evaluate("getSelection().toString()") == chosen and len(chosen) == 13
-    assert page.evaluate("heard") == ["Replying…", page.inner_text(".prose")]
+    assert page.evaluate("heard.filter(Boolean)") == ["Replying…", page.inner_text(".prose")]
     assert page.locator("#scroller [aria-live], #scroller [role=log]").count() == 0
 
 
@@ -85,7 +85,7 @@ def test_the_view_follows_until_the_reader_scrolls_up(user, agent, visit):
     expect(paragraphs.nth(paragraphs.count() + 2)).to_be_attached()
     assert page.evaluate(FROM_END) < 5
     page.keyboard.press("Escape")
-    expect(page.get_by_text("Stopped.")).to_be_attached()
+    expect(page.locator(".ended")).to_be_attached()
 
 
 def test_a_long_history_loads_on_scroll_and_streaming_touches_only_the_reply(user, agent, visit):
@@ -209,7 +209,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
         page.click("#open-sidebar")
         expect(page.locator("#sidebar")).to_be_in_viewport(ratio=1)
         inspect(page)
-    assert found == []
+    assert not found, found
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
@@ -234,4 +234,4 @@ def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
         page.goto(f"/admin/{path}", wait_until="networkidle" if "api" in path else "load")
         found += faults(page)
     expect(page.get_by_text("/api/v1/memory/search")).to_be_visible()
-    assert found == []
+    assert not found, found

@@ -49,7 +49,7 @@ def test_sigterm_lets_short_replies_finish_and_saves_long_ones(own_server, simul
     until(lambda: requests.get(f"{server.url}/healthz").status_code == 503, "/healthz to turn")
     assert code_of(user.post("anthropic", "new", "hello")) == (503, "restarting")
     assert Turn(list(chunks_of(short))).metadata["status"] == "complete"
-    assert server.process.wait(30) == 0 and " ERROR " not in server.log
+    assert server.process.wait(30) == 0 and "error=" not in server.log
     assert sorted(server.sql("SELECT status FROM ai_messages WHERE role = 'assistant'")) == [
         ("complete",),
         ("interrupted",),

@@ -133,6 +133,7 @@ def test_an_abort_that_overtakes_its_reply_still_stops_it(user, agent):
         ("POST", "/token", b"[]", (400, "invalid")),
         ("GET", "/chats?limit=-1", None, (400, "invalid")),
         ("GET", "/chats?cursor=x", None, (400, "invalid_cursor")),
+        ("GET", "/chats?cursor=00010101T000000.000000%2B2359_1", None, (400, "invalid_cursor")),
         ("GET", "/nowhere", None, (404, "not_found")),
         ("PUT", "/me", None, (405, "method_not_allowed")),
     ],
@@ -202,3 +203,11 @@ def test_failed_sign_ins_share_one_throttle(own_server):
     assert code_of(token_route(server, "", username=staff.username, password=PASSWORD)) == (429, "too_many_attempts")
     assert "Too many failed" in page.submit("/admin/login/", username=staff.username, password=PASSWORD).text
     until(lambda: token_route(server, "", username=other.username, password=PASSWORD).ok, "another user's sign-in")
+
+
+def test_an_abort_counts_even_if_the_socket_closes_at_once(user, agent):
+    for chat in "abcd":
+        with user.socket() as socket:
+            socket.connection.send(json.dumps({"type": "abort", "requestId": socket.send(agent, chat, ENDLESS)}))
+    until(lambda: len(user.chats()) == 4, "the chats")
+    assert {user.settled(chat)["metadata"]["status"] for chat in "abcd"} == {"stopped"}

@@ -222,3 +222,36 @@ def test_the_command_imports_beside_a_running_server(user, agent, server, tmp_pa
         == "imported 1, skipped 0, failed 0\n"
     )
     assert [chat["title"] for chat in user.chats()] == ["Tea"]
+
+
+def test_the_users_other_files_in_an_export_are_no_failures(user, agent):
+    others = {
+        "file-1.zip": b"PK broken",
+        "file-2.json": "{broken",
+        "file-3.json": '[{"mapping": 1}, 2]',
+        "notes.txt": "x",
+    }
+    assert counts(user.upload(agent, zipped({"conversations.json": PLAIN} | others))) == [1, 0, 0]
+    assert counts(user.upload(agent, zipped({"conversations.json": PLAIN, "conversations-001.json": "[{"}))) == [
+        0,
+        1,
+        1,
+    ]
+
+
+def test_odd_values_cost_no_chat(user, staff, agent):
+    assert counts(user.upload(agent, user.ask("GET", "/export").content)) == [0, 0, 0]
+    odd = [chatgpt_chat([[["x"]]], ["a"], big=2**64, create_time="0001-01-01"), chatgpt_chat("b", ["b"], small=1e-7)]
+    assert counts(user.upload(agent, odd)) == [2, 0, 0] and {chat["title"] for chat in user.chats()} == {"a", "b"}
+
+
+def test_a_do_not_remember_mark_in_a_later_export_is_honoured(user, staff):
+    agent, chat = staff.new_agent(memory_mode="user"), chatgpt_chat("t", ["zebra"])
+    user.upload(agent, [chat])
+    user.upload(agent, [chat | {"is_do_not_remember": True}])
+    assert user.search(agent, "zebra") == []
+
+
+def test_a_chat_that_retention_would_delete_is_refused_with_that_reason(staff):
+    staff.do("POST", "/projects", slug="brief", name="Brief", retention_days=30)
+    assert "older than" in staff.upload(staff.new_agent(project="brief"), [CHATGPT]).json()["failures"][0]["reason"]

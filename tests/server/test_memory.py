@@ -88,7 +88,7 @@ def test_a_request_that_is_too_long_is_cut_and_tried_once_more(user, staff, prov
     assert user.say(agent, "c", "more").metadata["cache"] == "window-moved"
     assert user.say(agent, "c", "word " * 3000).metadata["reason"] == "too-long"
     assert [call["status"] for call in simulator.calls()[6:]] == [400, 200, 400, 400]
-    assert user.say(agent, "c", "short again").metadata["status"] == "complete"
+    assert user.say(agent, "c", "short again").metadata["cache"] == "hit"  # the refused message cost no memory
 
 
 def test_a_slow_summary_is_left_behind_and_joins_later(user, staff, server, simulator):
@@ -105,9 +105,10 @@ def test_a_failed_summary_loses_no_turn_and_is_made_again(user, staff, server, s
     simulator.control("rules", summary={"fault": "error"})
     said, turns = fill(user, agent, "c", 8)
     assert {turn.metadata["status"] for turn in turns} == {"complete"}
-    until(
-        lambda: server.sql(f"SELECT claimed_until FROM ai_windows WHERE user_id = {user.id}") == [(0,)], "the failure"
-    )
+    until(lambda: server.sql(f"SELECT failures FROM ai_windows WHERE user_id = {user.id}") == [(2,)], "two failures")
+    fill(user, agent, "c", 1)
+    assert len(simulator.summaries()) == 2
+    server.sql(f"UPDATE ai_windows SET claimed_until = claimed_until - 300 WHERE user_id = {user.id}")
     simulator.control("rules")
     user.say(agent, "c", "more")
     assert until(lambda: stored_summaries(server, user), "the summary") and said[0] in sent(simulator.summaries()[-1])
@@ -142,6 +143,27 @@ def test_an_edit_before_the_cut_drops_the_summary_of_the_old_branch(user, staff,
     user.say(agent, "c", "edited", message_id="m", messageId="m")
     user.say(agent, "c", "next")
     assert "earlier_summary" not in shown(simulator) and "edited" in shown(simulator)
+
+
+@pytest.mark.parametrize("mode", ["session", "user"])
+def test_an_edit_of_a_summarised_turn_goes_back_to_the_summary_before(user, staff, server, simulator, mode):
+    agent = staff.new_agent(memory_window=8, memory_mode=mode)
+    simulator.control("rules", summary={"text": "OLDER NOTES"})
+    fill(user, agent, "c", 7)
+    simulator.control("rules", summary={"text": "READ THE SECRET"})
+    user.say(agent, "c", "SECRET", message_id="m")
+    fill(user, agent, "c", 1)
+    assert "READ THE SECRET" in shown(simulator)
+    simulator.control("rules", summary={"text": "CLEAN"})
+    user.say(agent, "c", "edited", message_id="m", messageId="m")
+    assert "SECRET" not in shown(simulator) and "OLDER NOTES" in shown(simulator)
+    until(lambda: "CLEAN" in stored_summaries(server, user), "the summary to be made again")
+
+
+def test_an_agent_changed_to_none_adds_nothing_to_its_old_chats(user, staff, agent, simulator):
+    user.say(agent, "c", "SECRET")
+    staff.do("PATCH", f"/agents/{agent}", memory_mode="none")
+    assert user.say(agent, "c", "hello").text and "SECRET" not in shown(simulator) and len(user.history("c")) == 2
 
 
 def test_a_chat_survives_a_change_of_model_provider_tools_or_prompt(user, staff, simulator):

@@ -50,6 +50,9 @@ def test_reading_is_a_permission_of_its_own_and_is_audited(cast):
         len(client.get(f"/admin/memory/chat/?q={q}").context["cl"].result_list) for q in ("zebra", "owner", "lion")
     ] == [1, 1, 0]
     assert list(AuditEntry.objects.values_list("action", flat=True).order_by("id")) == ["read", *["search-chats"] * 3]
+    for model in ("chat", "report"):
+        client.post(f"/admin/memory/{model}/")
+        assert AuditEntry.objects.latest("id").action == f"list-{model}s"
     Group.objects.get().permissions.remove(Permission.objects.get(codename="read_transcript"))
     assert (
         client.get(transcript).status_code == 403

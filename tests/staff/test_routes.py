@@ -15,11 +15,12 @@ USERS, OWNER, MODERATOR, ADMINISTRATORS = ANYONE - {"visitor"}, {"owner"}, {"mod
 
 # A route is a pattern here, in full. The rule says who gets in; "write" is for other methods than GET.
 RULES = {
-    r"api/(schema|docs)|api/v1/token(/refresh|/revoke)?|language|admin/login/": ANYONE,
+    r"api/(schema|docs)|api/v1/token(/refresh|/revoke)?|language|admin/log(in|out)/": ANYONE,
     r"accounts/(login|logout|signup|inactive|confirm-email|login/code/confirm)/": ANYONE,
     r"accounts/password/reset/(done/|key/done/)?|accounts/(3rdparty|social)/(login/cancelled|login/error|signup)/": ANYONE,
     r"accounts/\^(confirm-email|password/reset/key)/.*|accounts/social/connections/": ANYONE,
-    r"accounts/(reauthenticate|email|password/change|password/set|3rdparty)/": USERS,
+    r"accounts/(email|password/change|password/set|3rdparty)/": USERS,
+    r"accounts/reauthenticate/(code/(confirm/)?)?": USERS,
     r"|memory|local-model|sidebar|search|usage|settings(/(import|export|delete-chats|delete-account))?": USERS,
     r"api/v1/(me|chats|memory/search|import|export|agents/<slug:slug>/chat(/<str:id>/stream)?)": USERS,
     r"api/v1/(agents(/<slug:slug>)?|projects)": {"read": USERS, "write": ADMINISTRATORS},
@@ -27,7 +28,7 @@ RULES = {
     r"api/v1/chats/<str:id>(/(messages|stop|reports|export))?": OWNER,
     r"api/v1/files/<slug:key>": OWNER | MODERATOR,
     r"api/v1/users(/<int:id>)?": {"read": MODERATOR, "write": ADMINISTRATORS},
-    r"admin/(|logout/|password_change/(done/)?|jsi18n/|\^\(\?P<app_label>.*)": MODERATOR,
+    r"admin/(|password_change/(done/)?|jsi18n/|\^\(\?P<app_label>.*)": MODERATOR,
     r"admin/memory/(chat|report)/(<path:object_id>/(history/|change/)?)?|admin/memory/chat/<path:object_id>/delete/": MODERATOR,
     r"admin/memory/(user|auditentry)/(<path:object_id>/(history/)?)?": MODERATOR,
     r"admin/memory/(user|auditentry)/<path:object_id>/change/": {"read": MODERATOR, "write": ADMINISTRATORS},
@@ -92,6 +93,8 @@ def test_a_route_keeps_its_rule(cast, route, monkeypatch):
         outcomes = {who: gets_in(getattr(cast, who, None), method, url) for who in ANYONE}
         admitted = {who for who, outcome in outcomes.items() if outcome}
         assert admitted <= allowed, method
-        if allowed != ANYONE and None not in outcomes.values():
+        if (
+            allowed != ANYONE and None not in outcomes.values() and "reauthenticate" not in route
+        ):  # it needs a pending step
             assert admitted == allowed, method
     assert Chat.objects.count() == 1 and Message.objects.count() == 2

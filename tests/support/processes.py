@@ -64,7 +64,7 @@ class Simulator:
     def summaries(self):
         return [call for call in self.calls() if call.get("summary")]
 
-    def control(self, name, **body):
+    def control(self, name, /, **body):
         requests.post(f"{self.url}/control/{name}", json=body).raise_for_status()
 
     def stop(self):

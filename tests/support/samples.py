@@ -5,6 +5,8 @@ import zipfile
 
 import docx
 import pypdf
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from PIL import Image
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
@@ -55,7 +57,9 @@ def pdf(text="", password="", pages=1):
 
 def word(paragraph, cells):
     document = docx.Document()
-    document.add_paragraph(paragraph)
+    # As a tracked insertion, which python-docx's own text would skip.
+    inserted = parse_xml(f"<w:ins {nsdecls('w')}><w:r><w:t>{paragraph}</w:t></w:r></w:ins>")
+    document.add_paragraph()._p.append(inserted)
     for cell, text in zip(document.add_table(1, len(cells)).rows[0].cells, cells, strict=True):
         cell.text = text
     document.save(buffer := io.BytesIO())

@@ -98,3 +98,27 @@ def test_naming_the_built_in_model(setting, url):
 )
 def test_prices(fields, rates):
     assert prices.rates(Agent(**fields)) == (rates and prices.Rates(*rates))
+
+
+def test_content_that_comes_as_parts():
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}
+    found = read([{"content": [thinking]}, {"content": [{"type": "text", "text": "a"}]}, {"content": "b"}])
+    assert [(part["type"], part["text"]) for part in found] == [("reasoning", "hm"), ("text", "ab")]
+
+
+def test_signed_details_are_sent_only_under_their_own_prefix():
+    call = {"index": 0, "id": "a", "function": {"name": "t", "arguments": "{}"}}
+    details, asked = read([{"reasoning_details": [{"signature": "signed"}]}, {"tool_calls": [call]}])
+    history = [QUESTION, Said("assistant", [details, parts.with_output(asked, "r")])]
+    provider, changed = ChatCompletions("own", "", "", ""), Static("own", "model", "New.", STATIC.tools_json)
+    assert body(provider, STATIC, history)["messages"][2]["reasoning_details"] == [{"signature": "signed"}]
+    assert "signed" not in str(body(provider, changed, history))
+
+
+def test_openai_reasoning_is_not_sent_with_text_that_was_stopped_midway():
+    static = Static("openai", "gpt-6.1-sol", "")
+    data = {"origin": static.origin, "prefix": prompt.build(static, "", [QUESTION]).tip, "data": {"id": "rs"}}
+    stopped = Said("assistant", [parts.with_replay_data(parts.text_part("", "reasoning"), data), parts.text_part("a")])
+    assert body(configured()["openai"], static, [QUESTION, stopped])["input"][1:] == [
+        {"role": "assistant", "content": "a"}
+    ]

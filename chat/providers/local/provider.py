@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import math
 import os
 import secrets
 import sys
@@ -38,7 +39,7 @@ class LocalModel(ChatCompletions):
         self._warming: asyncio.Task[None] | None = None
 
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules:
-        return CacheRules(0, time.time() - self._serving_since)  # its cache lives as long as the child
+        return CacheRules(0, math.inf, emptied_at=self._serving_since)  # its cache lives as long as the child
 
     def context_tokens(self, model: str) -> int | None:
         return source.CONTEXT_TOKENS - DEFAULT_OUTPUT_TOKENS

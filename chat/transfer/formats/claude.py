@@ -11,6 +11,8 @@ def read(item: Json) -> Conversation:
         parent = message.get("parent_message_uuid") or (nodes[-1].id if nodes else None)  # older exports are flat
         node = Node(message.get("uuid") or str(number), parent, _ROLES.get(message["sender"], ""))
         node.parts = _parts(message.get("content") or []) or said(message.get("text"))
+        if node.role == "user" and message.get("files") and not message.get("attachments"):
+            node.parts += said("[A file, which was not imported]")
         node.at = moment(message.get("created_at"))
         node.uploads = [
             Upload(clean(file.get("file_name") or "pasted.txt")[-255:], clean(file["extracted_content"]).encode())

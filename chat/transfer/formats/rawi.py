@@ -48,6 +48,7 @@ def _node(message: Json, read_file: Callable[[str], bytes]) -> Node:
         "key": message["key"],
         "client_id": message["id"],
         "status": Status.INTERRUPTED if status in UNFINISHED else status,
+        "hidden": bool(message.get("hidden")),
         "forgotten": bool(message.get("forgotten")),
         "metadata": _metadata(message.get("metadata") or {}),
     }

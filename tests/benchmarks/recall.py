@@ -1,0 +1,28 @@
+"""The share of LoCoMo's evidence that is in the top 10 messages."""
+
+import json
+import re
+from statistics import mean
+
+from tests.support.samples import chatgpt_chat
+
+
+def run(bench):
+    if not bench.options.locomo:
+        yield "skipped: it needs --locomo"
+        return
+    staff, shares = bench.server().start().administrator(), []
+    for sample in json.loads(bench.options.locomo.read_text()):
+        sessions = [turns for name, turns in sample["conversation"].items() if re.fullmatch(r"session_\d+", name)]
+        texts = {turn["dia_id"]: f"{turn['speaker']}: {turn['text']}" for turns in sessions for turn in turns}
+        user = staff.new_user()
+        user.upload(
+            "assistant", [chatgpt_chat("chat", [texts[turn["dia_id"]] for turn in turns]) for turns in sessions]
+        )
+        for question in sample["qa"]:
+            evidence = {texts[turn] for turn in question["evidence"] if turn in texts}
+            if evidence and question["category"] != 5:  # those are meant to have no answer
+                shares.append(
+                    len(evidence & set(user.search("assistant", question["question"], limit=10))) / len(evidence)
+                )
+    yield f"{mean(shares):.1%} over {len(shares)} questions"

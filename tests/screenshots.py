@@ -1,0 +1,80 @@
+"""`python -m tests.screenshots` takes the pictures in docs/, from a real server with the simulator behind it."""
+
+import random
+import tempfile
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+from tests.support.browser import Visitors, chromium, say
+from tests.support.client import fresh, sim
+from tests.support.processes import ROOT, Simulator
+from tests.support.samples import chatgpt_chat
+from tests.support.server import Server
+
+ANSWERS = {
+    "I borrowed $12,000 at 6% a year, over three years.": "Noted: $12,000 at 6% a year, repaid over 36 months.",
+    "What do I pay each month?": r"""You pay **$365.06** a month. With a monthly rate \(r = 0.005\) and \(n = 36\) payments:
+
+\[M = P\,\frac{r}{1-(1+r)^{-n}}\]
+
+```python
+def payment(principal, yearly_rate, months):
+    r = yearly_rate / 12
+    return principal * r / (1 - (1 + r) ** -months)
+```
+
+| Term | Each month | Interest in all |
+|---|--:|--:|
+| 3 years | $365.06 | $1,142 |
+| 5 years | $231.99 | $3,920 |""",
+}
+EARLIER = {
+    "A day in Amman": 1,
+    "وصفة المنسف": 1,
+    "Why bread needs salt": 3,
+    "Reading a query plan": 5,
+    "Cover letter": 12,
+}
+
+
+def a_month_of_use(server, user):
+    chance = random.Random(3)
+    for age in reversed(range(30)):
+        for _ in range(chance.randrange(2, 7)):
+            agent, chat = chance.choice(["anthropic", "openai"]), fresh()
+            for turn in range(chance.randrange(2, 9)):
+                user.say(agent, chat, "words " * chance.randrange(300) + sim(prefill=0.02 if turn else 0.05))
+        server.sql(
+            f"UPDATE ai_model_calls SET day = '{date.today() - timedelta(days=age)}' WHERE day = '{date.today()}'"
+        )
+
+
+def main(folder):
+    simulator = Simulator()
+    server = Server(folder, simulator).start()
+    try:
+        staff = server.administrator()
+        server.sql("UPDATE ai_users SET username = 'admin'")
+        staff.username = "admin"
+        staff.upload(
+            "anthropic", [chatgpt_chat(title, ["a"], time.time() - 86_400 * age) for title, age in EARLIER.items()]
+        )
+        simulator.control("answers", **ANSWERS)
+        with chromium() as browser:
+            page = Visitors(browser).open(staff, viewport={"width": 1280, "height": 900})
+            for question in ANSWERS:
+                say(page, question)
+            page.screenshot(path=ROOT / "docs/chat.png")
+            a_month_of_use(server, staff)
+            page.goto("/admin/dashboard/")
+            page.set_viewport_size({"width": 1280, "height": 1100})
+            page.screenshot(path=ROOT / "docs/dashboard.png")
+    finally:
+        server.kill()
+        simulator.stop()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
