@@ -8,6 +8,7 @@ LIST_RESULTS = 1000
 
 BODY_BYTES = 4 * MB
 CHAT_BYTES = 48 * MB  # a chat request or a frame, where files are base64
+JSON_VALUES = 1_000_000
 IMPORT_BYTES = 100 * MB
 REQUESTS_PER_SOCKET = 256
 

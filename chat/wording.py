@@ -37,7 +37,7 @@ MISSES: dict[str, object] = {
     Verdict.WINDOW_MOVED: _("Older messages left the window, so the conversation was cached anew."),
     Verdict.HISTORY_CHANGED: _("Earlier messages were edited, deleted or hidden, so the cache no longer matched."),
     Verdict.AGENT_CHANGED: _("The agent's model, prompt or tools changed, so the cache no longer matched."),
-    Verdict.UNREPORTED: _("This provider does not report what it read from its cache."),
+    Verdict.UNREPORTED: _("The provider did not report what it read from its cache."),
     Verdict.UNEXPLAINED: _("The request matched and was in time, but the provider did not use its cache."),
 }
 REMEMBERS: dict[str, object] = {

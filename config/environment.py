@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlsplit
 
+import dotenv
 import environ
 import platformdirs
 
@@ -25,7 +26,8 @@ def load_env_file() -> None:
     path = Path(text("RAWI_ENV_FILE", ".env"))
     if path.is_file():
         try:
-            environ.Env.read_env(path, encoding="utf-8-sig", parse_comments=True)
+            # Not django-environ's reader, which logs a line that it cannot parse, key and all.
+            dotenv.load_dotenv(path, encoding="utf-8-sig", interpolate=False)
         except UnicodeDecodeError:
             refuse(f"{path} is not UTF-8 text. Save it as UTF-8.")
 

@@ -1,6 +1,8 @@
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 from django.middleware.gzip import GZipMiddleware
+from django.middleware.locale import LocaleMiddleware
+from django.utils import translation
 
 _POLICY = [
     "default-src 'self'",
@@ -24,3 +26,12 @@ class PageMiddleware(GZipMiddleware):
             return response
         response.headers.setdefault("Cache-Control", "no-store")  # or Back would show a chat after sign-out
         return super().process_response(request, response)
+
+
+class LanguageMiddleware(LocaleMiddleware):
+    """The admin stays in English: Rawi's part of it is not translated, and half a translation reads worse."""
+
+    def process_request(self, request: HttpRequest) -> None:
+        super().process_request(request)
+        if request.path.startswith("/admin/"):
+            translation.activate("en")

@@ -2,7 +2,7 @@
 
 import base64
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -22,10 +22,10 @@ _FIELDS = ("role", "parts", "header", "id", "chat_id", "status")
 
 @dataclass
 class View:
-    window: Window
-    history: list[Said]  # from the stored cut on
-    cut: Cut | None  # the cut that is due
-    earlier: Earlier | None
+    window: Window = field(default_factory=Window)
+    history: list[Said] = field(default_factory=list)  # from the stored cut on
+    cut: Cut | None = None  # the cut that is due
+    earlier: Earlier | None = None
 
     @property
     def kept(self) -> list[Said]:
@@ -35,7 +35,7 @@ class View:
 def look(scope: Scope, depth: int | None = None) -> View:
     """The memory that comes before the chat's message at `depth`, or before its next one."""
     if scope.mode == Mode.NONE:
-        return View(Window(), [], None, None)
+        return View()
     window, earlier = scope.window(), previous_request(scope)
     rows = scope.messages().filter(shown=True, **{f"{scope.position}__gte": window.start})
     if depth is not None and scope.mode == Mode.SESSION:

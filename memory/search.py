@@ -1,7 +1,8 @@
 """Ranks a user's messages for a query, the same way on both databases.
 
 A message scores the summed rarity of the query words in it, less for being long. It also takes part of its
-neighbours' scores, since an answer seldom repeats the question, and part of its chat's.
+neighbours' scores, since an answer seldom repeats the question, and part of its chat's. A query that
+names a month or a year favours what was said then.
 """
 
 import heapq
@@ -9,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
@@ -20,6 +22,9 @@ from memory.scope import Scope
 CANDIDATES = 400
 RESULT_LENGTH = 1500
 FROM_PARENT, FROM_CHILD, FROM_TWO_AWAY, FROM_CHAT = 0.4, 0.25, 0.2, 0.6
+FOR_THE_DATE = 4.0
+LENGTH_PENALTY = 0.3
+_PLACE = ("chat", "parent", "depth", "created_at")
 SHORT_TERMS = 40  # a message with no more different words than this is not marked down
 
 
@@ -34,6 +39,7 @@ class _Candidate:
     chat: int
     parent: int | None
     depth: int
+    said_at: datetime
     score: float
 
 
@@ -123,18 +129,26 @@ def _rank(user: User, rows: QuerySet[Message], query: str, *, narrow: bool, with
     }
     if with_replies:
         candidates |= _neighbours(rows, candidates)
-    return {
-        pk: score + FROM_CHAT * chat_scores[candidates[pk].chat] for pk, score in _with_neighbours(candidates).items()
-    }
+    scores, date = _with_neighbours(candidates), words.date_in(query)
+    for pk, candidate in candidates.items():
+        scores[pk] += FROM_CHAT * chat_scores[candidate.chat] + FOR_THE_DATE * _is_about(date, candidate.said_at)
+    return scores
+
+
+def _is_about(date: tuple[int | None, int | None], said_at: datetime) -> bool:
+    """People speak of a thing soon after it, so a week into the next month counts too."""
+    year, month = date
+    moments = (said_at, said_at - timedelta(days=7))
+    return any(date) and any(year in (None, at.year) and month in (None, at.month) for at in moments)
 
 
 def _best_in_scope(rows: QuerySet[Message], matched: dict[int, float]) -> Iterator[tuple[int, _Candidate]]:
     ordered, found = sorted(sorted(matched, reverse=True), key=matched.__getitem__, reverse=True), 0
     for n in range(0, len(ordered), CANDIDATES):
         batch = rows.filter(pk__in=ordered[n : n + CANDIDATES])
-        for pk, chat, parent, depth, terms in batch.values_list("pk", "chat", "parent", "depth", "term_count"):
+        for pk, terms, *place in batch.values_list("pk", "term_count", *_PLACE):
             found += 1
-            yield pk, _Candidate(chat, parent, depth, matched[pk] * (SHORT_TERMS / max(terms, SHORT_TERMS)) ** 0.3)
+            yield pk, _Candidate(*place, matched[pk] * (SHORT_TERMS / max(terms, SHORT_TERMS)) ** LENGTH_PENALTY)  # type: ignore[call-arg]
         if found >= CANDIDATES // 2:
             return
 
@@ -146,8 +160,8 @@ def _neighbours(rows: QuerySet[Message], candidates: dict[int, _Candidate]) -> d
         return {}
     beside = Q(*(Q(chat=c.chat, depth__in=(c.depth - 1, c.depth + 1)) for c in best), _connector=Q.OR)
     ids = list(Message.objects.filter(beside).values_list("pk", flat=True))
-    found = rows.filter(pk__in=ids, term_count__gt=0).values_list("pk", "chat", "parent", "depth")
-    return {pk: _Candidate(chat, parent, depth, 0) for pk, chat, parent, depth in found if pk not in candidates}
+    found = rows.filter(pk__in=ids, term_count__gt=0).values_list("pk", *_PLACE)
+    return {pk: _Candidate(*place, 0) for pk, *place in found if pk not in candidates}  # type: ignore[call-arg]
 
 
 def _with_neighbours(candidates: dict[int, _Candidate]) -> dict[int, float]:

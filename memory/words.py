@@ -17,6 +17,9 @@ _MARK = re.compile(f"[{_MARKS}]")
 _VARIANTS = str.maketrans("ٱىةیکøłđı٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ايهيكoldi01234567890123456789")
 # Repeatedly, because a word such as "ألوان" begins as the article does.
 _ARTICLE = re.compile(r"^(?:(?:[وف]?[بك]?ال|[وف]?لل)(?=..))+")
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+# "May" is a month only with its capital, and not as the first word.
+_MONTH = re.compile(rf"\b(?:(?<=.)May|(?i:{'|'.join(month for month in _MONTHS if month != 'may')}))\b")
 _stemmer, _stemmer_lock = Stemmer.Stemmer("english", 0), threading.Lock()
 
 # Stemming misses these.
@@ -77,6 +80,12 @@ def query_terms(query: str) -> list[str]:
     every = list(dict.fromkeys(words(query, query=True)))
     telling = [word for word in every if word not in _STOP_WORDS] or every
     return list(dict.fromkeys(_stem(word[:64]) for word in telling[:MAX_QUERY_WORDS]))
+
+
+def date_in(query: str) -> tuple[int | None, int | None]:
+    """The year and the month that a query names, in English."""
+    year, found = re.search(r"\b20\d\d\b", query), _MONTH.search(query)
+    return int(year[0]) if year else None, _MONTHS.index(found[0].lower()) + 1 if found else None
 
 
 def excerpt(text: str, query: str, length: int) -> list[tuple[str, bool]]:

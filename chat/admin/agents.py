@@ -131,7 +131,6 @@ class AgentAdmin(Audited):
 class ProjectAdmin(Audited):
     list_display = ["name", "slug", "monthly_cost_limit", "retention_days"]
     prepopulated_fields = {"slug": ["name"]}
-    filter_horizontal = ["groups"]
     readonly_fields = ["spent_this_month"]
     ordering = ["id"]
 

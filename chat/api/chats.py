@@ -1,6 +1,6 @@
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -86,7 +86,11 @@ class Chats(View):
         matches = search.find_chats(self.user, own, query["q"], query["offset"] + query["limit"] + 1)
         return self.get_paginated_response([ChatSerializer(m.chat).data for m in self.paginate_queryset(matches) or ()])
 
-    @extend_schema(operation_id="chats_destroy_all", responses={204: None})
+    @extend_schema(
+        operation_id="chats_destroy_all",
+        parameters=[OpenApiParameter("all", enum=["true"], required=True)],
+        responses={204: None},
+    )
     def delete(self, request: Request) -> Response:
         """Delete all of the user's chats. It needs `?all=true`, so that an empty id cannot do this by accident."""
         if request.query_params.get("all") != "true":

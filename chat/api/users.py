@@ -17,6 +17,10 @@ _LIMITS = ["tier", "daily_token_limit", "monthly_cost_limit"]
 
 
 class UserSerializer(serializers.ModelSerializer[User]):
+    username = serializers.CharField(read_only=True)
+    email = serializers.CharField(read_only=True, help_text="May be empty.")
+    tier = serializers.CharField(read_only=True)
+
     class Meta:
         model = User
         fields = ["id", "username", "email", "is_active", "is_staff", "awaiting_approval", *_LIMITS]

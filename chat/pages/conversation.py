@@ -111,7 +111,11 @@ def local_model(request: HttpRequest, user: User) -> HttpResponse:
 def _thread(user: User, chat: Chat, before: int | None) -> Json:
     scope, shown = Scope(user, chat.agent, chat), chats.transcript(chat, PAGE, before)
     views = [
-        messages.view(m, [] if m.hidden else search.expanded(scope, m.parts), shown.alternatives.get(m.pk))
+        messages.view(
+            m,
+            [] if m.hidden else search.expanded(scope, m.parts),
+            None if chat.temporary else shown.alternatives.get(m.pk),
+        )
         for m in shown.messages
     ]
     last = shown.messages[-1].depth if shown.messages else -1

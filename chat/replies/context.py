@@ -32,9 +32,10 @@ class Context:
         return prompt.build(self.static, self.summary, [*self.history, self.question, Said("assistant", so_far)])
 
 
-def gather(scope: Scope, question: Message, patient: bool = False) -> Context | None:
+def gather(scope: Scope, question: Message, patient: bool = False, new_chat: bool = False) -> Context | None:
     """None if `patient`, and the summary for a cut that is due is still being made."""
-    static, view = agents.static_of(scope.agent), history.look(scope, question.depth)
+    static, has_no_past = agents.static_of(scope.agent), new_chat and scope.mode == Mode.SESSION
+    view = history.View() if has_no_past else history.look(scope, question.depth)
     window = view.window
     if patient and view.cut and summary.in_flight(window):
         return None

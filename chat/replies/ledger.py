@@ -102,8 +102,8 @@ def as_earlier(row: ModelCall) -> Earlier:
 def with_usage(metadata: Json, call: "Call") -> Json:
     """A reply's metadata, with one more call added. What the provider did not report is left out."""
     row, added = call.row, dict(metadata)
-    if row.verdict:
-        added.setdefault("cache", str(row.verdict))
+    if row.input_tokens:  # the provider took the request
+        added.setdefault("cache", str(row.verdict or (Verdict.UNREPORTED if call.earlier else Verdict.FIRST_TURN)))
     # Ceilings count estimates too.
     spent = metadata.get("spent", [0, 0])
     added["spent"] = [spent[0] + row.input_tokens + row.output_tokens, spent[1] + (row.cost or 0)]

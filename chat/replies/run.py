@@ -27,8 +27,9 @@ logger = logging.getLogger("rawi.replies")
 
 
 class Run:
-    def __init__(self, scope: Scope, reply: Message) -> None:
+    def __init__(self, scope: Scope, reply: Message, new_chat: bool) -> None:
         assert reply.parent
+        self.new_chat = new_chat
         self.scope, self.agent, self.reply, self.question = scope, scope.agent, reply, reply.parent
         self.topic, self.trace_id = events.reply_topic(reply.pk), secrets.token_hex(8)
         self.draft = Draft(
@@ -117,7 +118,7 @@ class Run:
             raise
 
     def _open_call(self, so_far: list[Part], patient: bool) -> Call | None:
-        self.context = shown = self.context or context.gather(self.scope, self.question, patient)
+        self.context = shown = self.context or context.gather(self.scope, self.question, patient, self.new_chat)
         if shown is None:
             return None
         return Call(

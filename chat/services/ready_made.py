@@ -39,7 +39,7 @@ def _fields(provider: Provider) -> dict[str, Any]:
         "name": gettext_noop("Built-in model") if small else provider.label or provider.name.replace("_", " ").title(),
         "provider": provider.name,
         "model": provider.default_model,
-        "system_prompt": prompts.read("local" if small else "general"),
+        "system_prompt": "\n\n".join(map(prompts.read, ["local"] if small else ["general", *["tools"] * hosted])),
         "tools": ["calculator", "current_time", "search_memory"] if hosted else [],
         "memory_mode": Mode.SESSION.value,
         "memory_window": 12 if small else 40,

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from chat import limits
 from chat.attachments.uploads import Upload, read_part
-from chat.errors import Refusal
+from chat.errors import Refusal, TooLarge
 from chat.zones import is_time_zone
 from memory.parts import MAX_NESTING, Json, clean, is_valid_id
 
@@ -34,6 +34,10 @@ class ChatRequest:
 
 def load_json(raw: str | bytes) -> Any:
     too_deep = Refusal(f"JSON may be nested {MAX_NESTING} levels deep at most.", "too_deep")
+    # Counted first, since a few megabytes of "[]," would parse into a gigabyte.
+    marks: Any = (",", "[", "{") if isinstance(raw, str) else (b",", b"[", b"{")
+    if len(raw) > limits.JSON_VALUES and sum(map(raw.count, marks)) > limits.JSON_VALUES:
+        raise TooLarge(f"JSON may hold {limits.JSON_VALUES:,} commas and brackets at most.")
     try:
         value = json.loads(raw)
     except RecursionError:

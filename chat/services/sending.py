@@ -98,7 +98,7 @@ def _accept(scope: Scope, chat: Chat, request: ChatRequest, files: list[Attachme
     if last:
         Chat.objects.filter(pk=chat.pk).update(updated_at=timezone.now(), archived=False)
     chats.announce(chat)
-    _start(scope, reply)
+    _start(scope, reply, new_chat=last is None)
     return Watch(scope, reply)
 
 
@@ -222,6 +222,6 @@ def _decide(scope: Scope, chat: Chat, request: ChatRequest) -> Watch:
     return Watch(scope, reply, held)
 
 
-def _start(scope: Scope, reply: Message) -> None:
-    run = Run(scope, reply)
+def _start(scope: Scope, reply: Message, new_chat: bool = False) -> None:
+    run = Run(scope, reply, new_chat)
     transaction.on_commit(lambda: runtime.soon(run.start))

@@ -38,7 +38,8 @@ async function carryOn() {
   if (active || !connected()) return;
   if (replying()) return watch({ type: 'resume' });
   const [message] = composer.queue;
-  if (!message) return;
+  // Sending would deny a call that the user had not seen when they wrote this.
+  if (!message || (message.early && articles().at(-1)?.dataset.status === 'awaiting-approval')) return;
   active = {};
   message.sent = true;
   composer.draw();
@@ -61,7 +62,8 @@ function watch(frame, queued) {
 
   async function handle({ type, chunk, code, errorText }) {
     if (chunk?.type === 'start') {
-      chat.chat = id;
+      [chat.chat, mine.started] = [id, true];
+      if (mine.stopWanted) ask(`/chat/${id}/stop`, {}).catch(error => toast(error.message));
       if (queued) composer.queue.shift();
       if (chat.mode !== 'none' && shownPath === '/') history.pushState(null, '', shownPath = `/chat/${id}`);
       composer.draw();
@@ -94,7 +96,7 @@ function watch(frame, queued) {
 
 function sendNow(frame) {
   if (!connected()) return toast(phrases.offline);
-  if (replying() || thread.dataset.locked) return toast(thread.dataset.locked || phrases.replying);
+  if (replying() || thread.dataset.locked) return toast(thread.dataset.locked || phrases.busy);
   composer.refuse('');
   watch({ type: 'send', ...frame });
   return true;
@@ -116,7 +118,11 @@ async function showMemory(fields) {
 }
 
 Object.assign(actions, {
-  stop: () => ask(`/chat/${id}/stop`, {}),
+  async stop() {
+    composer.takeBack(composer.queue.splice(composer.queue[0]?.sent ? 1 : 0)); // or the next would start at once
+    if (active && !active.started) active.stopWanted = true;
+    else await ask(`/chat/${id}/stop`, {});
+  },
   copy: button => copy(button.closest('article').dataset.text),
   regenerate(button) {
     const all = articles(), question = all.slice(0, all.indexOf(button.closest('article'))).findLast(a => a.matches('.user'));
@@ -125,6 +131,7 @@ Object.assign(actions, {
   edit(button) {
     const article = button.closest('article'), editor = fromTemplate('#editor'), box = $('textarea', editor);
     box.value = article.dataset.text;
+    box.oninput = () => delete editor.dataset.sent;
     box.onkeydown = event => {
       if (event.key !== 'Escape' || composing(event)) return composer.sendsOnEnter(event);
       event.preventDefault();
@@ -139,6 +146,7 @@ Object.assign(actions, {
       event.preventDefault();
       if (box.value === article.dataset.text) editor.reset();
       else if (sendNow({ messageId: article.dataset.id, messages: [messageOf(article, box.value)] })) {
+        editor.dataset.sent = '';
         if (chat.mode === 'none') editor.remove();
         $('#box').focus();
       }
@@ -195,7 +203,15 @@ document.addEventListener('keydown', event => {
 });
 
 const catchUp = () => (thread.dataset.newer ? carryOn() : sync().then(carryOn));
-composer.events.addEventListener('queued', carryOn);
+composer.events.addEventListener('queued', () => {
+  const early = replying();
+  for (const message of composer.queue) message.early = early;
+  carryOn();
+});
+thread.addEventListener('leaving', ({ detail: article }) => {
+  const text = $('.editor:not([data-sent]) textarea', article)?.value;
+  if (text && text !== article.dataset.text) composer.takeBack([{ text, files: [] }]);
+});
 news.addEventListener('watching', catchUp);
 news.addEventListener('changed', ({ detail }) => detail.chat === chat.chat && !active && catchUp());
 news.addEventListener('deleted', ({ detail }) => detail.chats.includes(chat.chat) && location.replace('/'));

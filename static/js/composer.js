@@ -6,7 +6,7 @@ import { chat } from './thread.js';
 const form = $('#composer'), box = $('#box'), limits = form.dataset;
 export const queue = []; // the first stays here until the server has stored it
 export const events = new EventTarget();
-let files = [], key = draftKey(chat.chat);
+let files = [], key = draftKey(chat.chat), saved = sessionStorage.getItem(key) || localStorage.getItem(key) || '';
 
 export function refuse(sentence) {
   Object.assign($('#refusal'), { hidden: !sentence, textContent: sentence });
@@ -33,20 +33,30 @@ function chips(list, items, label, remove) {
 
 export function draw() {
   box.dir = dominantDirection(box.value);
+  form.style.minBlockSize = `${form.offsetHeight}px`; // or measuring would move the messages, as scrolling does
   box.style.blockSize = 'auto';
   box.style.blockSize = `${box.scrollHeight}px`;
+  form.style.minBlockSize = '';
   chips($('#files'), files, file => file.name, file => { files = files.filter(other => other !== file); });
   const waiting = queue.filter(message => !message.sent), label = message => message.text || message.files[0].name;
   chips($('#queue'), waiting, label, message => queue.splice(queue.indexOf(message), 1));
-  localStorage.removeItem(key);
-  key = draftKey(chat.mode === 'none' ? '' : chat.chat);
-  const unsent = [...queue.map(message => message.text), box.value].filter(Boolean).join('\n\n');
-  if (unsent && unsent.length < 1e6) localStorage.setItem(key, unsent);
+  saveDraft();
 }
 
-// After a refusal, all that was waiting goes back into the box.
-export function takeBack() {
-  const messages = queue.splice(0);
+// Each tab keeps its own copy as well, and removes only what it wrote, so that tabs cannot erase each other's.
+function saveDraft() {
+  const unsent = [...queue.map(message => message.text), box.value].filter(Boolean).join('\n\n');
+  const next = draftKey(chat.mode === 'none' ? '' : chat.chat);
+  if (unsent === saved && next === key) return;
+  for (const store of [sessionStorage, localStorage]) {
+    if (store.getItem(key) === saved) store.removeItem(key);
+    if (unsent && unsent.length < 1e6) store.setItem(next, unsent);
+  }
+  [key, saved] = [next, unsent];
+}
+
+// What was waiting goes back into the box, from the queue or from elsewhere.
+export function takeBack(messages = queue.splice(0)) {
   box.value = [...messages.map(message => message.text), box.value].filter(Boolean).join('\n\n');
   files = [...messages.flatMap(message => message.files), ...files];
   draw();
@@ -72,8 +82,11 @@ function attach(added) {
   box.focus();
 }
 
+// It has no Shift+Enter, so there Enter breaks the line and the button sends.
+const onScreenKeyboard = () => matchMedia('(hover: none)').matches && visualViewport.height < screen.availHeight * 0.7;
+
 export function sendsOnEnter(event) {
-  if (event.key !== 'Enter' || event.shiftKey || composing(event)) return;
+  if (event.key !== 'Enter' || event.shiftKey || composing(event) || onScreenKeyboard()) return;
   event.preventDefault();
   event.target.form.requestSubmit();
 }
@@ -109,6 +122,11 @@ for (const kind of ['dragover', 'dragleave', 'drop']) {
   });
 }
 
-box.value ||= localStorage.getItem(key) ?? '';
+addEventListener('beforeunload', event => {
+  if (files.length || queue.some(message => message.files.length)) event.preventDefault(); // drafts hold only text
+});
+
+box.value ||= saved;
+sessionStorage.setItem(key, saved);
 draw();
 if (matchMedia('(hover: hover)').matches) box.focus();

@@ -83,5 +83,6 @@ for (const button of $$('[popovertarget]')) {
 export const draftKey = chat => `draft:${document.body.dataset.user}:${chat}`;
 document.addEventListener('submit', event => {
   if (event.defaultPrevented || !('forgetsDrafts' in event.target.dataset)) return;
+  sessionStorage.clear();
   for (const key of Object.keys(localStorage)) if (key.startsWith(draftKey(''))) localStorage.removeItem(key);
 });

@@ -34,7 +34,9 @@ async function refresh() {
 }
 
 for (const kind of ['changed', 'deleted', 'watching']) news.addEventListener(kind, refresh);
-news.addEventListener('deleted', ({ detail }) => detail.chats.forEach(id => localStorage.removeItem(draftKey(id))));
+news.addEventListener('deleted', ({ detail }) => {
+  for (const id of detail.chats) for (const store of [localStorage, sessionStorage]) store.removeItem(draftKey(id));
+});
 filter.onchange = () => {
   sessionStorage.filter = filter.value;
   refresh();

@@ -15,11 +15,16 @@ export async function reload(streamingKey) {
   const joined = first && articleOf(first), have = articles(), keys = new Set(wanted.map(a => a.dataset.key));
   const kept = chat.mode === 'none' ? have.length : joined && fresh.dataset.older ? have.indexOf(joined) : 0;
   if (kept) fresh.dataset.older = thread.dataset.older ?? '';
-  for (const old of have.slice(kept)) if (!keys.has(old.dataset.key)) old.remove();
-  for (const article of wanted) {
+  for (const old of have.slice(kept).filter(article => !keys.has(article.dataset.key))) {
+    thread.dispatchEvent(new CustomEvent('leaving', { detail: old }));
+    old.remove();
+  }
+  let next = null;
+  for (const article of wanted.reverse()) {
     const old = articleOf(article.dataset.key);
-    if (!old) thread.append(article);
+    if (!old) thread.insertBefore(article, next);
     else if (old.dataset.key !== streamingKey() && !$('.editor', old)) morph(old, article);
+    next = old ?? article;
   }
   Object.assign(thread.dataset, fresh.dataset);
   describe();

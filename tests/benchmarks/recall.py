@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import datetime
 from statistics import mean
 
 from tests.support.samples import chatgpt_chat
@@ -13,12 +14,18 @@ def run(bench):
         return
     staff, shares = bench.server().start().administrator(), []
     for sample in json.loads(bench.options.locomo.read_text()):
-        sessions = [turns for name, turns in sample["conversation"].items() if re.fullmatch(r"session_\d+", name)]
-        texts = {turn["dia_id"]: f"{turn['speaker']}: {turn['text']}" for turns in sessions for turn in turns}
-        user = staff.new_user()
-        user.upload(
-            "assistant", [chatgpt_chat("chat", [texts[turn["dia_id"]] for turn in turns]) for turns in sessions]
-        )
+        talk, user = sample["conversation"], staff.new_user()
+        sessions = {name: turns for name, turns in talk.items() if re.fullmatch(r"session_\d+", name)}
+        texts = {turn["dia_id"]: f"{turn['speaker']}: {turn['text']}" for turns in sessions.values() for turn in turns}
+        began = {
+            name: datetime.strptime(f"{talk[f'{name}_date_time']} +0000", "%I:%M %p on %d %B, %Y %z")
+            for name in sessions
+        }
+        chats = [
+            chatgpt_chat("chat", [texts[turn["dia_id"]] for turn in turns], began[name].timestamp())
+            for name, turns in sessions.items()
+        ]
+        user.upload("assistant", chats)
         for question in sample["qa"]:
             evidence = {texts[turn] for turn in question["evidence"] if turn in texts}
             if evidence and question["category"] != 5:  # those are meant to have no answer

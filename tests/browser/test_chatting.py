@@ -223,3 +223,45 @@ def test_settings_import_theme_language_and_erasure(user, visit, tmp_path):
     page.locator("#confirm [value=yes]").click()
     expect(page).to_have_url(re.compile("/accounts/login/"))
     assert user.server.sql(f"SELECT id FROM ai_users WHERE id = {user.id}") == []
+
+
+def test_an_edit_far_up_a_long_chat_keeps_the_order_and_other_edits_are_not_lost(user, agent, visit):
+    user.upload(agent, [samples.chatgpt_chat("long", [f"m{n}" for n in range(60)])])
+    page = visit(user, f"/chat/{user.chats()[0]['id']}")
+    for original, text in [("m50", "half an edit"), ("m38", "edited")]:
+        page.locator(f"[data-text={original}]").get_by_role("button", name="Edit").click()
+        page.keyboard.press("Control+a")
+        page.keyboard.type(text)
+    page.keyboard.press("Enter")
+    expect(page.locator("#box")).to_have_value("half an edit")
+    idle(page)
+    texts = page.locator("article").evaluate_all("all => all.map(article => article.dataset.text)")[:-1]
+    assert texts == [*(f"m{n}" for n in range(39 - len(texts), 38)), "edited"]
+
+
+def test_another_tab_cannot_erase_a_draft(user, agent, visit):
+    page = visit(user, f"/?agent={agent}")
+    page.fill("#box", "mine")
+    other = page.context.new_page()
+    other.goto(page.url)
+    say(other, "something else")
+    page.reload()
+    expect(page.locator("#box")).to_have_value("mine")
+
+
+def test_a_queued_message_denies_no_call_and_does_not_follow_a_stop(user, staff, visit):
+    agent = staff.new_agent(tools=["calculator"], confirm_tools=["calculator"])
+    page = visit(user, f"/?agent={agent}")
+    type_and_send(
+        page,
+        "go" + sim(prefill=1.5, tools=[[{"name": "calculator", "input": {"expression": "1"}}]], words=3000, rate=30),
+    )
+    type_and_send(page, "queued")
+    expect(page.locator(".approval")).to_be_visible()
+    idle(page)
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator(".prose")).to_be_visible()
+    page.click("#stop")
+    expect(page.locator(".ended")).to_be_visible()
+    expect(page.locator("#box")).to_have_value("queued")
+    assert len(user.history(user.chats()[0]["id"])) == 2

@@ -31,7 +31,8 @@ def f(): return "a line of code that is far too long to fit on the screen of a p
 ![picture](https://images.example/a.png) <img src=x onerror="document.title='ran'">
 """
 FROM_END = "scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight"
-WCAG = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
+# Preloading would add style sheets that the Content-Security-Policy blocks.
+WCAG = {"preload": False, "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
 
 
 def test_maths_prices_direction_and_nothing_that_runs_or_loads(user, agent, visit):
@@ -74,6 +75,10 @@ def test_the_view_follows_until_the_reader_scrolls_up(user, agent, visit):
         page.evaluate("document.querySelector('article details').toggleAttribute('open')")
         expect(paragraphs.nth(count)).to_be_attached()
         assert page.evaluate(FROM_END) < 5
+    for key in ["Shift+Enter", "a"] * 3:  # nor is a box that grows
+        page.keyboard.press(key)
+    expect(paragraphs.nth(paragraphs.count() + 2)).to_be_attached()
+    assert page.evaluate(FROM_END) < 5
     page.mouse.move(700, 300)
     page.mouse.wheel(0, -400)
     expect(page.locator("#to-end")).to_be_visible()
@@ -195,6 +200,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
     ):
         page.goto(path)
         inspect(page)
+    page.set_input_files("#picker", {"name": f"{'long ' * 30}.txt", "mimeType": "", "buffer": b"a"})
     for opener, opened in [
         ("#open-memory", "#summary"),
         ("#agent", "#agent-menu"),

@@ -208,3 +208,16 @@ def test_a_backup_restores_and_moves_to_postgresql_whole(simulator, postgres, tm
     finally:
         original.kill()
         restored.kill()
+
+
+def test_two_processes_without_redis_still_work(own_server, postgres, simulator):
+    shared = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": ""}
+    here = own_server(**shared).start().administrator()
+    there = here.on(own_server(**shared).start())
+    here.post("anthropic", "c", ENDLESS).close()
+    seen = read_some(there.resume("anthropic", "c"), 400)
+    there.do("POST", "/chats/c/stop")
+    until(lambda: simulator.calls()[0].get("cancelled"), "the provider call to be cancelled")
+    ends_whole(there, "anthropic", "c", ["stopped"], seen)
+    here.do("PATCH", f"/users/{here.do('GET', '/me')['id']}", daily_token_limit=1)
+    assert code_of(there.post("anthropic", "c", "more")) == (429, "daily_token_limit")

@@ -13,7 +13,7 @@ from tests.support.server import Server
 
 def test_it_starts_safe_and_a_second_server_on_sqlite_is_refused(simulator, tmp_path):
     (tmp_path / ".env").write_bytes(
-        "# saved by Notepad\r\nRAWI_SIGNUP=closed\r\nRAWI_LOG_FORMAT='json'\r\n".encode("utf-8-sig")
+        "# saved by Notepad\r\nRAWI_SIGNUP = closed  # for now\r\nRAWI_LOG_FORMAT='json'\r\n".encode("utf-8-sig")
     )
     server = Server(tmp_path, simulator, RAWI_METRICS_TOKEN="sesame").start()
     try:

@@ -130,6 +130,8 @@ def test_an_abort_that_overtakes_its_reply_still_stops_it(user, agent):
         ("POST", "/agents/anthropic/chat", b"[" * 70 + b"]" * 70, (400, "too_deep")),
         ("POST", "/agents/anthropic/chat", b"[" * 100_000, (400, "too_deep")),
         ("POST", "/agents/anthropic/chat", b"null", (400, "invalid")),
+        ("POST", "/token", b"[" + b"[]," * 1_000_000 + b"1]", (413, "too_large")),
+        ("OPTIONS", "/token", None, (405, "method_not_allowed")),
         ("POST", "/token", b"[]", (400, "invalid")),
         ("GET", "/chats?limit=-1", None, (400, "invalid")),
         ("GET", "/chats?cursor=x", None, (400, "invalid_cursor")),

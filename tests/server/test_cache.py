@@ -183,11 +183,9 @@ def test_random_histories_give_valid_bounded_requests_that_extend_each_other(
             sent(first).count("<context>") <= 6 and first["total"] <= 1350 + 900 + 400
         )  # prefix, window, summary and question
         if log in previous and turns[: len(previous[log])] != previous[log]:
-            assert log in disturbed or cause in ("window-moved", None)
+            assert log in disturbed or cause in ("window-moved", "unreported")
         elif log in previous and log not in disturbed:
-            assert cause in ("hit", None)
+            assert cause in ("hit", "unreported")
         assert cause != "unexplained"
         previous[log] = conversation([first, *rest][-1])
         disturbed.discard(log)
-        if cause is None:  # stopped before the provider gave its counts, so the next is compared with an older request
-            disturbed.add(log)

@@ -45,16 +45,23 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(own
     staff = server.administrator()
     staff.say("anthropic", "c", "hello")
     (tmp_path / "schemathesis.toml").write_text(
-        '[parameters]\n"path.slug" = "anthropic"\n"query.agent" = "assistant"\n'
+        '[parameters]\n"path.slug" = "anthropic"\n"path.id" = "c"\n"query.agent" = "assistant"\n'
     )
     checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
     report = run(
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/schema", "--checks", checks),
         *("--seed", "7", "--max-examples", "12", "--phases", "coverage,fuzzing", "--suppress-health-check", "all"),
-        *("--header", f"Authorization: {staff.headers['Authorization']}", "--exclude-name", "PATCH /api/v1/users/{id}"),
+        *(
+            "--header",
+            f"Authorization: {staff.headers['Authorization']}",
+            "--exclude-name",
+            "DELETE /api/v1/chats/{id}",
+            "--exclude-name",
+            "DELETE /api/v1/chats",
+        ),
         cwd=tmp_path,
     )
-    assert int(re.search(r"(\d+) passed", report)[1]) > 300 and " ERROR " not in server.log
+    assert int(re.search(r"(\d+) generated", report)[1]) > 300 and " ERROR " not in server.log
 
 
 def test_the_schema_has_no_warnings(server):

@@ -162,11 +162,11 @@ def test_the_agent_form_makes_versions_and_can_go_back(cast):
 
 def test_ready_made_agents_follow_the_settings_until_staff_change_them(cast, monkeypatch):
     Agent.objects.filter(slug="anthropic").update(system_prompt="Ours.")
-    monkeypatch.setattr("chat.prompts.read", lambda name: "A new release's prompt.")
+    monkeypatch.setattr("chat.prompts.read", lambda name: "New.")
     ready_made.ensure()
     assert [Agent.objects.get(slug=slug).system_prompt for slug in ("anthropic", "openai")] == [
         "Ours.",
-        "A new release's prompt.",
+        "New.\n\nNew.",
     ]
 
 

@@ -33,7 +33,10 @@ class Visitors:
                 [{"name": "sessionid", "value": user.browser_session().cookies["sessionid"], "url": url}]
             )
         context.on("weberror", lambda event: self.errors.append(str(event.error)))
-        context.on("console", lambda line: "Content Security Policy" in line.text and self.errors.append(line.text))
+        context.on(
+            "console",
+            lambda line: "Content Security Policy" in line.text and self.errors.append((line.page.url, line.text)),
+        )
         page = context.new_page()
         page.goto(path)
         return page

@@ -65,6 +65,7 @@ class TaggedCallReader(ChunkReader):
             calls = [(str(call["name"]), json.dumps(call.get("arguments", {}))) for call in asked]
         except (ValueError, KeyError, TypeError, AttributeError):
             calls = []
+        if not calls:
             self.sink.write("text", self.held)
         super().close()
         for name, arguments in calls:
