@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memory import index, words
 from memory.models import Chat, Message, Mode, User
@@ -55,7 +55,7 @@ def recall(scope: Scope, query: str, limit: int) -> list[Message]:
 def find_chats(user: User, chats: QuerySet[Chat], query: str, limit: int) -> list[ChatMatch]:
     """Chats whose title matches, newest first, then those whose text does, best first."""
     titled = chats.filter(title_matches(query)).order_by("-updated_at", "-id").select_related("agent")[:limit]
-    rows = Message.objects.filter(user=user, hidden=False, chat__in=chats)
+    rows = Message.objects.filter(Exists(chats.filter(pk=OuterRef("chat"))), user=user, hidden=False)
     scores = _rank(user, rows, query, narrow=False, with_replies=False)
     chat_of = dict(Message.objects.filter(pk__in=scores).values_list("pk", "chat"))
     best: dict[int, int] = {}
@@ -145,12 +145,17 @@ def _is_about(date: tuple[int | None, int | None], said_at: datetime) -> bool:
 def _best_in_scope(rows: QuerySet[Message], matched: dict[int, float]) -> Iterator[tuple[int, _Candidate]]:
     ordered, found = sorted(sorted(matched, reverse=True), key=matched.__getitem__, reverse=True), 0
     for n in range(0, len(ordered), CANDIDATES):
-        batch = rows.filter(pk__in=ordered[n : n + CANDIDATES])
+        batch = _among(rows, ordered[n : n + CANDIDATES])
         for pk, terms, *place in batch.values_list("pk", "term_count", *_PLACE):
             found += 1
             yield pk, _Candidate(*place, matched[pk] * (SHORT_TERMS / max(terms, SHORT_TERMS)) ** LENGTH_PENALTY)  # type: ignore[call-arg]
         if found >= CANDIDATES // 2:
             return
+
+
+def _among(rows: QuerySet[Message], ids: list[int]) -> QuerySet[Message]:
+    """Not rows.filter(pk__in=ids), for which SQLite would walk all of the user's messages."""
+    return Message.objects.filter(Exists(rows.filter(pk=OuterRef("pk"))), pk__in=ids)
 
 
 def _neighbours(rows: QuerySet[Message], candidates: dict[int, _Candidate]) -> dict[int, _Candidate]:
@@ -160,7 +165,7 @@ def _neighbours(rows: QuerySet[Message], candidates: dict[int, _Candidate]) -> d
         return {}
     beside = Q(*(Q(chat=c.chat, depth__in=(c.depth - 1, c.depth + 1)) for c in best), _connector=Q.OR)
     ids = list(Message.objects.filter(beside).values_list("pk", flat=True))
-    found = rows.filter(pk__in=ids, term_count__gt=0).values_list("pk", *_PLACE)
+    found = _among(rows, ids).filter(term_count__gt=0).values_list("pk", *_PLACE)
     return {pk: _Candidate(*place, 0) for pk, *place in found if pk not in candidates}  # type: ignore[call-arg]
 
 

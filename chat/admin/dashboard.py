@@ -40,28 +40,29 @@ _CSV_SUMS = {
 
 def page(request: HttpRequest) -> HttpResponse:
     calls, days = _chosen(request)
-    daily = spending.grouped(calls, "day")
+    rows = spending.grouped(calls, "day", "agent", "version", "purpose", "verdict")
+    daily = spending.rolled_up(rows, "day")
 
     def series(name: str) -> dict[date, float | None]:
         return {row["day"]: row[name] for row in daily}
 
     shares: dict[date, float | None] = {row["day"]: row["read"] / row["input"] for row in daily if row["input"]}
     tables = [
-        ("Agent", _costliest(calls, "agent", Agent.objects.all(), "{0.name}")),
+        ("Agent", _costliest(rows, "agent", Agent.objects.all(), "{0.name}")),
         (
             "Agent version",
             _costliest(
-                calls, "version", AgentVersion.objects.select_related("agent"), "{0.agent.name}, version {0.number}"
+                rows, "version", AgentVersion.objects.select_related("agent"), "{0.agent.name}, version {0.number}"
             ),
         ),
-        ("User", _costliest(calls, "user", User.objects.all(), "{0.username}")),
+        ("User", _costliest(spending.grouped(calls, "user"), "user", User.objects.all(), "{0.username}")),
         ("Day", [row | {"label": row["day"]} for row in reversed(daily)]),
     ]
     context = {
         "title": "Spending and cache",
         "periods": PERIODS,
         "period": len(days),
-        "total": calls.aggregate(**spending.SUMS),
+        "total": spending.total(rows),
         "charts": [
             charts.by_day("Spend", days, {"Spend": series("paid")}, dollars),
             charts.by_day("Saving against uncached", days, {"Saving": series("saved")}, dollars),
@@ -73,7 +74,7 @@ def page(request: HttpRequest) -> HttpResponse:
                 "{:,.0f} ms".format,
             ),
         ],
-        "misses": spending.misses(calls),
+        "misses": spending.misses(rows),
         "lifetimes": spending.lifetimes(calls),
         "tables": tables,
     }
@@ -106,8 +107,10 @@ def _chosen(request: HttpRequest) -> tuple[QuerySet[ModelCall], list[date]]:
     return ModelCall.objects.filter(day__gte=days[0]), days
 
 
-def _costliest(calls: QuerySet[ModelCall], field: str, owners: Any, label: str) -> list[dict[str, Any]]:
-    rows = sorted(spending.grouped(calls, field), key=lambda row: (row["paid"] or 0, row["input"]), reverse=True)[:ROWS]
+def _costliest(rows: list[spending.Row], field: str, owners: Any, label: str) -> list[dict[str, Any]]:
+    rows = sorted(spending.rolled_up(rows, field), key=lambda row: (row["paid"] or 0, row["input"]), reverse=True)[
+        :ROWS
+    ]
     named = owners.in_bulk([row[field] for row in rows])
     return [
         row | {"label": label.format(named[row[field]]) if row[field] else "Erased users, and checks"} for row in rows

@@ -1,9 +1,10 @@
 """What the ledger says about a period: totals, the cost of misses, and which cache lifetime would have paid."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Avg, Count, F, Q, QuerySet, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
 
 from chat import providers
 from chat.providers import prices
@@ -20,7 +21,8 @@ REMEDIES = {
     Verdict.UNREPORTED: "Start vLLM with --enable-prompt-tokens-details, or SGLang with --enable-cache-report.",
     Verdict.UNEXPLAINED: "Run check_cache. A proxy may be changing requests, or the server may be short of memory.",
 }
-_MISSED = ~Q(verdict__in=("", Verdict.HIT, Verdict.UNREPORTED))
+REPLAYED_CALLS = 50_000
+_HIT, _MISSED = Q(verdict=Verdict.HIT), ~Q(verdict__in=("", Verdict.HIT, Verdict.UNREPORTED))
 SUMS: dict[str, Any] = {
     "calls": Count("id"),
     "input": Sum("input_tokens", default=0),
@@ -28,9 +30,15 @@ SUMS: dict[str, Any] = {
     "output": Sum("output_tokens", default=0),
     "paid": Sum("cost"),
     "saved": Sum(F("uncached_cost") - F("cost")),
-    "hit_ms": Avg("first_token_ms", filter=Q(verdict=Verdict.HIT)),
-    "miss_ms": Avg("first_token_ms", filter=_MISSED),
 }
+_CACHE_SUMS: dict[str, Any] = {
+    "lost": Sum("miss_cost", default=0),
+    "hit_time": Sum("first_token_ms", filter=_HIT),
+    "hits": Count("first_token_ms", filter=_HIT),
+    "miss_time": Sum("first_token_ms", filter=_MISSED),
+    "misses": Count("first_token_ms", filter=_MISSED),
+}
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -48,18 +56,35 @@ class LifetimeAdvice:
         return abs(self.long - self.short)
 
 
-def grouped(calls: QuerySet[ModelCall], *fields: str) -> list[dict[str, Any]]:
-    return list(calls.values(*fields).annotate(**SUMS).order_by(*fields))
+def grouped(calls: QuerySet[ModelCall], *fields: str) -> list[Row]:
+    """One pass over the ledger. `rolled_up` makes coarser groups from it."""
+    return list(calls.values(*fields).annotate(**SUMS, **_CACHE_SUMS).order_by(*fields))
 
 
-def misses(calls: QuerySet[ModelCall]) -> list[dict[str, Any]]:
-    found = calls.filter(purpose="reply").exclude(verdict__in=("", Verdict.HIT)).values("verdict")
-    ranked = found.annotate(calls=Count("id"), lost=Sum("miss_cost", default=0)).order_by("-lost", "-calls")
-    return [{**row, "remedy": REMEDIES[Verdict(row["verdict"])]} for row in ranked]
+def rolled_up(rows: list[Row], field: str) -> list[Row]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[field]].append(row)
+    return [total(members) | {field: key} for key, members in groups.items()]
+
+
+def total(rows: list[Row]) -> Row:
+    """A sum is None where nothing is known, as for a model with no price."""
+    known = {name: [row[name] for row in rows if row[name] is not None] for name in SUMS | _CACHE_SUMS}
+    sums: Row = {name: sum(values) if values else None for name, values in known.items()}
+    means = {"hit_ms": ("hit_time", "hits"), "miss_ms": ("miss_time", "misses")}
+    return sums | {name: sums[time] / sums[count] if sums[count] else None for name, (time, count) in means.items()}
+
+
+def misses(rows: list[Row]) -> list[Row]:
+    """From rows that are grouped by purpose and verdict, the costliest cause first."""
+    causes = rolled_up([row for row in rows if row["purpose"] == "reply" and row["verdict"] in REMEDIES], "verdict")
+    causes.sort(key=lambda row: (row["lost"], row["calls"]), reverse=True)
+    return [row | {"remedy": REMEDIES[row["verdict"]]} for row in causes]
 
 
 def lifetimes(calls: QuerySet[ModelCall]) -> list[LifetimeAdvice]:
-    """Replays each agent's calls, with their real gaps, under both lifetimes."""
+    """Replays the newest calls, with their real gaps, under both lifetimes."""
     hosted = [name for name, provider in providers.configured().items() if provider.price_list]
     agents = {agent.pk: agent for agent in Agent.objects.filter(provider__in=hosted) if prices.rates(agent)}
     replays = {pk: (_Replay(agent, False), _Replay(agent, True)) for pk, agent in agents.items()}
@@ -72,9 +97,8 @@ def lifetimes(calls: QuerySet[ModelCall]) -> list[LifetimeAdvice]:
         "reusable_tokens",
         "gap_seconds",
     )
-    for agent, at, *call in (
-        calls.filter(reported=True, agent__in=agents).order_by("id").values_list(*columns).iterator()
-    ):
+    newest = calls.filter(reported=True, agent__in=agents).order_by("-id").values_list(*columns)[:REPLAYED_CALLS]
+    for agent, at, *call in reversed(list(newest)):
         for replay in replays[agent]:
             replay.add(at.timestamp(), *call)
     return [LifetimeAdvice(agents[pk], short.bill, long.bill) for pk, (short, long) in replays.items() if short.bill]

@@ -97,6 +97,9 @@ def run(bench):
 
 def compare(server, relay):
     user = server.administrator()
+    for provider in MODELS:  # until every SDK is loaded
+        user.say(provider, fresh(), "warm up")
+    time.sleep(2)
 
     def rawi(provider, **fields):
         return Target(server.url, server.process.pid, user.headers, user.new_agent(provider, **fields))
