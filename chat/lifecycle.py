@@ -1,6 +1,7 @@
 """What a server process does besides answering requests."""
 
 import asyncio
+import gc
 import logging
 from contextlib import suppress
 
@@ -48,12 +49,22 @@ async def stop() -> None:
 async def _load_ahead() -> None:
     """SDKs, prices and views take seconds to import. The first message should not be what waits for that."""
     await asyncio.sleep(0.1)
+    gc.disable()  # imports would set off several full collections, each stalling every chat for 0.1 s
+    try:
+        await _import_everything()
+    finally:
+        gc.collect()
+        gc.freeze()
+        gc.enable()
+    with suppress(*runtime.OUTAGE):
+        await runtime.slowly(lambda: [prices.rates(agent) for agent in Agent.objects.exclude(shipped={})])
+
+
+async def _import_everything() -> None:
     await runtime.slowly(lambda: (get_resolver().url_patterns, get_template("chat/message.html")))
     for provider in providers.configured().values():
         if not isinstance(provider, LocalModel):
             await provider.ready()
-    with suppress(*runtime.OUTAGE):
-        await runtime.slowly(lambda: [prices.rates(agent) for agent in Agent.objects.exclude(shipped={})])
 
 
 async def _read_system_prompt(local: LocalModel) -> None:

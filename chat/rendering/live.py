@@ -16,6 +16,7 @@ from memory.parts import Json, Part
 
 QUICK_CHARACTERS = 3000
 REST_FACTOR = 8
+CHARACTERS_A_SECOND = 50_000  # the browser parses a whole block again at each change to it
 
 
 class LiveReply:
@@ -23,29 +24,32 @@ class LiveReply:
         self._language = language
         self._drawn: dict[int, Part] = {}
         self._markdown: dict[int, GrowingMarkdown] = {}
-        self._rest_until = 0.0
+        self._rest_until = self._last_cost = 0.0
 
     async def update(self, reply: Message, state: ReplyState) -> Json | None:
         ended = state.status != Status.STREAMING
         if not ended and time.monotonic() < self._rest_until:
             return None
         draw = self._whole if ended else self._changes
-        if self._is_quick(state, ended):
+        texts = self._texts_to_draw(state, ended)
+        size = sum(map(len, texts))
+        if size < QUICK_CHARACTERS and not any("```" in text for text in texts):  # a lexer is imported when first used
             return draw(reply, state)
         # A long block costs more each time, so it is drawn off the loop and less often.
         began = time.monotonic()
         update = await runtime.slowly(draw, reply, state)
-        self._rest_until = time.monotonic() + min(2, REST_FACTOR * (time.monotonic() - began))
+        cost = time.monotonic() - began
+        steady_cost, self._last_cost = min(cost, self._last_cost), cost  # one slow import is no reason to rest
+        self._rest_until = time.monotonic() + min(2, max(REST_FACTOR * steady_cost, size / CHARACTERS_A_SECOND))
         return update
 
-    def _is_quick(self, state: ReplyState, ended: bool) -> bool:
-        size = 0
+    def _texts_to_draw(self, state: ReplyState, ended: bool) -> list[str]:
+        texts = []
         for index, part in enumerate(state.parts):
             if "text" in part and (ended or part is not self._drawn.get(index)):
                 known = None if ended else self._markdown.get(index)
-                text = known.unsettled(part["text"]) if known else part["text"]
-                size += len(text) + QUICK_CHARACTERS * ("```" in text)  # a lexer is imported when first used
-        return size < QUICK_CHARACTERS
+                texts.append(known.unsettled(part["text"]) if known else part["text"])
+        return texts
 
     def _changes(self, reply: Message, state: ReplyState) -> Json | None:
         changes: list[Json] = []

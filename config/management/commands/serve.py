@@ -1,5 +1,6 @@
 import gc
 import socket
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
@@ -34,6 +35,7 @@ class Command(BaseCommand):
         from config.server import Server
 
         gc.freeze()  # what is loaded by now stays, so collections need not walk it
+        sys.setswitchinterval(0.001)  # SQLite lets go of the GIL at every row, and waits this long behind a busy thread
         Server(application, listener, ready=lambda: print(*lines, sep="\n", flush=True)).run()
 
 
