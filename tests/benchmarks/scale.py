@@ -21,6 +21,7 @@ def run(bench):
             check=True,
         )
         user = Client(server.start(), "seeded0")
+        user.say("anthropic", fresh(), "hi")  # by its end the SDKs are imported, which would slow the first pages
         own, desk = user.browser_session(), staff.browser_session()
 
         def page(session, path):
