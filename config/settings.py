@@ -13,7 +13,7 @@ env.load_env_file()
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates and static files inside this package; a checkout has them beside it.
-ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
+ASSETS = PACKAGE / "assets" if (PACKAGE / "assets").is_dir() else PACKAGE.parent
 
 RAWI_DATA_DIR = env.data_folder()
 RAWI_URL = env.origin("RAWI_URL")

@@ -19,7 +19,7 @@ async def calculator(expression: str) -> str:
 
 @tool
 async def current_time(time_zone: str = "UTC") -> str:
-    """The date and time now, in an IANA time zone such as `Asia/Amman`."""
+    """The date and time now, in an IANA time zone."""
     if not is_time_zone(time_zone):
         raise ToolError("That is not an IANA time zone.")
     now = datetime.now(ZoneInfo(time_zone))

@@ -87,9 +87,8 @@ def test_the_wheel_runs_outside_the_checkout(simulator, tmp_path):
         user = server.administrator()
         assert user.say("anthropic", "c", "hello").text and "assistant in Rawi" in str(simulator.calls()[0]["body"])
         session = user.browser_session()
-        assert (
-            "محادثة جديدة" in session.open("/chat/c", headers={"Accept-Language": "ar"}).text
-            and session.open("/static/js/chat.js").ok
-        )
+        assert "محادثة جديدة" in session.open("/chat/c", headers={"Accept-Language": "ar"}).text
+        assert session.open("/static/js/chat.js").ok
+        assert session.open("/admin/").text.count("css/admin.css") == 1
     finally:
         server.kill()
