@@ -1,5 +1,6 @@
 """Reads settings from the environment. A bad one stops Rawi with one line that says what to change."""
 
+import io
 import ipaddress
 import math
 import os
@@ -24,10 +25,12 @@ def refuse(reason: str) -> NoReturn:
 
 def load_env_file() -> None:
     path = Path(text("RAWI_ENV_FILE", ".env"))
-    if path.is_file():
+    if text("RAWI_ENV_FILE") or path.is_file():
         try:
             # Not django-environ's reader, which logs a line that it cannot parse, key and all.
-            dotenv.load_dotenv(path, encoding="utf-8-sig", interpolate=False)
+            dotenv.load_dotenv(stream=io.StringIO(path.read_text("utf-8-sig")), interpolate=False)
+        except OSError as error:
+            refuse(f"{path} cannot be read ({error.strerror}). Mend that, or RAWI_ENV_FILE.")
         except UnicodeDecodeError:
             refuse(f"{path} is not UTF-8 text. Save it as UTF-8.")
 

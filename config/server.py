@@ -12,6 +12,7 @@ from daphne.server import Server as Daphne  # first, because it installs the rea
 # isort: split
 from daphne.http_protocol import WebRequest
 from daphne.ws_protocol import WebSocketProtocol
+from django.conf import settings
 from twisted.internet import defer, reactor
 
 from chat import lifecycle, limits
@@ -66,6 +67,8 @@ class LimitedRequest(WebRequest):
         self.requestHeaders.removeHeader(b"Expect")
         body = json.dumps(TooLarge(self.advice).as_json()).encode()
         head = b"HTTP/1.1 413 Content Too Large\r\ncontent-type: application/json\r\nconnection: close\r\n"
+        if (origin := self.getHeader(b"origin") or b"").decode("latin-1") in settings.CORS_ALLOWED_ORIGINS:
+            head += b"access-control-allow-origin: %s\r\n" % origin  # or a browser would hide the answer
         self.transport.write(head + b"content-length: %d\r\n\r\n" % len(body) + body)
         # Most clients read no answer until they have sent everything, so the rest is discarded for a while.
         asyncio.get_running_loop().call_later(30, self.transport.abortConnection)

@@ -94,21 +94,27 @@ def drawing_on(chat: Chat) -> QuerySet[Window]:
     return Window.objects.filter(Q(chat=chat) | Q(agent__project=chat.agent.project_id), user=chat.user_id)
 
 
+def give_up(window: Window) -> None:
+    """Nothing is left before the cut, so stop looking. If a source was deleted meanwhile, this changes no row."""
+    Window.objects.filter(pk=window.pk, revision=window.revision).update(summary_start=F("start"))
+
+
 def branch_changed(chat: Chat, depth: int, log_position: int | None) -> None:
-    """The shown messages from `depth` on are different ones now. Summaries that read the old ones are made again."""
+    """The shown messages from `depth` on are different ones now. A summary that read the old ones is made again."""
     own = Window.objects.filter(chat=chat)
-    _disown(own.filter(start__gt=depth), **_NONE, **_NO_PREVIOUS, start=0, cut_by="")
-    logs = Window.objects.filter(user=chat.user_id, agent__project=chat.agent.project_id)
-    for windows, position in ((own, depth), (logs, log_position)):
-        if position is not None:
-            discard(windows.filter(previous_end__gte=position))
-            earlier = {
-                "summary": F("previous_summary"),
-                "summary_start": F("previous_start"),
-                "summary_end": F("previous_end"),
-            }
-            _disown(windows.filter(summary_end__gte=position), **earlier, **_NO_PREVIOUS)
-            _disown(windows.filter(Q(next_end__gte=position) | Q(claimed_until__gt=time.time())))
+    # The chat's cut goes back with its summary, or the turns between the two cuts would be in neither.
+    _go_back(own, depth, start=F("previous_start"))
+    _disown(own.filter(Q(start__gt=depth) | Q(summary_end__gte=depth)), **_NONE, **_NO_PREVIOUS, start=0, cut_by="")
+    if log_position is not None:
+        # An older turn stays in the log's summary: dropping that would forget every other chat too.
+        _go_back(Window.objects.filter(user=chat.user_id, agent__project=chat.agent.project_id), log_position)
+
+
+def _go_back(windows: QuerySet[Window], position: int, **changes: object) -> None:
+    """To the summary before, where only the current one has read `position`."""
+    earlier = {"summary": F("previous_summary"), "summary_start": F("previous_start"), "summary_end": F("previous_end")}
+    _disown(windows.filter(previous_end__lt=position, summary_end__gte=position), **earlier, **_NO_PREVIOUS, **changes)
+    _disown(windows.filter(Q(next_end__gte=position) | Q(claimed_until__gt=time.time())))
 
 
 def _held(held: Claim) -> QuerySet[Window]:

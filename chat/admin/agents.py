@@ -83,7 +83,8 @@ class AgentAdmin(Audited):
             "Prices",
             {
                 "classes": ["collapse"],
-                "description": "In US dollars a million tokens. Leave them empty where Rawi knows the model's price.",
+                "description": "In US dollars a million tokens. Leave them empty where Rawi knows the model's price. "
+                "Give the write price of the short lifetime: Rawi works out that of the long one.",
                 "fields": ["input_price", "output_price", "cache_read_price", "cache_write_price"],
             },
         ),

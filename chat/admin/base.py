@@ -19,11 +19,6 @@ def actor(request: HttpRequest) -> User:
     return request.user
 
 
-def shows_a_list(response: HttpResponse) -> bool:
-    """A POST can get the list too."""
-    return "cl" in (getattr(response, "context_data", None) or {})
-
-
 def apply(request: HttpRequest, targets: Iterable[Any], act: Callable[[User, Any], None]) -> None:
     """One target that is refused does not stop the others."""
     done = 0
@@ -47,6 +42,7 @@ def warn_of_unpriced(request: HttpRequest, limited: Iterable[Agent]) -> None:
 class Audited(admin.ModelAdmin):
     """Writes to the audit log in place of Django's own, which would keep names after an erasure."""
 
+    about_people = False  # if so, reading is recorded too
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
     view_on_site = False
@@ -55,6 +51,17 @@ class Audited(admin.ModelAdmin):
     formfield_overrides = {ManyToManyField: {"widget": CheckboxSelectMultiple}}
     list_per_page = 50
     change_form_template = "admin/audited_form.html"
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        response = super().changelist_view(request, extra_context)
+        if self.about_people and "cl" in (getattr(response, "context_data", None) or {}):  # a POST can get the list too
+            audit.record(actor(request), f"{'search' if request.GET.get('q') else 'list'}-{self.opts.model_name}s")
+        return response
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **options: Any) -> HttpResponse:
+        if self.about_people and options.get("obj"):
+            audit.record(actor(request), "view", options["obj"])
+        return super().render_change_form(request, context, *args, **options)
 
     def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> Any:
         audit.record(actor(request), "add", obj)

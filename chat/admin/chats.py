@@ -4,13 +4,13 @@ from typing import Any
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils.html import format_html
 
-from chat.admin.base import DeletedByService, actor, apply, shows_a_list
+from chat.admin.base import DeletedByService, actor, apply
 from chat.rendering import messages
 from chat.services import accounts, audit, moderation
 from memory import branches, index, search, words
@@ -46,6 +46,7 @@ def may_read(request: HttpRequest) -> bool:
 
 @admin.register(Chat)
 class ChatAdmin(DeletedByService):
+    about_people = True
     list_display = ["__str__", "title", "owner", "agent", "updated_at", "state"]
     list_filter = [("user", ByUser), "agent", "agent__project", "updated_at", "locked"]
     list_select_related = ["user", "agent"]
@@ -58,7 +59,7 @@ class ChatAdmin(DeletedByService):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Chat]:
         chats = Chat.objects.filter(temporary=False).defer("agent__system_prompt")
         by = actor(request)
-        return chats if by.is_superuser else chats.filter(user__is_staff=False, user__is_superuser=False)
+        return chats if by.is_superuser else chats.filter(Exists(accounts.within_reach(by).filter(pk=OuterRef("user"))))
 
     def get_list_display(self, request: HttpRequest) -> Any:
         return [name for name in self.list_display if name != "title" or may_read(request)]  # a title is message text
@@ -78,12 +79,6 @@ class ChatAdmin(DeletedByService):
             holding = Message.objects.filter(pk__in=newest, hidden=False).values("chat")
             found |= Q(pk__in=holding) | search.title_matches(typed)
         return queryset.filter(found), False
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        response = super().changelist_view(request, extra_context)
-        if shows_a_list(response) and may_read(request):
-            audit.record(actor(request), "search-chats" if request.GET.get("q") else "list-chats")
-        return response
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

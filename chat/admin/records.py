@@ -18,6 +18,7 @@ class AuditAdmin(ReadOnly):
 
 @admin.register(ModelCall)
 class LedgerAdmin(ReadOnly):
+    about_people = True
     list_display = [
         *("started_at", "user", "agent", "purpose", "outcome", "verdict"),
         *("input_tokens", "cache_read_tokens", "output_tokens", "paid"),

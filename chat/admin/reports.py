@@ -6,9 +6,9 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from chat.admin.base import ReadOnly, actor, apply, shows_a_list
+from chat.admin.base import ReadOnly, actor, apply
 from chat.admin.chats import may_read
-from chat.services import accounts, audit, moderation
+from chat.services import accounts, moderation
 from memory.models import Report, User
 from memory.parts import text_of
 
@@ -17,6 +17,7 @@ from memory.parts import text_of
 class ReportAdmin(ReadOnly):
     """The queue: open reports first, oldest first."""
 
+    about_people = True
     list_display = ["__str__", "reason", "reply", "user", "created_at", "hidden", "resolved"]
     list_filter = ["resolved", "created_at"]
     list_select_related = ["message__user"]
@@ -28,12 +29,6 @@ class ReportAdmin(ReadOnly):
 
     def get_list_display(self, request: HttpRequest) -> Any:
         return [name for name in self.list_display if name != "reply" or may_read(request)]
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        response = super().changelist_view(request, extra_context)
-        if shows_a_list(response):
-            audit.record(actor(request), "list-reports")
-        return response
 
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None

@@ -53,6 +53,7 @@ class UserForm(UserChangeForm):
 
 @admin.register(User)
 class UserAdmin(DeletedByService, django_auth.UserAdmin):
+    about_people = True
     form = UserForm
     list_display = ["username", "standing", "tier", "is_staff", "date_joined", "chats"]
     list_filter = ["awaiting_approval", "is_active", "is_staff", "groups"]
@@ -68,7 +69,9 @@ class UserAdmin(DeletedByService, django_auth.UserAdmin):
         fieldsets = super().get_fieldsets(request, obj)
         if actor(request).is_superuser:
             return fieldsets
-        withheld = (*_RIGHTS, "password")
+        withheld = [*_RIGHTS, "password"]
+        if not actor(request).has_perm("memory.view_modelcall"):
+            withheld += ["left_today", "left_this_month"]
         kept = [(name, {"fields": [f for f in given["fields"] if f not in withheld]}) for name, given in fieldsets]
         return [fieldset for fieldset in kept if fieldset[1]["fields"]]
 

@@ -22,6 +22,9 @@ _SIGNATURES = {
     "pdf": rb"\s*%PDF-",
     "docx": rb"PK\x03\x04",
 }
+# What stands for each of these, in place of anything inside it.
+_WORD_ELEMENTS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_WORD_ELEMENTS |= {"pPr": "", "moveFrom": "", "Fallback": ""}
 
 
 def kind_of(data: bytes) -> str:
@@ -72,10 +75,10 @@ def _docx(data: bytes) -> Found:
 def _word_text(element: Any) -> str:
     """From the XML, since python-docx's own text skips tracked insertions, form fields and nested tables."""
     name = element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
-    if name in ("t", "tab", "br"):
-        return {"t": element.text or "", "tab": "\t", "br": "\n"}[name]
-    if name in ("pPr", "moveFrom", "Fallback"):
-        return ""
+    if name == "t":
+        return element.text or ""
+    if name in _WORD_ELEMENTS:
+        return _WORD_ELEMENTS[name]
     pieces = [text for child in element if (text := _word_text(child))]
     if name == "tr":
         return " | ".join(piece.strip() for piece in pieces) + "\n"
@@ -93,6 +96,8 @@ def _image(data: bytes) -> Found:
     media_type = "image/jpeg" if photo else Image.MIME[str(original.format)]
     if original.mode.startswith("I"):  # 16 bits, which a plain conversion would clip to white
         original = original.convert("I").point(lambda value: value / 256).convert("L")
+    if original.mode in ("1", "P"):  # Pillow would scale these by dropping pixels, which makes a scan illegible
+        original = original.convert("L" if original.mode == "1" else "RGBA")
     original.thumbnail((IMAGE_EDGE, IMAGE_EDGE))
     upright = ImageOps.exif_transpose(original).convert("RGBA")
     # A new image has none of the original's metadata, such as where it was taken.

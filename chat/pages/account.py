@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
+from chat import limits
 from chat.errors import NotFound, Refusal
 from chat.pages import errors, sidebar
 from chat.pages.views import signed_in
@@ -44,7 +45,8 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
 @signed_in("GET")
 def settings_page(request: HttpRequest, user: User) -> HttpResponse:
     retained = Project.objects.open_to(user).filter(retention_days__isnull=False)
-    return render(request, "account/settings.html", sidebar.context(request, user) | {"retained": retained})
+    context = {"retained": retained, "most_bytes": limits.IMPORT_BYTES}
+    return render(request, "account/settings.html", sidebar.context(request, user) | context)
 
 
 @signed_in("POST")

@@ -1,5 +1,6 @@
-"""Has allauth obey RAWI_SIGNUP, for passwords and single sign-on alike."""
+"""Fits allauth to Rawi: RAWI_SIGNUP, for passwords and single sign-on alike, and the throttle."""
 
+import threading
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
@@ -9,8 +10,15 @@ from django.http import HttpRequest
 from chat.services import accounts
 from memory.models import User
 
+# allauth counts an attempt as failed until its password is checked, so many right ones at once would be throttled.
+_password_checks = threading.BoundedSemaphore(2)
+
 
 class AccountAdapter(DefaultAccountAdapter):
+    def authenticate(self, request: HttpRequest, **credentials: Any) -> Any:
+        with _password_checks:
+            return super().authenticate(request, **credentials)
+
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return bool(settings.RAWI_SIGNUP != "closed")
 

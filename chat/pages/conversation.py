@@ -120,9 +120,7 @@ def _thread(user: User, chat: Chat, before: int | None) -> Json:
     ]
     last = shown.messages[-1].depth if shown.messages else -1
     has_newer = before is not None and chat.messages.filter(shown=True, depth__gt=last).exists()
-    totals = chat.calls.aggregate(
-        tokens=Sum(F("input_tokens") + F("output_tokens")), paid=Sum("cost"), saved=Sum(F("uncached_cost") - F("cost"))
-    )
+    totals = chat.calls.aggregate(tokens=Sum(F("input_tokens") + F("output_tokens")), paid=Sum("cost"))
     context = {"chat": chat, "views": views, "older": shown.older, "newer": last if has_newer else None}
     return context | {"totals": totals, "cut": _cut(scope, chat)}
 

@@ -55,6 +55,8 @@ class Sink(Protocol):
 
     def call(self, call_id: str, name: str, arguments: str, opaque: Json | None = None) -> None: ...
 
+    def step_is_blank(self) -> bool: ...
+
 
 class Reader(ABC):
     """Turns one protocol's events into calls on a sink, and into a report."""
@@ -108,7 +110,7 @@ class Provider(ABC):
             await runtime.slowly(self._load)
 
     async def stream(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
-        """Make one call, retrying until its response begins. Raises ProviderError."""
+        """Make one call, retrying while it has written nothing. Raises ProviderError."""
         await self.ready()
         body, waited, attempt = self.body(request), 0.0, 0
         while True:
@@ -128,7 +130,7 @@ class Provider(ABC):
                 failure = failures.explain(error, self.key, began=bool(events))
                 pause = max(failure.retry_after or 0, min(8, 0.4 * 2**attempt)) * random.uniform(1, 1.2)
                 patient = failure.code == "rate-limited" or (failure.code in failures.PASSING and attempt < RETRIES)
-                if events or not patient or waited + pause > RATE_LIMIT_PATIENCE:
+                if not (patient and sink.step_is_blank()) or waited + pause > RATE_LIMIT_PATIENCE:
                     raise failure from error
             await asyncio.sleep(pause)
             waited, attempt = waited + pause, attempt + 1

@@ -8,6 +8,7 @@ from memory.parts import clean
 
 PASSING = ("overloaded", "unreachable")
 _CREDIT = re.compile(r"credit.balance|spend.limit|usage.limit|insufficient.quota", re.I)
+_RATE = re.compile(r'rate.limit|"code": 429', re.I)
 _STALE = re.compile(r"different conversation|Invalid `signature`|invalid_encrypted_content|required following item")
 _TOO_LONG = re.compile(r"prompt is too long|context.(length|window|size)|too many tokens|maximum.*tokens.*prompt", re.I)
 
@@ -20,7 +21,8 @@ class ProviderError(Exception):
 
 def from_event(error: object) -> ProviderError:
     """An error that came inside a stream whose status was 200."""
-    return ProviderError("too-long" if _TOO_LONG.search(json.dumps(error)) else "provider-error")
+    said, causes = json.dumps(error), {"no-credit": _CREDIT, "rate-limited": _RATE, "too-long": _TOO_LONG}
+    return ProviderError(next((code for code, pattern in causes.items() if pattern.search(said)), "provider-error"))
 
 
 def explain(error: Exception, key: str, began: bool) -> ProviderError:

@@ -3,22 +3,26 @@
 import re
 from functools import lru_cache
 from html import escape
+from xml.etree.ElementTree import tostring
 
 import pyromark
-from latex2mathml.converter import convert
+from latex2mathml.converter import convert_to_element
 
 MAX_FORMULA = 2000
 # Private-use characters stand in for a formula while Markdown is parsed.
 PLACEHOLDER = re.compile("\ue0f0(\\d+)\ue0f1")
 _FORMULA = re.compile(
     rf"""\\[\\$]
-    | \$\$(?P<dollars>(?:[^$]|\\\$){{1,{MAX_FORMULA}}}?)\$\$
+    | (?<!\$)\$\$(?![$),;*])(?P<dollars>(?:[^$]|\\\$){{1,{MAX_FORMULA}}}?)\$\$(?!\$)
     | \\\[(?P<brackets>(?:(?!\\\[).){{1,{MAX_FORMULA}}}?)\\\]
     | \\\((?P<parentheses>(?:(?!\\\().){{1,{MAX_FORMULA}}}?)\\\)
     | (?<![A-Za-z0-9$])\$(?![\s$])(?P<dollar>[^$\n]{{1,{MAX_FORMULA}}})(?<![\s\\])\$(?![A-Za-z0-9$])""",
     re.S | re.X,
 )
-_PRICE = re.compile(r"\d[\d.,]*(?:[^\\^_=+<>]*(?:\s[^\W\d]|\*\*)[^\\^_=+<>]*|[-–/])")
+_PRICE = re.compile(r"\d[\d.,]*(?:[^\\^_=+<>]*(?:\s[^\W\d]|\s\([A-Z]|\*\*)[^\\^_=+<>]*|[-–/])")
+# `$$` is also a price band. What lies between two is then rows, items or words, with no sign of mathematics.
+_MATHS_SIGN, _PROSE = re.compile(r"[\\^_=+<>]"), re.compile(r"\n\s*(?:\||[-*] |\d+\. )|\s[^\W\d]{2,}\s")
+_UNKNOWN_TO_THE_LIBRARY = re.compile(r"(\\(?:begin|end))\{(?:aligned|gathered|gather\*?)\}")
 
 Formula = tuple[str, str, bool]  # as it was written, its LaTeX, and whether it stands on its own line
 
@@ -30,7 +34,7 @@ def lift(text: str) -> tuple[str, list[Formula]]:
         return text, formulas
 
     def stand_in(match: re.Match[str]) -> str:
-        if match.lastgroup is None or (match.lastgroup == "dollar" and _PRICE.fullmatch(match["dollar"])):
+        if match.lastgroup is None or _is_about_prices(match):
             return match[0]
         latex = re.sub(r"\n[ \t]*>", "\n", match[match.lastgroup]) if match[0].count("\n>") else match[match.lastgroup]
         formulas.append((match[0], latex, match.lastgroup in ("dollars", "brackets")))
@@ -43,6 +47,12 @@ def lift(text: str) -> tuple[str, list[Formula]]:
             pieces += [_FORMULA.sub(stand_in, prose), code]
             at = span["end"]
     return "".join([*pieces, _FORMULA.sub(stand_in, source[at:].decode())]), formulas
+
+
+def _is_about_prices(match: re.Match[str]) -> bool:
+    if between := match["dollars"]:
+        return bool(_PROSE.search(between)) and not _MATHS_SIGN.search(between)
+    return bool(match["dollar"] and _PRICE.fullmatch(match["dollar"]))
 
 
 def as_written(text: str, formulas: list[Formula]) -> str:
@@ -61,6 +71,9 @@ def _nth(formulas: list[Formula], match: re.Match[str]) -> Formula:
 @lru_cache(maxsize=512)
 def _mathml(written: str, latex: str, block: bool) -> str:
     try:
-        return convert(latex.replace("<", r"\lt ").replace(">", r"\gt "), display="block" if block else "inline")
+        known = _UNKNOWN_TO_THE_LIBRARY.sub(r"\1{align*}", latex)
+        tree = convert_to_element(known, display="block" if block else "inline")
+        # The library's own text form would unescape `<`. It writes symbols as character references.
+        return tostring(tree, encoding="unicode").replace("&amp;#x", "&#x")
     except Exception:  # it has a dozen kinds of its own, and RecursionError
         return f"<code>{escape(written)}</code>"

@@ -83,6 +83,9 @@ class Draft:
             part = p.with_error(part | {"input": {}}, "The arguments were not a valid JSON object.")
         self._append(self._replayable(part, opaque))
 
+    def step_is_blank(self) -> bool:
+        return self.parts[-1]["type"] == "step-start"
+
     def replace(self, index: int, part: Part) -> None:
         self.parts[index] = part
         self._changes.append([index, part])

@@ -16,6 +16,7 @@ from memory import history, parts, prompt, summary
 from memory.cache import Earlier
 from memory.prompt import Said
 from memory.scope import Scope
+from memory.storage import writing
 
 # What to summarise: the summary so far, the turns, the cut that it is for, and the request that it extends.
 Material = tuple[str, list[Said], int, Earlier | None]
@@ -31,7 +32,8 @@ def of_what_was_cut(scope: Scope) -> Material | None:
     window = scope.window()
     if turns := history.before_the_cut(scope, window):
         return window.summary, turns, window.start, None
-    summary.rewrite(scope, window.summary)  # nothing is left there, so stop looking
+    with writing():
+        summary.give_up(window)
     return None
 
 
@@ -48,8 +50,10 @@ async def _make(scope: Scope, claim: summary.Claim, material: Callable[[Scope], 
             if prepared := await runtime.database(_prepare, scope, material):
                 call, cut, end = prepared
                 await call.run(draft := Draft(ReplyState([])))
-                if call.report.finish != "content-filter":
-                    text = parts.text_of(draft.state().parts)
+                written = draft.state().parts
+                # What comes before a tool call is a preamble, not a summary.
+                if call.report.finish != "content-filter" and not any(map(parts.is_tool, written)):
+                    text = parts.text_of(written)
     finally:
         renewal.cancel()
         await runtime.persistently(summary.deliver, claim, text, cut, end)

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from chat import events
 from chat.errors import Conflict, Forbidden
+from chat.replies import rows
 from chat.services import audit, chats
 from memory import storage
 from memory.models import Message, Status, User
@@ -52,8 +53,9 @@ def set_active(actor: User, user: User, active: bool) -> None:
 
 def shut_out(user: User) -> None:
     access_changed(user)
-    for reply in Message.objects.filter(user=user, status=Status.STREAMING).values_list("pk", flat=True):
-        events.announce(events.STOPS, {"reply": reply})
+    for reply in Message.objects.filter(user=user, status=Status.STREAMING):
+        events.announce(events.STOPS, {"reply": reply.pk})
+        rows.end(reply, Status.STOPPED)  # in case its process cannot be told
 
 
 def access_changed(user: User) -> None:

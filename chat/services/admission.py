@@ -32,6 +32,13 @@ def make_idle(last: Message | None) -> None:
         rows.end(last, Status.COMPLETE)
 
 
+def check_finished(last: Message | None) -> None:
+    """Before a chat shows another branch or changes agent, which must not decide a pending call on the way."""
+    if last and last.status == Status.AWAITING_APPROVAL:
+        raise Conflict(_("Approve or deny the tool call first."), "awaiting_approval")
+    make_idle(last)
+
+
 def check_limits(user: User, agent: Agent, count: bool = True) -> None:
     """To `count` the message, callers hold `writing` for the user, which makes this exact across processes."""
     budgets.check(user, agent.project)

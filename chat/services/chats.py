@@ -1,5 +1,6 @@
 """What can be done to a chat. Pages, the socket, REST and the admin all come here."""
 
+import hashlib
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -36,6 +37,11 @@ def get(user: User, chat_id: str, temporary_too: bool = False) -> Chat:
     for chat in own.filter(session_id=clean(chat_id)).select_related("agent__project"):
         return chat
     raise NotFound(_("There is no such chat."), "chat_not_found")
+
+
+def aside_id(chat_id: str) -> str:
+    """The temporary chat that takes a stored chat's turns once its agent has been changed to keep nothing."""
+    return f"aside-{hashlib.blake2b(ascii(chat_id).encode(), digest_size=16).hexdigest()}"
 
 
 def message_of(chat: Chat, key: str) -> Message:
@@ -126,7 +132,7 @@ def _move(user: User, chat: Chat, slug: str) -> None:
     if agent.project_id != chat.agent.project_id or agent.memory_mode == Mode.NONE:
         raise Refusal(_("A chat can move only to an agent of its project that keeps chats."), "cannot_move")
     admission.check_unlocked(chat)
-    admission.make_idle(branches.last_shown(chat))
+    admission.check_finished(branches.last_shown(chat))
     if chat.agent.memory_mode == Mode.USER and agent.memory_mode != Mode.USER:  # it leaves the log
         summary.discard(summary.drawing_on(chat))
         chat.messages.update(log_position=None)
@@ -140,14 +146,15 @@ def _move(user: User, chat: Chat, slug: str) -> None:
 def _show_branch(chat: Chat, key: str) -> None:
     message = message_of(chat, key)
     if not message.shown:
-        admission.make_idle(branches.last_shown(chat))
+        admission.check_finished(branches.last_shown(chat))
         branches.show(chat, message)
         announce(chat)
 
 
 def stop(chat: Chat) -> None:
-    if (last := branches.last_shown(chat)) and last.status in UNFINISHED:
-        stop_reply(last)
+    for each in (chat, *Chat.objects.filter(user=chat.user_id, session_id=aside_id(chat.session_id))):
+        if (last := branches.last_shown(each)) and last.status in UNFINISHED:
+            stop_reply(last)
 
 
 def stop_reply(reply: Message) -> None:

@@ -57,7 +57,7 @@ def _ensure_agent(project: Project, slug: str, fields: dict[str, Any]) -> None:
         untouched = {name for name in fields if getattr(agent, name) == agent.shipped.get(name)}
         if "provider" not in untouched:
             untouched.discard("model")
-        elif agent.provider != fields["provider"] or not agent.shipped["model"]:
+        elif agent.provider != fields["provider"] or (fields["model"] and not agent.shipped["model"]):
             untouched.add("model")
         for name in untouched:
             setattr(agent, name, fields[name])

@@ -43,7 +43,8 @@ def send(user: User, slug: str, request: ChatRequest) -> Watch:
 
 def resume(user: User, slug: str, chat_id: str) -> Watch | None:
     """The reply that is running in this chat, if any."""
-    replies = Message.objects.filter(user=user, chat__session_id=chat_id, status=Status.STREAMING)
+    names = (chat_id, chats.aside_id(chat_id))
+    replies = Message.objects.filter(user=user, chat__session_id__in=names, status=Status.STREAMING)
     for reply in replies.select_related("chat__agent__project"):
         if reply.chat.agent.slug == slug and running.settle(reply).status == Status.STREAMING:
             return Watch(Scope(user, reply.chat.agent, reply.chat), reply)
@@ -66,7 +67,9 @@ def _chat(user: User, agent: Agent, request: ChatRequest) -> Chat:
     if chat.agent_id != agent.pk:
         raise Conflict(_("This chat belongs to another agent."), "wrong_agent")
     if temporary and not chat.temporary:  # the agent keeps nothing now, so this turn does not join the stored chat
-        return Chat(user=user, agent=agent, session_id=new_key(), temporary=True)
+        admission.check_unlocked(chat)
+        aside = user.chats.filter(session_id=chats.aside_id(chat_id), temporary=True, agent=agent).first()
+        return aside or Chat(user=user, agent=agent, session_id=chats.aside_id(chat_id), temporary=True)
     admission.check_unlocked(chat)
     chat.agent = agent
     return chat

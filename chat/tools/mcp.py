@@ -4,12 +4,12 @@ import asyncio
 import json
 import logging
 import os
+import re
 import subprocess
 from contextlib import AsyncExitStack, suppress
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from string import Template
 from typing import Any
 
 from django.conf import settings
@@ -163,4 +163,7 @@ def _text_of(block: Any) -> str:
 
 def _filled(values: dict[str, Any] | None) -> dict[str, str]:
     """`${NAME}` reads the environment, so that the file need hold no secret."""
-    return {key: Template(str(value)).safe_substitute(os.environ) for key, value in (values or {}).items()}
+    return {
+        key: re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], name[0]), str(value))
+        for key, value in (values or {}).items()
+    }

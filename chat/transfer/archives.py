@@ -104,13 +104,10 @@ class Unpacker:
 
     def _members(self, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
         def is_wanted(member: zipfile.ZipInfo) -> bool:
-            folder, _slash, name = member.filename.lower().rpartition("/")
-            if folder.rpartition("/")[2] == "files":  # attachments in Rawi's own export
+            path = member.filename.lower()
+            if re.search(r"(^|/)(files/[0-9a-f]{20}$|\._)", path):  # Rawi's attachments, and macOS's side files
                 return False
-            return (
-                not name.startswith("._")
-                and re.search(r"\.(zip|txt)$|\.jsonl?\b|^conversations|^[^.]+$", name) is not None
-            )
+            return bool(re.search(r"\.(zip|txt|bak)$|\.jsonl?\b|^conversations|^[^.]+$", path.rpartition("/")[2]))
 
         members = sorted((m for m in archive.infolist() if not m.is_dir() and is_wanted(m)), key=lambda m: m.filename)
         # zipfile reads no more than a member's stated size, so these cannot be understated.

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from posixpath import dirname
 from typing import IO, Any
 
 from django.core.files.uploadedfile import UploadedFile
@@ -63,14 +64,16 @@ def import_file(
             progress(min(1, sum(document.done for document in documents) / total))
 
     faults = [(member, str(refusal)) for member, refusal in unpacker.passed_over]
-    recognised = [_import_document(user, agent, document, counts, faults, tick) for document in documents]
-    if not any(recognised):
+    recognised = [d.name for d in documents if _import_document(user, agent, d, counts, faults, tick)]
+    if not recognised:
         sentence = _(
             "This is no chat export that Rawi reads: those of ChatGPT, Claude, Open WebUI, LibreChat and Rawi."
         )
         raise Refusal(" ".join([sentence, *(reason for _member, reason in faults[:1])]), "not_an_export")
+    # LibreChat writes a file for each chat. In ChatGPT's zips, the other files are what the user once uploaded.
+    folders = {dirname(name) for name in recognised if not _is_named_as_chats(name)}
     for member, reason in faults:
-        if _is_named_as_chats(member):
+        if _is_named_as_chats(member) or (member.lower().endswith(".json") and dirname(member) in folders):
             counts.fail(member, reason)
     events.tell_user(user.pk, "changed", chat="")
     return counts

@@ -40,6 +40,8 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
         ids = dict(stored.values_list("key", "pk"))
         new = {entry: made for entry, made in new.items() if keys[entry] not in ids}
         chat = user.chats.filter(session_id=chat_id).first()
+        if chat and chat.locked:
+            raise BadChat(_("A moderator has locked this chat."))
         if chat is None:
             chat = Chat(user=user, agent=agent, session_id=chat_id, created_at=began or ended, updated_at=ended)
             chat.pinned, chat.archived, chat.remembered = (

@@ -108,7 +108,14 @@ function messageOf(article, text = article.dataset.text) {
 }
 
 async function copy(text) {
-  await navigator.clipboard.writeText(text);
+  if (navigator.clipboard) await navigator.clipboard.writeText(text);
+  else { // a site on plain HTTP has only the old way
+    document.addEventListener('copy', event => {
+      event.clipboardData.setData('text/plain', text);
+      event.preventDefault();
+    }, { once: true });
+    document.execCommand('copy');
+  }
   toast(phrases.copied);
 }
 

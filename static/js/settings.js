@@ -21,7 +21,7 @@ for (const form of $$('[data-confirm]')) {
 }
 
 const form = $('#import'), bar = $('progress', form), output = $('output', form), button = $('button', form);
-const UPLOAD_SHARE = 0.3, MOST_BYTES = 100 * 1024 * 1024;
+const UPLOAD_SHARE = 0.3;
 
 function outcome({ error, failures, ...counts }) {
   if (error) return error.message;
@@ -32,7 +32,7 @@ function outcome({ error, failures, ...counts }) {
 news.addEventListener('import', ({ detail }) => { bar.value = UPLOAD_SHARE + (1 - UPLOAD_SHARE) * detail.share; });
 form.onsubmit = event => {
   event.preventDefault();
-  output.value = form.file.files[0].size > MOST_BYTES ? form.dataset.tooLarge : '';
+  output.value = form.file.files[0].size > form.dataset.mostBytes ? form.dataset.tooLarge : '';
   if (output.value) return;
   const upload = Object.assign(new XMLHttpRequest(), { responseType: 'json' }); // fetch reports no progress
   upload.upload.onprogress = ({ loaded, total }) => { bar.value = UPLOAD_SHARE * loaded / total; };

@@ -125,6 +125,9 @@ def test_edit_regenerate_retry_and_copy(user, agent, visit, simulator):
     idle(page)
     page.click(".copy-code")
     assert page.evaluate("navigator.clipboard.readText()") == "x = '<b>'"
+    page.evaluate("window.held = navigator.clipboard; delete Navigator.prototype.clipboard")  # as on plain HTTP
+    page.locator(".user [data-do=copy]").click()
+    assert page.evaluate("held.readText()") == "some code"
     page.get_by_role("button", name="Previous version").click()
     expect(page.locator(".branches")).to_have_text(["1/2", "2/2"])
 

@@ -53,6 +53,7 @@ def test_it_starts_safe_and_a_second_server_on_sqlite_is_refused(simulator, tmp_
         ("DATABASE_URL", f"postgresql://rawi:sesame@127.0.0.1:{free_port()}/rawi"),
         ("COMPATIBLE_VLLM_KEY", "sesame"),
         ("RAWI_LOCAL_MODEL", "huge"),
+        ("RAWI_ENV_FILE", "missing.env"),
         ("RAWI_MCP_CONFIG", "missing.json"),
         ("RAWI_TOOL_MODULES", "missing_module"),
     ],

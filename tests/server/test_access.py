@@ -2,6 +2,7 @@
 
 import json
 import socket as sockets
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -147,9 +148,11 @@ def test_every_error_has_one_shape(user, method, path, body, expected):
 
 def test_a_large_body_is_refused_before_it_is_sent(server):
     with sockets.create_connection(("127.0.0.1", server.port)) as raw:
-        raw.sendall(b"POST /api/v1/import HTTP/1.1\r\nhost: localhost\r\ncontent-length: 200000000\r\n\r\n")
+        raw.sendall(b"POST /api/v1/import HTTP/1.1\r\nhost: localhost\r\norigin: https://app.example\r\n")
+        raw.sendall(b"content-length: 200000000\r\n\r\n")
         answer = raw.recv(2000)
     assert answer.startswith(b"HTTP/1.1 413") and b"import_chats" in answer
+    assert b"access-control-allow-origin: https://app.example" in answer
 
 
 def test_large_bodies_and_stalled_readers_cost_no_memory(user, agent, server, simulator):
@@ -213,3 +216,11 @@ def test_an_abort_counts_even_if_the_socket_closes_at_once(user, agent):
             socket.connection.send(json.dumps({"type": "abort", "requestId": socket.send(agent, chat, ENDLESS)}))
     until(lambda: len(user.chats()) == 4, "the chats")
     assert {user.settled(chat)["metadata"]["status"] for chat in "abcd"} == {"stopped"}
+
+
+def test_right_passwords_at_once_are_not_throttled(own_server):
+    server = own_server(DJANGO_SETTINGS_MODULE="config.settings").start()  # with the real, slow hasher
+    given = {"username": server.administrator().username, "password": PASSWORD}
+    with ThreadPoolExecutor(12) as pool:
+        answers = list(pool.map(lambda _: requests.post(f"{server.url}/api/v1/token", json=given), range(12)))
+    assert [answer.status_code for answer in answers] == [200] * 12

@@ -128,8 +128,9 @@ PLAIN = json.dumps([CHATGPT], ensure_ascii=False, indent=1)
         json.dumps({"version": 1, "conversations": [CHATGPT]}).encode(),
         zipped({"a/renamed.JSON": PLAIN, "__MACOSX/a/._renamed.json": b"\0\5", "user.json": "{}", "voice.wav": "x"}),
         zipped({"outer/Conversations.zip": zipped({"conversations-000.json": "[]", "conversations-001.json": PLAIN})}),
+        zipped({"files/my chats.bak": PLAIN}),
     ],
-    ids=["windows", "wrapped", "renamed", "nested"],
+    ids=["windows", "wrapped", "renamed", "nested", "backup"],
 )
 def test_a_file_as_people_have_it(user, agent, file):
     assert counts(user.upload(agent, file, "download (1)")) == [1, 0, 0]
@@ -255,3 +256,14 @@ def test_a_do_not_remember_mark_in_a_later_export_is_honoured(user, staff):
 def test_a_chat_that_retention_would_delete_is_refused_with_that_reason(staff):
     staff.do("POST", "/projects", slug="brief", name="Brief", retention_days=30)
     assert "older than" in staff.upload(staff.new_agent(project="brief"), [CHATGPT]).json()["failures"][0]["reason"]
+
+
+def test_a_damaged_file_among_files_of_one_chat_each_is_counted(user, agent):
+    answer = user.upload(agent, zipped({"a.json": PLAIN, "b.json": PLAIN[:99]}))
+    assert counts(answer) == [1, 0, 1] and answer.json()["failures"][0]["chat"] == "b.json"
+
+
+def test_a_locked_chat_takes_nothing_from_a_later_export(user, agent, server):
+    user.upload(agent, [chatgpt_chat("t", ["a", "b"], id="same")])
+    server.sql(f"UPDATE ai_chats SET locked = true WHERE user_id = {user.id}")
+    assert counts(user.upload(agent, [chatgpt_chat("t", ["a", "b", "c", "d"], id="same")])) == [0, 0, 1]

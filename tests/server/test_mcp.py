@@ -42,10 +42,11 @@ def test_stdio(own_server, tmp_path):
     entry = {
         "command": COMMAND[0],
         "args": COMMAND[1:],
-        "env": {"TOKEN": "${SHOP_TOKEN}", "ADD_DESCRIPTION": str(description)},
+        "env": {"TOKEN": "${SHOP_TOKEN}", "WORD": "pa$$w$HOME", "ADD_DESCRIPTION": str(description)},
     }
     _, _, use = rawi_with(own_server, tmp_path, entry)
     (environment,) = results(use("environment"))
+    assert "WORD=pa$$w$HOME" in environment
     assert "TOKEN=passed-on" in environment and "simulated-key" not in environment and "RAWI_" not in environment
     assert use("add", a="x").of_type("tool-output-error") and "did not answer" in results(use("hang"))[0]
     assert use("die").of_type("tool-output-error")

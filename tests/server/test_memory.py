@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.client import calls, code_of, fresh, sent, sim
+from tests.support.client import calls, code_of, fresh, read_some, sent, sim
 from tests.support.processes import until
 
 
@@ -114,6 +114,14 @@ def test_a_failed_summary_loses_no_turn_and_is_made_again(user, staff, server, s
     assert until(lambda: stored_summaries(server, user), "the summary") and said[0] in sent(simulator.summaries()[-1])
 
 
+def test_words_before_a_tool_call_are_no_summary(user, staff, server, simulator):
+    agent = staff.new_agent(memory_window=4, tools=["calculator"])
+    simulator.control("rules", summary={"tools": [[{"name": "calculator", "input": {}}]], "preamble": "Looking."})
+    fill(user, agent, "c", 3)
+    until(lambda: server.sql(f"SELECT failures FROM ai_windows WHERE user_id = {user.id}") == [(1,)], "a failure")
+    assert stored_summaries(server, user) == [] and simulator.summaries()[0]["answer"] == "Looking."
+
+
 @pytest.mark.parametrize("how", ["api", "sql"])
 def test_a_deleted_chat_leaves_every_summary_even_one_in_flight(user, staff, server, simulator, how):
     agent, secret = staff.new_agent(memory_mode="user", memory_window=4), fresh()
@@ -160,10 +168,33 @@ def test_an_edit_of_a_summarised_turn_goes_back_to_the_summary_before(user, staf
     until(lambda: "CLEAN" in stored_summaries(server, user), "the summary to be made again")
 
 
+def test_an_edit_at_the_start_of_the_window_brings_back_the_turns_before_it(user, staff, simulator):
+    agent = staff.new_agent(memory_window=8)
+    said, _ = fill(user, agent, "c", 3)
+    user.say(agent, "c", "first in the window", message_id="m")
+    fill(user, agent, "c", 2)
+    assert said[-1] not in shown(simulator) and "first in the window" in shown(simulator)
+    user.say(agent, "c", "edited", message_id="m", messageId="m")
+    assert all(text in shown(simulator) for text in said)
+
+
+def test_an_edit_in_an_old_chat_leaves_the_summary_of_the_others(user, staff, simulator):
+    agent = staff.new_agent(memory_window=4, memory_mode="user")
+    simulator.control("rules", summary={"text": "YEARS OF NOTES"})
+    user.say(agent, "old", "first", message_id="m")
+    fill(user, agent, "new", 8)
+    user.say(agent, "old", "edited", message_id="m", messageId="m")
+    assert "YEARS OF NOTES" in shown(simulator)
+
+
 def test_an_agent_changed_to_none_adds_nothing_to_its_old_chats(user, staff, agent, simulator):
     user.say(agent, "c", "SECRET")
     staff.do("PATCH", f"/agents/{agent}", memory_mode="none")
     assert user.say(agent, "c", "hello").text and "SECRET" not in shown(simulator) and len(user.history("c")) == 2
+    read_some(user.post(agent, "c", "go" + sim(words=5000, rate=50)))
+    assert code_of(user.post(agent, "c", "more")) == (409, "chat_busy") and read_some(user.resume(agent, "c"))
+    user.do("POST", "/chats/c/stop")
+    until(lambda: simulator.calls()[-1].get("cancelled"), "the provider call to be cancelled")
 
 
 def test_a_chat_survives_a_change_of_model_provider_tools_or_prompt(user, staff, simulator):

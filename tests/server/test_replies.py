@@ -60,6 +60,11 @@ def test_a_rate_limit_is_waited_out(user, staff, provider, simulator):
     assert [call["status"] for call in simulator.calls()] == [429, 200]
 
 
+def test_so_is_one_that_comes_inside_the_stream(user, staff, provider, simulator):
+    assert user.say(staff.new_agent(provider), "c", fresh() + sim(fault="429-inside", text="Whole.")).text == "Whole."
+    assert len(simulator.calls()) == 2
+
+
 def test_an_unknown_model_says_so(user, staff, provider):
     assert (
         "does not know this agent's model"

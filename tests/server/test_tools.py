@@ -119,6 +119,16 @@ def test_a_reply_waits_for_every_decision(user, staff, tmp_path):
     ]
 
 
+def test_looking_at_another_branch_or_moving_the_chat_decides_nothing(user, staff, server, tmp_path):
+    agent = staff.new_agent(tools=["tally"], confirm_tools=["tally"])
+    user.say(agent, "c", "first", message_id="m")
+    older = user.history("c")[1]["id"]
+    user.say(agent, "c", "go" + calls("tally", path=str(tmp_path / "marks")), message_id="m", messageId="m")
+    assert user.browser_session().open(f"/chat/c?m={older}").ok
+    assert code_of(user.ask("PATCH", "/chats/c", json={"agent": staff.new_agent()})) == (409, "awaiting_approval")
+    assert user.history("c")[1]["metadata"]["status"] == "awaiting-approval"
+
+
 def test_a_new_message_denies_what_was_pending(user, staff, provider, simulator, tmp_path):
     agent, marks = staff.new_agent(provider, tools=["tally"], confirm_tools=["tally"]), tmp_path / "marks"
     turn = user.say(agent, "c", "go" + calls("tally", path=str(marks)))

@@ -84,6 +84,10 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
     try:
         await response.prepare(request)
         for event, is_piece in prompt.events(reply, usage):
+            if is_piece and reply.fault == "429-inside" and prompt.question not in throttled:
+                throttled.add(prompt.question)
+                await response.write(frame({"type": "error", "error": {"code": "rate_limit_exceeded"}}))
+                break
             if is_piece and reply.fault in ("error", "eof", "drop") and sent == len(reply.pieces) // 2:
                 if reply.fault == "error":
                     await response.write(frame(api.FAILURE))

@@ -3,7 +3,8 @@
 words  length of the filler answer (60)     text     the exact answer instead
 rate   words a second (0: at once)          prefill  seconds before the response begins (0)
 tools  rounds of calls, [[{"name":..., "input":{...}}, ...], ...]; only offered tools are called
-think  visible reasoning text               fault    429-once, 500, error, eof, drop or silent
+preamble  a word before the calls
+think  visible reasoning text               fault    429-once, 429-inside, 500, error, eof, drop or silent
 """
 
 import json
@@ -64,6 +65,7 @@ def plan(question: str, rounds_done: int, offered: set[str], answers: dict[str, 
     if rounds_done < len(rounds):
         reply.calls = [{**call, "id": secrets.token_hex(8)} for call in rounds[rounds_done] if call["name"] in offered]
         if reply.calls:
+            reply.pieces = order.get("preamble", "").split()
             return reply
     known = (answer for asked, answer in answers.items() if question.rstrip().endswith(asked.rstrip()))
     text = order.get("text", next(known, None))

@@ -9,6 +9,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from chat.providers.chat_completions import ChatCompletions
 from chat.services import agents, audit, budgets, ready_made, spending
 from memory import index
 from memory.models import Agent, AuditEntry, Chat, ModelCall, Project, User, Window
@@ -168,6 +169,28 @@ def test_ready_made_agents_follow_the_settings_until_staff_change_them(cast, mon
         "Ours.",
         "New.\n\nNew.",
     ]
+
+
+def test_a_new_release_keeps_the_model_chosen_for_a_server_that_names_none(cast, monkeypatch):
+    monkeypatch.setattr(
+        "chat.providers.configured", lambda: {"own": ChatCompletions("own", "http://127.0.0.1", "", "")}
+    )
+    ready_made.ensure()
+    Agent.objects.filter(slug="own").update(model="chosen")
+    monkeypatch.setattr("chat.prompts.read", lambda name: "New.")
+    ready_made.ensure()
+    assert list(Agent.objects.filter(slug="own").values_list("system_prompt", "model")) == [("New.", "chosen")]
+
+
+def test_a_moderator_sees_no_spending_and_looking_at_people_is_audited(cast):
+    client, page = signed_in(cast.moderator), f"/admin/memory/user/{cast.owner.pk}/change/"
+    assert client.get("/admin/memory/user/?q=owner").status_code == 200
+    assert b"Left this month" not in client.get(page).content
+    assert list(AuditEntry.objects.order_by("id").values_list("action", "subject")) == [
+        ("search-users", None),
+        ("view", cast.owner.pk),
+    ]
+    assert b"Left this month" in signed_in(cast.administrator).get(page).content
 
 
 def test_a_project_admits_its_groups(cast):

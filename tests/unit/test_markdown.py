@@ -69,6 +69,26 @@ def test_prices_and_code_are_not_mathematics(text):
     assert "<math" not in render(text) and "$" in render(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| a | b |\n|-|-|\n| A | $$ |\n| B | $$$ |\n| C | $$ |",
+        "- **One**: $$\n- **Two**: $$",
+        "One ($$) and two ($$)",
+        "Expect $$ or at most $$ a head",
+        "It costs $5 (US$) and more",
+    ],
+)
+def test_price_bands_are_not_mathematics(text):
+    assert render(text).count("$") == text.count("$") and streamed(text, random.Random(0))[0][-1] == render(text)
+
+
+@pytest.mark.parametrize("name", ["aligned", "gathered", "align*", "split", "cases"])
+def test_formulas_of_several_lines(name):
+    html = render(rf"$$\begin{{{name}}} a &< b \\ c &= \text{{ < 5}} \end{{{name}}}$$")
+    assert html.count("<mtr>") == 2 and html.count("&lt;") == 2 and "&amp;" not in html
+
+
 def test_a_price_does_not_break_bold_text():
     assert render("**$1.50** or $4") == '<p dir="ltr"><strong>$1.50</strong> or $4</p>'
 
