@@ -19,9 +19,9 @@ async def calculator(expression: str) -> str:
 
 @tool
 async def current_time(time_zone: str = "UTC") -> str:
-    """The date and time now, in an IANA time zone."""
+    """The date and time now, in an IANA time zone such as `UTC`."""
     if not is_time_zone(time_zone):
-        raise ToolError("That is not an IANA time zone.")
+        raise ToolError("That is not an IANA time zone, such as UTC or Asia/Amman.")
     now = datetime.now(ZoneInfo(time_zone))
     return f"{now:%A} {now.isoformat(timespec='seconds')} ({time_zone})"
 

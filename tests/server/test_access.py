@@ -61,7 +61,9 @@ def test_an_open_socket_loses_access(user, staff, agent, server, event):
 
 
 def test_streams_end_when_their_token_expires(own_server):
-    staff = own_server(RAWI_ACCESS_TOKEN_SECONDS=5).start().administrator()
+    staff = own_server(RAWI_ACCESS_TOKEN_SECONDS=8).start().administrator()
+    staff.say("anthropic", "warm-up", "hello")  # so that loading the SDK does not use up the token's life
+    del staff.tokens
     with staff.socket() as socket:
         socket.send("anthropic", "a", ENDLESS)
         assert "expired" in list(chunks_of(staff.post("anthropic", "b", ENDLESS)))[-1]["errorText"]

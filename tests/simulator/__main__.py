@@ -83,8 +83,8 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
     began, sent = time.monotonic(), 0
     try:
         await response.prepare(request)
-        for event, is_piece in prompt.events(reply, usage):
-            if is_piece and reply.fault == "429-inside" and prompt.question not in throttled:
+        for number, (event, is_piece) in enumerate(prompt.events(reply, usage)):
+            if number == 1 and reply.fault == "429-inside" and prompt.question not in throttled:
                 throttled.add(prompt.question)
                 await response.write(frame({"type": "error", "error": {"code": "rate_limit_exceeded"}}))
                 break

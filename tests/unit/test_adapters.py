@@ -8,6 +8,7 @@ from chat.providers import configured, prices
 from chat.providers.base import Report, Request
 from chat.providers.chat_completions import ChatCompletions, ChunkReader
 from chat.providers.local import smollm, source
+from chat.providers.local.provider import LocalModel
 from chat.replies.draft import Draft, ReplyState
 from memory import parts, prompt
 from memory.cache import Marks
@@ -66,6 +67,16 @@ def test_turns_alternate_even_after_a_reply_with_no_text():
 def test_older_openai_models_get_no_breakpoints():
     old = body(configured()["openai"], Static("openai", "gpt-4.1", "Be brief."), [QUESTION])
     assert "breakpoint" not in str(old) and "reasoning" not in old and old["prompt_cache_retention"] == "24h"
+
+
+def test_smollm_gets_the_context_line_as_a_message_of_its_own():
+    question = Said("user", QUESTION.parts, "<context>Monday</context>")
+    messages = body(LocalModel("local", "", "", "135M"), Static("local", "model", "Be brief."), [question])["messages"]
+    assert [(m["role"], m["content"]) for m in messages] == [
+        ("system", "Be brief."),
+        ("system", "Monday"),
+        ("user", "q"),
+    ]
 
 
 def test_smollms_tagged_calls_become_tool_calls_and_other_text_stays():

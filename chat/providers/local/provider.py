@@ -48,7 +48,9 @@ class LocalModel(ChatCompletions):
         body = {"max_tokens": DEFAULT_OUTPUT_TOKENS} | super().body(request)
         if not self.source.is_smollm:
             return body
-        return smollm.with_tools_as_text(body) | {"temperature": 0.2, "top_p": 0.9}
+        # Not both: after a second system message, it no longer calls tools.
+        fitted = smollm.with_tools_as_text(body) if "tools" in body else smollm.with_context_apart(body)
+        return fitted | {"temperature": 0.2, "top_p": 0.9}
 
     async def ready(self) -> None:
         """A message waits for the download, and for the warm-up that its first call can then read back."""

@@ -1,4 +1,4 @@
-"""Tool calls for SmolLM2, whose chat template drops them. It was trained on JSON between tags, in plain text."""
+"""SmolLM2's own ways. Its chat template drops tool calls: it was trained on JSON between tags, in plain text."""
 
 import json
 import re
@@ -10,12 +10,23 @@ from memory.parts import Json
 
 OPEN, CLOSE = "<tool_call>", "</tool_call>"
 _KEY_ORDER = ("type", "name", "description")
+_CONTEXT_LINE = re.compile(r"<context>(.{1,200}?)</context>\n\n")
+
+
+def with_context_apart(body: Json) -> Json:
+    """The smallest model copies a line that is in the user's turn, instead of answering, about half of the time."""
+    messages = []
+    for message in body["messages"]:
+        text = message["content"]
+        if message["role"] == "user" and isinstance(text, str) and (line := _CONTEXT_LINE.match(text)):
+            messages += [{"role": "system", "content": line[1]}, message | {"content": text[line.end() :]}]
+        else:
+            messages.append(message)
+    return body | {"messages": messages}
 
 
 def with_tools_as_text(body: Json) -> Json:
-    if not (tools := body.pop("tools", None)):
-        return body
-    messages = body["messages"]
+    tools, messages = body.pop("tools"), body["messages"]
     system = messages.pop(0)["content"] if messages[0]["role"] == "system" else ""
     guide = (
         f"You have access to the following tools:\n<tools>{json.dumps(_as_trained(tools))}</tools>\n\n"
