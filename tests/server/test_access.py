@@ -66,8 +66,9 @@ def test_streams_end_when_their_token_expires(own_server):
     del staff.tokens
     with staff.socket() as socket:
         socket.send("anthropic", "a", ENDLESS)
-        assert "expired" in list(chunks_of(staff.post("anthropic", "b", ENDLESS)))[-1]["errorText"]
+        over_http = staff.post("anthropic", "b", ENDLESS)
         assert socket.until_done()[-1]["code"] == "invalid_token"
+        assert "expired" in list(chunks_of(over_http))[-1]["errorText"]
         with pytest.raises(ConnectionClosed):
             socket.receive()
 

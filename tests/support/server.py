@@ -29,6 +29,7 @@ class Server:
             "DJANGO_SETTINGS_MODULE": "tests.support.server_settings",
             "DJANGO_SUPERUSER_PASSWORD": PASSWORD,
             "RAWI_DATA_DIR": str(self.data),
+            "RAWI_ACCESS_TOKEN_SECONDS": "86400",  # the shared server outlives the default
             "RAWI_MESSAGES_PER_MINUTE": "0",
             "RAWI_REPLIES_PER_USER": "0",
         }

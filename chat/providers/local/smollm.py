@@ -29,12 +29,13 @@ def with_tools_as_text(body: Json) -> Json:
     tools, messages = body.pop("tools"), body["messages"]
     system = messages.pop(0)["content"] if messages[0]["role"] == "system" else ""
     guide = (
+        "Ignore the <context> line unless you are asked for the date or time.\n\n"
         f"You have access to the following tools:\n<tools>{json.dumps(_as_trained(tools))}</tools>\n\n"
         "When a tool is needed, the output MUST strictly follow this format, with NO other text:\n"
         f'{OPEN}[{{"name": "func_name", "arguments": {{"argument": "value"}}}}]{CLOSE}\n'
         "When no tool is needed, or a tool has given its result, answer in plain words."
     )
-    plain: list[Json] = [{"role": "system", "content": f"{system}\n\n{guide}".strip()}]
+    plain: list[Json] = [{"role": "system", "content": f"{system} {guide}".strip()}]
     for message in messages:
         if message["role"] == "tool":
             plain.append(
