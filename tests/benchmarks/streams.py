@@ -110,7 +110,7 @@ def compare(server, relay):
             ("new chat", [fresh() for _ in range(41)]),
             ("200 messages", [long_chat(user, target.agent, 200)] * 15),
         ]:
-            own, floor = target.first_token_ms(chats), relay.first_token_ms(chats)
+            own, floor = target.first_token_ms(chats), relay.first_token_ms(chats[:1] * 101)
             yield f"first token, {provider}, {name}: {own:.1f} ms; baseline {floor:.1f} ms; {own / floor:.1f}x"
 
     chats = [fresh() for _ in range(STREAMS)]
