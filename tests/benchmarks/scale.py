@@ -1,11 +1,12 @@
 """Pages and search as the whole database grows, while one user's own 20,000 messages stay the same."""
 
+import os
 import random
 import subprocess
 import sys
 
 from tests.benchmarks.measuring import median_ms, prose
-from tests.support.client import Client, fresh, sim
+from tests.support.client import MODELS, Client, fresh, sim
 
 A_USER = 20_000
 
@@ -21,7 +22,9 @@ def run(bench):
             check=True,
         )
         user = Client(server.start(), "seeded0")
-        user.say("anthropic", fresh(), "hi")  # by its end the SDKs are imported, which would slow the first pages
+        for provider in MODELS:  # until every SDK is imported, which would slow the first pages
+            user.say(provider, fresh(), "hi")
+        os.sync()  # as would writing out what was seeded
         own, desk = user.browser_session(), staff.browser_session()
 
         def page(session, path):
