@@ -84,7 +84,7 @@ class Draft:
         self._append(self._replayable(part, opaque))
 
     def step_is_blank(self) -> bool:
-        return self.parts[-1]["type"] == "step-start"
+        return not self.parts or self.parts[-1]["type"] == "step-start"
 
     def replace(self, index: int, part: Part) -> None:
         self.parts[index] = part
