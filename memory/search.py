@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.expressions import RawSQL
 
 from memory import index, words
 from memory.models import Chat, Message, Mode, User
@@ -48,20 +49,18 @@ def recall(scope: Scope, query: str, limit: int) -> list[Message]:
     if scope.mode == Mode.NONE:
         return []
     rows = scope.messages()
-    scores = _rank(scope.user, rows, query, narrow=scope.mode == Mode.SESSION, with_replies=True)
-    return _load(heapq.nlargest(limit, scores, key=lambda pk: (scores[pk], pk)))
+    ranked = _rank(scope.user, rows, query, narrow=scope.mode == Mode.SESSION, with_replies=True)
+    return _load([pk for pk, _chat in ranked[:limit]], "chat")
 
 
 def find_chats(user: User, chats: QuerySet[Chat], query: str, limit: int) -> list[ChatMatch]:
     """Chats whose title matches, newest first, then those whose text does, best first."""
     titled = chats.filter(title_matches(query)).order_by("-updated_at", "-id").select_related("agent")[:limit]
     rows = Message.objects.filter(Exists(chats.filter(pk=OuterRef("chat"))), user=user, hidden=False)
-    scores = _rank(user, rows, query, narrow=False, with_replies=False)
-    chat_of = dict(Message.objects.filter(pk__in=scores).values_list("pk", "chat"))
     best: dict[int, int] = {}
-    for pk in sorted(chat_of, key=lambda pk: (scores[pk], pk), reverse=True):
-        best.setdefault(chat_of[pk], pk)
-    found = {message.chat_id: ChatMatch(message.chat, message) for message in _load(list(best.values())[:limit])}
+    for pk, chat_id in _rank(user, rows, query, narrow=False, with_replies=False):
+        best.setdefault(chat_id, pk)
+    found = {m.chat_id: ChatMatch(m.chat, m) for m in _load(list(best.values())[:limit], "chat__agent")}
     return [*(found.pop(chat.pk, ChatMatch(chat, None)) for chat in titled), *found.values()][:limit]
 
 
@@ -99,15 +98,18 @@ def title_matches(query: str) -> Q:
     return Q(*each)
 
 
-def _load(ids: list[int]) -> list[Message]:
-    found = Message.objects.select_related("chat__agent").in_bulk(ids)
+def _load(ids: list[int], related: str) -> list[Message]:
+    found = Message.objects.select_related(related).in_bulk(ids)
     return [found[pk] for pk in ids if pk in found]
 
 
-def _rank(user: User, rows: QuerySet[Message], query: str, *, narrow: bool, with_replies: bool) -> dict[int, float]:
+def _rank(
+    user: User, rows: QuerySet[Message], query: str, *, narrow: bool, with_replies: bool
+) -> list[tuple[int, int]]:
+    """The id and chat id of each message found, best first."""
     postings = [ids for term in words.query_terms(query) if (ids := set(index.matches(user, term)))]
     if not postings:
-        return {}
+        return []
     if narrow:
         inside = set(rows.values_list("pk", flat=True))
         postings, total = [found for ids in postings if (found := ids & inside)], len(inside)
@@ -132,7 +134,7 @@ def _rank(user: User, rows: QuerySet[Message], query: str, *, narrow: bool, with
     scores, date = _with_neighbours(candidates), words.date_in(query)
     for pk, candidate in candidates.items():
         scores[pk] += FROM_CHAT * chat_scores[candidate.chat] + FOR_THE_DATE * _is_about(date, candidate.said_at)
-    return scores
+    return [(pk, candidates[pk].chat) for pk in sorted(scores, key=lambda pk: (scores[pk], pk), reverse=True)]
 
 
 def _is_about(date: tuple[int | None, int | None], said_at: datetime) -> bool:
@@ -145,7 +147,8 @@ def _is_about(date: tuple[int | None, int | None], said_at: datetime) -> bool:
 def _best_in_scope(rows: QuerySet[Message], matched: dict[int, float]) -> Iterator[tuple[int, _Candidate]]:
     ordered, found = sorted(sorted(matched, reverse=True), key=matched.__getitem__, reverse=True), 0
     for n in range(0, len(ordered), CANDIDATES):
-        batch = _among(rows, ordered[n : n + CANDIDATES])
+        # As one piece of SQL: preparing 400 parameters takes longer than the query.
+        batch = _within(rows).filter(pk__in=RawSQL(",".join(f"{pk:d}" for pk in ordered[n : n + CANDIDATES]), ()))
         for pk, terms, *place in batch.values_list("pk", "term_count", *_PLACE):
             found += 1
             yield pk, _Candidate(*place, matched[pk] * (SHORT_TERMS / max(terms, SHORT_TERMS)) ** LENGTH_PENALTY)  # type: ignore[call-arg]
@@ -153,20 +156,18 @@ def _best_in_scope(rows: QuerySet[Message], matched: dict[int, float]) -> Iterat
             return
 
 
-def _among(rows: QuerySet[Message], ids: list[int]) -> QuerySet[Message]:
-    """Not rows.filter(pk__in=ids), for which SQLite would walk all of the user's messages."""
-    return Message.objects.filter(Exists(rows.filter(pk=OuterRef("pk"))), pk__in=ids)
+def _within(rows: QuerySet[Message]) -> QuerySet[Message]:
+    """The same rows, asked for in a way that keeps SQLite from walking all of the user's messages."""
+    return Message.objects.filter(Exists(rows.filter(pk=OuterRef("pk"))))
 
 
 def _neighbours(rows: QuerySet[Message], candidates: dict[int, _Candidate]) -> dict[int, _Candidate]:
     """The messages on either side of the best matches, which hold no query word themselves."""
     best = heapq.nlargest(12, candidates.values(), key=lambda candidate: candidate.score)
-    if not best:
-        return {}
-    beside = Q(*(Q(chat=c.chat, depth__in=(c.depth - 1, c.depth + 1)) for c in best), _connector=Q.OR)
-    ids = list(Message.objects.filter(beside).values_list("pk", flat=True))
-    found = _among(rows, ids).filter(term_count__gt=0).values_list("pk", *_PLACE)
-    return {pk: _Candidate(*place, 0) for pk, *place in found if pk not in candidates}  # type: ignore[call-arg]
+    beside = {(c.chat, c.depth + step) for c in best for step in (-1, 1)}
+    nearby = _within(rows).filter(chat__in={c for c, _ in beside}, depth__in={d for _, d in beside}, term_count__gt=0)
+    found = {pk: _Candidate(*place, 0) for pk, *place in nearby.values_list("pk", *_PLACE)}  # type: ignore[call-arg]
+    return {pk: c for pk, c in found.items() if (c.chat, c.depth) in beside and pk not in candidates}
 
 
 def _with_neighbours(candidates: dict[int, _Candidate]) -> dict[int, float]:
