@@ -9,7 +9,7 @@ from django.db import connection
 from chat import events
 from chat.replies.draft import ReplyState
 from memory import history, index, parts
-from memory.models import Message, Mode, Status
+from memory.models import Chat, Message, Mode, Status
 from memory.storage import writing
 
 STALE_SECONDS = 8
@@ -37,6 +37,8 @@ def checkpoint(states: dict[int, ReplyState]) -> list[int]:
 
 def finish(reply: Message, state: ReplyState) -> str | None:
     """Store how the reply ended, and return its status; None if it was deleted. Callers hold `writing`."""
+    if connection.vendor == "postgresql":  # a plain DELETE locks the chat first too, so the two cannot deadlock
+        Chat.objects.select_for_update(no_key=True).filter(pk=reply.chat_id).exists()
     row = Message.objects.filter(pk=reply.pk)
     values = {"parts": state.parts, "metadata": state.metadata, "revision": state.revision, "heartbeat": time.time()}
     if row.filter(status=reply.status).update(status=state.status, **values):
