@@ -66,11 +66,10 @@ def _chat(user: User, agent: Agent, request: ChatRequest) -> Chat:
         return Chat(user=user, agent=agent, session_id=chat_id, temporary=temporary)
     if chat.agent_id != agent.pk:
         raise Conflict(_("This chat belongs to another agent."), "wrong_agent")
+    admission.check_unlocked(chat)
     if temporary and not chat.temporary:  # the agent keeps nothing now, so this turn does not join the stored chat
-        admission.check_unlocked(chat)
         aside = user.chats.filter(session_id=chats.aside_id(chat_id), temporary=True, agent=agent).first()
         return aside or Chat(user=user, agent=agent, session_id=chats.aside_id(chat_id), temporary=True)
-    admission.check_unlocked(chat)
     chat.agent = agent
     return chat
 
