@@ -96,7 +96,7 @@ def drawing_on(chat: Chat) -> QuerySet[Window]:
 
 def give_up(window: Window) -> None:
     """Nothing is left before the cut, so stop looking. If a source was deleted meanwhile, this changes no row."""
-    Window.objects.filter(pk=window.pk, revision=window.revision).update(summary_start=F("start"))
+    _disown(Window.objects.filter(pk=window.pk, revision=window.revision), summary_start=F("start"))
 
 
 def branch_changed(chat: Chat, depth: int, log_position: int | None) -> None:
