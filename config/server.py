@@ -75,7 +75,12 @@ class LimitedRequest(WebRequest):
 
 
 class PacedSocket(WebSocketProtocol):
-    """Stops reading while the application is behind."""
+    """Stops reading while the application is behind, and stops writing once either side has begun to close."""
+
+    def handle_reply(self, message: dict[str, Any]) -> None:
+        # Daphne tells the application only when the connection has gone, and until then a send would raise.
+        if self.state not in (self.STATE_CLOSING, self.STATE_CLOSED):
+            super().handle_reply(message)
 
     def onMessage(self, payload: bytes, isBinary: bool) -> None:
         super().onMessage(payload, isBinary)
@@ -118,6 +123,8 @@ class Server(Daphne):
 
         self.http_factory.buildProtocol = build_limited
         self.ws_factory.protocol = PacedSocket
+        # The default of 1 is rounded down to the clock's next second, so a reset could overtake the close code.
+        self.ws_factory.closeHandshakeTimeout = 5
         reactor.adoptStreamPort(listener.fileno(), listener.family, self.http_factory)
         listener.close()
         for step in (lifecycle.start, ready):

@@ -65,7 +65,21 @@ def server(request, running_simulator, tmp_path_factory):
     shared = Server(tmp_path_factory.mktemp("rawi"), running_simulator, **settings, **storage(request)).start()
     yield shared
     shared.kill()
-    assert " ERROR " not in shared.log.replace("ERROR tool failed", ""), shared.log[shared.log.find(" ERROR ") :][:4000]
+    fail_on_new_errors(shared)
+
+
+@pytest.fixture(autouse=True)
+def quiet_server(request):
+    """An error in the shared server's log fails the test that it came during."""
+    shared = request.getfixturevalue("server") if "server" in request.fixturenames else None
+    yield
+    if shared:
+        fail_on_new_errors(shared)
+
+
+def fail_on_new_errors(server):
+    if errors := server.new_errors():
+        pytest.fail("the server logged:\n" + "\n".join(errors[:3]), pytrace=False)
 
 
 @pytest.fixture

@@ -53,6 +53,8 @@ def test_a_bad_call_or_result_never_ends_the_reply(user, staff, provider, server
     agent = staff.new_agent(provider, tools=[name])
     turn = user.say(agent, "c", "go" + calls(name, **arguments))
     assert results(turn) == [said] and turn.text and "hunter2" not in server.log
+    logged = [error.splitlines()[0] for error in server.new_errors()]
+    assert logged == (["ERROR tool failed tool=crash error=RuntimeError"] if name == "crash" else [])
     assert user.say(agent, "c", "next").metadata["cache"] == "hit"
 
 

@@ -19,7 +19,7 @@ class Server:
         folder.mkdir(exist_ok=True)
         self.folder, self.command, self.port, self.process = folder, list(command), free_port(), None
         self.data, self.log_path = folder / "data", folder / f"{self.port}.log"
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url, self.checked = f"http://127.0.0.1:{self.port}", 0
         inherited = {
             k: v
             for k, v in os.environ.items()
@@ -42,6 +42,13 @@ class Server:
     @property
     def log(self):
         return self.log_path.read_text()
+
+    def new_errors(self):
+        """The errors logged since the last call, each with its stack."""
+        with self.log_path.open() as log:
+            log.seek(self.checked)
+            fresh_lines, self.checked = log.read(), log.tell()
+        return re.findall(r"^\S+ ((?:ERROR|CRITICAL) .*(?:\n .*)*)", fresh_lines, re.MULTILINE)
 
     def manage(self, *words, **settings):
         return subprocess.run(
