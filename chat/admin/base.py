@@ -7,6 +7,7 @@ from django.contrib import admin, messages
 from django.db.models import ManyToManyField, Model
 from django.forms import CheckboxSelectMultiple
 from django.http import HttpRequest, HttpResponse
+from django.utils.text import slugify
 
 from chat.errors import Refusal
 from chat.providers import prices
@@ -55,7 +56,8 @@ class Audited(admin.ModelAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         response = super().changelist_view(request, extra_context)
         if self.about_people and "cl" in (getattr(response, "context_data", None) or {}):  # a POST can get the list too
-            audit.record(actor(request), f"{'search' if request.GET.get('q') else 'list'}-{self.opts.model_name}s")
+            listed = slugify(str(self.opts.verbose_name_plural))
+            audit.record(actor(request), f"{'search' if request.GET.get('q') else 'list'}-{listed}")
         return response
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **options: Any) -> HttpResponse:

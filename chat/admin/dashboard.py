@@ -39,7 +39,7 @@ _CSV_SUMS = {
 
 
 def page(request: HttpRequest) -> HttpResponse:
-    calls, days = _chosen(request)
+    calls, days = _chosen(request, "view-usage")
     rows = spending.grouped(calls, "day", "agent", "version", "purpose", "verdict")
     daily = spending.rolled_up(rows, "day")
 
@@ -82,8 +82,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 
 def usage_csv(request: HttpRequest) -> HttpResponse:
-    calls, days = _chosen(request)
-    audit.record(actor(request), "export-usage", detail=f"{len(days)} days")
+    calls, _days = _chosen(request, "export-usage")
     sheet = csv.writer(text := io.StringIO())
     sheet.writerow([*_CSV_GROUPS, *_CSV_SUMS])
     for row in spending.grouped(calls, *_CSV_GROUPS.values()):
@@ -99,10 +98,11 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if is_formula else value
 
 
-def _chosen(request: HttpRequest) -> tuple[QuerySet[ModelCall], list[date]]:
+def _chosen(request: HttpRequest, audited_as: str) -> tuple[QuerySet[ModelCall], list[date]]:
     if not actor(request).has_perm("memory.view_modelcall"):
         raise PermissionDenied
     period = next((days for days in PERIODS if str(days) == request.GET.get("days")), 30)
+    audit.record(actor(request), audited_as, detail=f"{period} days")
     days = [timezone.now().date() - timedelta(days=n) for n in reversed(range(period))]
     return ModelCall.objects.filter(day__gte=days[0]), days
 

@@ -9,6 +9,7 @@ from memory.models import AuditEntry, ModelCall
 
 @admin.register(AuditEntry)
 class AuditAdmin(ReadOnly):
+    about_people = True
     list_display = ["at", "actor", "action", "target", "subject", "detail"]
     list_filter = ["action", "at"]
     list_select_related = ["actor", "subject"]

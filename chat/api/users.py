@@ -79,6 +79,7 @@ class Users(View):
     @extend_schema(parameters=[OffsetQuery], responses=UserSerializer(many=True))
     def get(self, request: Request) -> Response:
         accounts.require(self.user, "view_user")
+        audit.record(self.user, "list-users")
         return self.listed(User.objects.order_by("id"))
 
     @extend_schema(request=NewUser, responses={201: UserSerializer})

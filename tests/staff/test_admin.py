@@ -193,6 +193,21 @@ def test_a_moderator_sees_no_spending_and_looking_at_people_is_audited(cast):
     assert b"Left this month" in signed_in(cast.administrator).get(page).content
 
 
+@pytest.mark.parametrize(
+    ("path", "action"),
+    [
+        ("/api/v1/users", "list-users"),
+        ("/admin/dashboard/", "view-usage"),
+        ("/admin/dashboard/usage.csv", "export-usage"),
+        ("/admin/memory/modelcall/", "list-model-calls"),
+        ("/admin/memory/auditentry/?q=owner", "search-audit-log"),
+    ],
+)
+def test_other_ways_to_read_about_people_are_audited_too(cast, path, action):
+    assert signed_in(cast.administrator).get(path).status_code == 200
+    assert list(AuditEntry.objects.values_list("actor", "action")) == [(cast.administrator.pk, action)]
+
+
 def test_a_project_admits_its_groups(cast):
     project = Project.objects.create(slug="p", name="p")
     project.groups.add(group := Group.objects.create(name="g"))
