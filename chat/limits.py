@@ -17,6 +17,6 @@ FILES_BYTES = 32 * MB
 FILES = 10
 
 IMPORT_ADVICE = (
-    "An upload may be 100 MB at most. Upload only the conversations files from inside the zip, "
+    f"An upload may be {IMPORT_BYTES // MB} MB at most. Upload only the conversations files from inside the zip, "
     "or ask an administrator to run the import_chats command, which takes any size."
 )

@@ -7,7 +7,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 
-from chat import providers, wording
+from chat import limits, providers, wording
 from chat.rendering.direction import direction
 from memory.models import Agent
 
@@ -54,6 +54,11 @@ def count(number: float | None) -> str:
 @register.filter
 def share_of(part: float | None, whole: float | None) -> str:
     return f"{part / whole:.0%}" if isinstance(part, int | float) and whole else "–"
+
+
+@register.filter
+def megabytes(size: int) -> int:
+    return size // limits.MB
 
 
 @register.filter

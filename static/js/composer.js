@@ -76,7 +76,7 @@ function attach(added) {
   const all = [...files, ...added], sizes = all.map(file => file.size);
   const fits = all.length <= limits.files && Math.max(...sizes) <= limits.fileBytes
     && sizes.reduce((sum, size) => sum + size, 0) <= limits.filesBytes;
-  refuse(fits ? '' : phrases.tooLarge);
+  refuse(fits ? '' : limits.tooLarge);
   if (fits) files = all;
   draw();
   box.focus();
