@@ -161,6 +161,21 @@ def test_postgresql_restarts_mid_reply(pair, postgres, simulator):
     ends_whole(there, "anthropic", "c", ["complete", "interrupted"], seen)
 
 
+def test_a_plain_delete_does_not_deadlock_with_a_reply_that_is_ending(pair):
+    here, _ = pair
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    read_some(here.post("anthropic", "c", ENDLESS))
+    with ThreadPoolExecutor() as background, closing(here.server.connect()) as operator:
+        operator.execute("SET deadlock_timeout = '1ms'")  # so that a deadlock would end this side, and be seen
+        operator.execute("SELECT 1 FROM ai_chats FOR UPDATE")  # a DELETE, paused before its trigger
+        background.submit(here.ask, "POST", "/chats/c/stop")
+        until(lambda: here.server.sql(waiting), "the reply's end to wait for the chat")
+        operator.execute("DELETE FROM ai_chats")
+        operator.commit()
+    assert here.say("anthropic", "d", "hello").text and here.server.sql("SELECT count(*) FROM ai_messages") == [(2,)]
+    assert here.server.new_errors() == []
+
+
 def test_streams_hold_no_database_connection(pair):
     here, _ = pair
     streams = [here.post("anthropic", f"c{n}", ENDLESS) for n in range(30)]
