@@ -58,24 +58,9 @@ def before_the_cut(scope: Scope, window: Window) -> list[Said]:
 
 
 def previous_request(scope: Scope) -> Earlier | None:
-    call = (
-        scope.calls()
-        .filter(purpose="reply", input_tokens__gt=0)
-        .exclude(outcome="unfinished")
-        .order_by("-id")
-        .values_list(
-            "static_fingerprint",
-            "tip_fingerprint",
-            "window_moves",
-            "input_tokens",
-            "estimated_tokens",
-            "token_ratio",
-            "started_at",
-            "reported",
-        )
-        .first()
-    )
-    return Earlier(*call[:6], call[6].timestamp(), call[7]) if call else None
+    taken = scope.calls().filter(purpose="reply", input_tokens__gt=0).exclude(outcome="unfinished")
+    call = taken.order_by("-id").first()
+    return call.as_earlier() if call else None
 
 
 def filled_in(scope: Scope, parts: list[Part]) -> list[Part]:

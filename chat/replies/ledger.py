@@ -8,7 +8,7 @@ from django.db.models import F
 from chat import metrics
 from chat.providers import prices
 from memory import cache, tokens
-from memory.cache import Earlier, Verdict
+from memory.cache import Verdict
 from memory.models import ModelCall, ProjectMonth
 from memory.parts import Json
 from memory.storage import writing
@@ -84,19 +84,6 @@ def save(row: ModelCall) -> None:
                 ProjectMonth.objects.bulk_create([month], ignore_conflicts=True)
                 total.update(cost=F("cost") + row.cost)
     _observe(row)
-
-
-def as_earlier(row: ModelCall) -> Earlier:
-    return Earlier(
-        row.static_fingerprint,
-        row.tip_fingerprint,
-        row.window_moves,
-        row.input_tokens,
-        row.estimated_tokens,
-        row.token_ratio,
-        row.started_at.timestamp(),
-        row.reported,
-    )
 
 
 def with_usage(metadata: Json, call: "Call") -> Json:

@@ -103,7 +103,7 @@ class Run:
             finally:
                 self.draft.metadata = ledger.with_usage(self.draft.metadata, call)
                 if call.row.input_tokens:
-                    self.context.earlier = ledger.as_earlier(call.row)
+                    self.context.earlier = call.row.as_earlier()
             if cut := self._trial_cut:
                 self._trial_cut = None
                 await runtime.persistently(context.store_cut, self.scope, cut)

@@ -44,6 +44,11 @@ def aside_id(chat_id: str) -> str:
     return f"aside-{hashlib.blake2b(ascii(chat_id).encode(), digest_size=16).hexdigest()}"
 
 
+def with_aside(user_id: int, chat_id: str) -> QuerySet[Chat]:
+    """Where a reply to this chat id may be running."""
+    return Chat.objects.filter(user=user_id, session_id__in=(chat_id, aside_id(chat_id)))
+
+
 def message_of(chat: Chat, key: str) -> Message:
     for message in Message.objects.filter(user=chat.user_id, key=clean(key), chat=chat):
         message.chat = chat
@@ -152,7 +157,7 @@ def _show_branch(chat: Chat, key: str) -> None:
 
 
 def stop(chat: Chat) -> None:
-    for each in (chat, *Chat.objects.filter(user=chat.user_id, session_id=aside_id(chat.session_id))):
+    for each in with_aside(chat.user_id, chat.session_id):
         if (last := branches.last_shown(each)) and last.status in UNFINISHED:
             stop_reply(last)
 

@@ -43,8 +43,7 @@ def send(user: User, slug: str, request: ChatRequest) -> Watch:
 
 def resume(user: User, slug: str, chat_id: str) -> Watch | None:
     """The reply that is running in this chat, if any."""
-    names = (chat_id, chats.aside_id(chat_id))
-    replies = Message.objects.filter(user=user, chat__session_id__in=names, status=Status.STREAMING)
+    replies = Message.objects.filter(chat__in=chats.with_aside(user.pk, chat_id), status=Status.STREAMING)
     for reply in replies.select_related("chat__agent__project"):
         if reply.chat.agent.slug == slug and running.settle(reply).status == Status.STREAMING:
             return Watch(Scope(user, reply.chat.agent, reply.chat), reply)

@@ -3,6 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
+from memory.cache import Earlier
 from memory.models.accounts import User
 from memory.models.agents import Agent, AgentVersion, Project
 from memory.models.chats import Chat
@@ -52,6 +53,18 @@ class ModelCall(models.Model):
 
     def __str__(self) -> str:
         return f"Call {self.trace_id}"
+
+    def as_earlier(self) -> Earlier:
+        return Earlier(
+            static=self.static_fingerprint,
+            tip=self.tip_fingerprint,
+            window_moves=self.window_moves,
+            input_tokens=self.input_tokens,
+            estimated_tokens=self.estimated_tokens,
+            token_ratio=self.token_ratio,
+            began=self.started_at.timestamp(),
+            reported=self.reported,
+        )
 
 
 class ProjectMonth(models.Model):
