@@ -8,9 +8,9 @@ names a month or a year favours what was said then.
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
@@ -25,7 +25,7 @@ RESULT_LENGTH = 1500
 FROM_PARENT, FROM_CHILD, FROM_TWO_AWAY, FROM_CHAT = 0.4, 0.25, 0.2, 0.6
 FOR_THE_DATE = 4.0
 LENGTH_PENALTY = 0.3
-_PLACE = ("chat", "parent", "depth", "created_at")
+_PLACE = ("chat", "parent", "depth")
 SHORT_TERMS = 40  # a message with no more different words than this is not marked down
 
 
@@ -40,7 +40,6 @@ class _Candidate:
     chat: int
     parent: int | None
     depth: int
-    said_at: datetime
     score: float
 
 
@@ -50,17 +49,17 @@ def recall(scope: Scope, query: str, limit: int) -> list[Message]:
         return []
     rows = scope.messages()
     ranked = _rank(scope.user, rows, query, narrow=scope.mode == Mode.SESSION, with_replies=True)
-    return _load([pk for pk, _chat in ranked[:limit]], "chat")
+    return _load([pk for pk, _chat in ranked[:limit]])
 
 
 def find_chats(user: User, chats: QuerySet[Chat], query: str, limit: int) -> list[ChatMatch]:
     """Chats whose title matches, newest first, then those whose text does, best first."""
-    titled = chats.filter(title_matches(query)).order_by("-updated_at", "-id").select_related("agent")[:limit]
+    titled = chats.filter(title_matches(query)).order_by("-updated_at", "-id")[:limit]
     rows = Message.objects.filter(Exists(chats.filter(pk=OuterRef("chat"))), user=user, hidden=False)
     best: dict[int, int] = {}
     for pk, chat_id in _rank(user, rows, query, narrow=False, with_replies=False):
         best.setdefault(chat_id, pk)
-    found = {m.chat_id: ChatMatch(m.chat, m) for m in _load(list(best.values())[:limit], "chat__agent")}
+    found = {m.chat_id: ChatMatch(m.chat, m) for m in _load(list(best.values())[:limit])}
     return [*(found.pop(chat.pk, ChatMatch(chat, None)) for chat in titled), *found.values()][:limit]
 
 
@@ -98,8 +97,8 @@ def title_matches(query: str) -> Q:
     return Q(*each)
 
 
-def _load(ids: list[int], related: str) -> list[Message]:
-    found = Message.objects.select_related(related).in_bulk(ids)
+def _load(ids: list[int]) -> list[Message]:
+    found = Message.objects.select_related("chat").filter(_among(ids)).in_bulk()
     return [found[pk] for pk in ids if pk in found]
 
 
@@ -131,24 +130,33 @@ def _rank(
     }
     if with_replies:
         candidates |= _neighbours(rows, candidates)
-    scores, date = _with_neighbours(candidates), words.date_in(query)
+    scores, timely = _with_neighbours(candidates), _said_about(candidates, *words.date_in(query))
     for pk, candidate in candidates.items():
-        scores[pk] += FROM_CHAT * chat_scores[candidate.chat] + FOR_THE_DATE * _is_about(date, candidate.said_at)
+        scores[pk] += FROM_CHAT * chat_scores[candidate.chat] + FOR_THE_DATE * (pk in timely)
     return [(pk, candidates[pk].chat) for pk in sorted(scores, key=lambda pk: (scores[pk], pk), reverse=True)]
 
 
-def _is_about(date: tuple[int | None, int | None], said_at: datetime) -> bool:
+def _said_about(ids: Iterable[int], year: int | None, month: int | None) -> set[int]:
     """People speak of a thing soon after it, so a week into the next month counts too."""
-    year, month = date
-    moments = (said_at, said_at - timedelta(days=7))
-    return any(date) and any(year in (None, at.year) and month in (None, at.month) for at in moments)
+    if not (year or month):
+        return set()
+    return {
+        pk
+        for pk, said_at in Message.objects.filter(_among(ids)).values_list("pk", "created_at")
+        for at in (said_at, said_at - timedelta(days=7))
+        if year in (None, at.year) and month in (None, at.month)
+    }
+
+
+def _among(ids: Iterable[int]) -> Q:
+    """As one piece of SQL: preparing 400 parameters takes longer than the query."""
+    return Q(pk__in=RawSQL(",".join(f"{pk:d}" for pk in ids) or "NULL", ()))
 
 
 def _best_in_scope(rows: QuerySet[Message], matched: dict[int, float]) -> Iterator[tuple[int, _Candidate]]:
     ordered, found = sorted(sorted(matched, reverse=True), key=matched.__getitem__, reverse=True), 0
     for n in range(0, len(ordered), CANDIDATES):
-        # As one piece of SQL: preparing 400 parameters takes longer than the query.
-        batch = _within(rows).filter(pk__in=RawSQL(",".join(f"{pk:d}" for pk in ordered[n : n + CANDIDATES]), ()))
+        batch = _within(rows).filter(_among(ordered[n : n + CANDIDATES]))
         for pk, terms, *place in batch.values_list("pk", "term_count", *_PLACE):
             found += 1
             yield pk, _Candidate(*place, matched[pk] * (SHORT_TERMS / max(terms, SHORT_TERMS)) ** LENGTH_PENALTY)  # type: ignore[call-arg]

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import prefetch_related_objects
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -84,7 +85,9 @@ class Chats(View):
             found, cursor = chats.newest(own, query["limit"], chats.read_cursor(query["cursor"]))
             return page(request, ChatSerializer(found, many=True).data, cursor=cursor)
         matches = search.find_chats(self.user, own, query["q"], query["offset"] + query["limit"] + 1)
-        return self.get_paginated_response([ChatSerializer(m.chat).data for m in self.paginate_queryset(matches) or ()])
+        found = [match.chat for match in self.paginate_queryset(matches) or ()]
+        prefetch_related_objects(found, "agent")
+        return self.get_paginated_response(ChatSerializer(found, many=True).data)
 
     @extend_schema(
         operation_id="chats_destroy_all",
