@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from tests.support.client import calls, fresh, sent, sim
@@ -52,6 +54,17 @@ def test_long_replies_do_not_crowd_out_a_short_fact(user, agent):
     ]
     user.upload(agent, [chatgpt_chat("fact", ["My bicycle lock is 4711"]), *essays])
     assert user.search(agent, "bicycle lock", limit=1) == ["My bicycle lock is 4711"]
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [("holiday", "Rome"), ("holiday in March", "Oslo"), ("holiday in 2022", "Lima"), ("holiday in June 2023", "Cairo")],
+)
+def test_a_query_that_names_a_date_favours_what_was_said_then_or_soon_after(user, agent, query, first):
+    said = {"Lima": (2022, 1, 15), "Oslo": (2023, 3, 15), "Cairo": (2023, 7, 3), "Rome": (2023, 7, 20)}
+    began = {city: datetime(*day, tzinfo=UTC).timestamp() for city, day in said.items()}
+    user.upload(agent, [chatgpt_chat(city, [f"{city} holiday"], at) for city, at in began.items()])
+    assert user.search(agent, query)[0] == f"{first} holiday"
 
 
 def test_each_mode_searches_its_own_scope(user, staff, agent):
