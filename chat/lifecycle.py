@@ -9,13 +9,15 @@ from django.conf import settings
 from django.template.loader import get_template
 from django.urls import get_resolver
 
-from chat import events, providers, runtime
+from chat import housekeeping, providers
+from chat.agents import editing as agents
+from chat.calls.draft import Draft, ReplyState
 from chat.providers import prices
 from chat.providers.base import Report, Request
 from chat.providers.local.provider import LocalModel
 from chat.replies import running
-from chat.replies.draft import Draft, ReplyState
-from chat.services import agents, housekeeping
+from chat.runtime import events
+from chat.runtime import threads as runtime
 from chat.tools import mcp
 from memory import parts, prompt
 from memory.cache import Marks

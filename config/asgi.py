@@ -12,8 +12,8 @@ from django.core.handlers.asgi import ASGIHandler
 from django.db import connection
 from django.urls import path, re_path
 
-from chat import runtime
-from chat.socket import ChatSocket
+from chat.runtime import threads as runtime
+from chat.socket.consumer import ChatSocket
 
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 

@@ -10,7 +10,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock, Timeout
 
 from chat import providers
-from chat.services import ready_made
+from chat.agents import ready_made
 from chat.tools import mcp, registry
 from config.environment import refuse
 from memory import triggers

@@ -9,11 +9,12 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
-from chat import providers
+from chat import audit, providers
 from chat.admin.base import Audited, actor, warn_of_unpriced
-from chat.services import agents, audit, budgets
-from chat.templatetags.rawi import dollars
+from chat.agents import editing as agents
 from chat.tools import registry
+from chat.usage import budgets
+from chat.web.tags import dollars
 from memory.models import Agent, AgentVersion, Project
 from memory.models.agents import DEFAULT_PROJECT
 from memory.prompt import Static

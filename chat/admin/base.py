@@ -9,9 +9,9 @@ from django.forms import CheckboxSelectMultiple
 from django.http import HttpRequest, HttpResponse
 from django.utils.text import slugify
 
+from chat import audit
 from chat.errors import Refusal
 from chat.providers import prices
-from chat.services import audit
 from memory.models import Agent, User
 
 

@@ -10,9 +10,11 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils.html import format_html
 
+from chat import audit
+from chat.accounts import suspension as accounts
 from chat.admin.base import DeletedByService, actor, apply
+from chat.moderation import actions as moderation
 from chat.rendering import messages
-from chat.services import accounts, audit, moderation
 from memory import branches, index, search, words
 from memory.models import Chat, Message, Report, User
 from memory.parts import SEARCH_PART, clean

@@ -12,11 +12,12 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils import timezone
 
-from chat import downloads
+from chat import audit
 from chat.admin import charts
 from chat.admin.base import actor
-from chat.services import audit, spending
-from chat.templatetags.rawi import dollars
+from chat.usage import spending
+from chat.web import downloads
+from chat.web.tags import dollars
 from memory.models import Agent, AgentVersion, ModelCall, User
 
 PERIODS = (7, 30, 90, 365)

@@ -3,7 +3,7 @@
 from django.contrib import admin
 
 from chat.admin.base import ReadOnly
-from chat.templatetags.rawi import dollars
+from chat.web.tags import dollars
 from memory.models import AuditEntry, ModelCall
 
 

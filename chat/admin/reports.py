@@ -6,9 +6,10 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from chat.accounts import suspension as accounts
 from chat.admin.base import ReadOnly, actor, apply
 from chat.admin.chats import may_read
-from chat.services import accounts, moderation
+from chat.moderation import actions as moderation
 from memory.models import Report, User
 from memory.parts import text_of
 

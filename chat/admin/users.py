@@ -17,10 +17,13 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.html import format_html
 
+from chat import audit
+from chat.accounts import suspension as accounts
 from chat.admin.base import Audited, DeletedByService, actor, apply, warn_of_unpriced
+from chat.agents import editing as agents
 from chat.errors import Refusal
-from chat.services import accounts, agents, audit, budgets
-from chat.templatetags.rawi import count, dollars
+from chat.usage import budgets
+from chat.web.tags import count, dollars
 from memory.models import User
 
 _RIGHTS = ("is_staff", "is_superuser", "groups", "user_permissions")

@@ -7,10 +7,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from chat import audit
+from chat.accounts import suspension as accounts
+from chat.agents import editing as agents
 from chat.api.paging import OffsetQuery
 from chat.api.views import View
 from chat.errors import Conflict
-from chat.services import accounts, agents, audit
 from memory.models import Agent, Project
 from memory.models.agents import DEFAULT_PROJECT
 

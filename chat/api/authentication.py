@@ -4,7 +4,7 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
-from chat.services.credentials import Credential
+from chat.accounts.credentials import Credential
 from memory.models import User
 
 

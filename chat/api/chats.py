@@ -7,11 +7,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from chat import limits
+from chat.agents import editing as agents
 from chat.api.paging import LimitQuery, OffsetQuery, page, read_query
 from chat.api.schema import Shape, UIMessage
 from chat.api.views import View
-from chat.replies import stream
-from chat.services import agents, chats, moderation
+from chat.conversations import chats
+from chat.moderation import actions as moderation
+from chat.streams import stream
 from memory import search
 from memory.models import Chat
 from memory.models.chats import TITLE_LENGTH

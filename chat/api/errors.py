@@ -6,8 +6,9 @@ from django.core import exceptions as django
 from django.http import Http404, JsonResponse
 from rest_framework import exceptions
 
-from chat import errors, runtime
+from chat import errors
 from chat.errors import Refusal
+from chat.runtime import threads as runtime
 
 _CODES = {401: "unauthenticated", 403: "forbidden", 404: "not_found"}
 

@@ -9,13 +9,15 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from chat import downloads
+from chat import audit
+from chat.accounts import suspension as accounts
 from chat.api.authentication import BearerAuthentication
 from chat.api.schema import Shape
 from chat.api.views import View
+from chat.conversations import chats
 from chat.errors import NotFound
-from chat.services import accounts, audit, chats
 from chat.transfer import exporting, importing
+from chat.web import downloads
 from memory.models import Attachment
 
 

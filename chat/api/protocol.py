@@ -11,10 +11,10 @@ from django.http import StreamingHttpResponse
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import JSONParser
 
-from chat.replies import stream
-from chat.replies.stream import Watch
-from chat.services import requests
-from chat.services.credentials import Credential
+from chat.accounts.credentials import Credential
+from chat.streams import stream
+from chat.streams.stream import Watch
+from chat.web import chat_request as requests
 from memory.parts import Json
 
 HEARTBEAT_BATCHES = 10

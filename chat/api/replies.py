@@ -5,12 +5,13 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from chat.accounts.credentials import Credential
 from chat.api import protocol
 from chat.api.schema import Send, UIMessage
 from chat.api.views import View
+from chat.conversations import sending
 from chat.errors import Refusal
-from chat.services import requests, sending
-from chat.services.credentials import Credential
+from chat.web import chat_request as requests
 from memory.parts import clean
 
 _STREAM = {(200, "text/event-stream"): {"type": "string", "description": "An AI SDK UI message stream."}}

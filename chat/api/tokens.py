@@ -5,10 +5,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from chat.accounts import credentials
 from chat.api.schema import Shape
 from chat.api.views import View
 from chat.errors import OverLimit, Unauthenticated
-from chat.services import credentials
 
 THROTTLE_SECONDS = 300
 

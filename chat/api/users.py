@@ -7,10 +7,12 @@ from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from chat import audit
+from chat.accounts import suspension as accounts
 from chat.api.paging import OffsetQuery
 from chat.api.schema import Shape
 from chat.api.views import View
-from chat.services import accounts, audit, budgets
+from chat.usage import budgets
 from memory.models import User
 
 _LIMITS = ["tier", "daily_token_limit", "monthly_cost_limit"]

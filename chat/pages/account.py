@@ -12,11 +12,13 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
 from chat import limits
+from chat.accounts import suspension as accounts
+from chat.conversations import chats
 from chat.errors import NotFound, Refusal
 from chat.pages import errors, sidebar
 from chat.pages.views import signed_in
-from chat.services import accounts, budgets, chats, spending
 from chat.transfer import exporting, importing
+from chat.usage import budgets, spending
 from memory.models import Project, User
 from memory.models.agents import DEFAULT_PROJECT
 from memory.parts import clean

@@ -7,7 +7,7 @@ from allauth.account.adapter import DefaultAccountAdapter
 from django.conf import settings
 from django.http import HttpRequest
 
-from chat.services import accounts
+from chat.accounts import suspension as accounts
 from memory.models import User
 
 # allauth counts an attempt as failed until its password is checked, so many right ones at once would be throttled.

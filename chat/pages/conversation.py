@@ -8,11 +8,13 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 
 from chat import limits, providers, wording
+from chat.agents import editing as agents
+from chat.conversations import chats, remembering
 from chat.errors import Conflict, NotFound
+from chat.moderation import actions as moderation
 from chat.pages import sidebar
 from chat.pages.views import signed_in, whole_number
 from chat.rendering import messages
-from chat.services import agents, chats, moderation, remembering
 from chat.transfer import exporting
 from memory import search
 from memory.models import Chat, Mode, User

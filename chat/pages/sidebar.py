@@ -10,8 +10,9 @@ from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
 from chat import limits
+from chat.agents import editing as agents
+from chat.conversations import chats
 from chat.pages.views import signed_in, whole_number
-from chat.services import agents, chats
 from memory import search, words
 from memory.models import Chat, User
 from memory.parts import Json, clean, text_of

@@ -11,9 +11,10 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
-from chat import errors, runtime
+from chat import errors
 from chat.errors import Refusal, Unauthenticated
 from chat.pages.errors import show
+from chat.runtime import threads as runtime
 from chat.zones import is_time_zone
 from memory.models import User
 

@@ -12,9 +12,9 @@ from typing import Any, Protocol
 
 from django.conf import settings
 
-from chat import runtime
 from chat.providers import failures
 from chat.providers.failures import ProviderError
+from chat.runtime import threads as runtime
 from memory.cache import CacheRules, Marks
 from memory.parts import Json
 from memory.prompt import Prompt

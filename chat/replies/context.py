@@ -4,9 +4,9 @@ import asyncio
 import time
 from dataclasses import dataclass
 
-from chat import runtime
-from chat.replies import summaries
-from chat.services import agents
+from chat.agents import editing as agents
+from chat.calls import summaries
+from chat.runtime import threads as runtime
 from memory import history, prompt, summary
 from memory.cache import Earlier
 from memory.models import Message, Mode, Window

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from django.db import connection
 
-from chat import events
-from chat.replies.draft import ReplyState
+from chat.calls.draft import ReplyState
+from chat.runtime import events
 from memory import history, index, parts
 from memory.models import Chat, Message, Mode, Status
 from memory.storage import writing

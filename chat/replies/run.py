@@ -8,13 +8,16 @@ from functools import partial
 
 from django.db import IntegrityError
 
-from chat import events, providers, runtime
+from chat import providers
+from chat.calls import ledger, summaries
+from chat.calls.call import Call
+from chat.calls.draft import Draft, ReplyState
 from chat.errors import OverLimit
 from chat.providers.failures import ProviderError
-from chat.replies import context, ledger, rows, running, summaries
-from chat.replies.calls import Call
+from chat.replies import context, rows, running
 from chat.replies.context import Context
-from chat.replies.draft import Draft, ReplyState
+from chat.runtime import events
+from chat.runtime import threads as runtime
 from chat.tools import execution, mcp
 from memory import history, parts, search, window
 from memory.models import Agent, Message, Mode, Status

@@ -4,9 +4,10 @@ import asyncio
 import logging
 from typing import Protocol
 
-from chat import events, metrics, runtime
+from chat.calls.draft import ReplyState
 from chat.replies import rows
-from chat.replies.draft import ReplyState
+from chat.runtime import events, metrics
+from chat.runtime import threads as runtime
 from memory.models import Message, Status
 
 CHECKPOINT_SECONDS = 0.5

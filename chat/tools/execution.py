@@ -14,7 +14,7 @@ from memory.parts import Part
 from memory.scope import Scope
 
 if TYPE_CHECKING:
-    from chat.replies.draft import Draft
+    from chat.calls.draft import Draft
 
 PARALLEL_CALLS = 16
 

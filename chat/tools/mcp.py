@@ -14,7 +14,7 @@ from typing import Any
 
 from django.conf import settings
 
-from chat import runtime
+from chat.runtime import threads as runtime
 from chat.tools import registry
 from chat.tools.registry import Caller, Tool, ToolError
 from memory.parts import Json

@@ -9,8 +9,8 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.http import HttpResponseBase
 from django.utils.text import slugify
 
-from chat import downloads
 from chat.transfer.formats.rawi import VERSION
+from chat.web import downloads
 from memory import parts, search
 from memory.models import Attachment, Chat, Message, Report, User, Window
 from memory.parts import Json, Part

@@ -9,9 +9,10 @@ from typing import IO, Any
 from django.core.files.uploadedfile import UploadedFile
 from django.utils.translation import gettext as _
 
-from chat import events, limits
+from chat import limits
+from chat.agents import editing as agents
 from chat.errors import Refusal, TooLarge
-from chat.services import agents
+from chat.runtime import events
 from chat.transfer import formats, storing
 from chat.transfer.archives import Document, Unpacker
 from chat.transfer.tree import BadChat

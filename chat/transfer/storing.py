@@ -7,9 +7,9 @@ from django.db import connection
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chat.attachments import uploads
+from chat.conversations import chats
+from chat.documents import uploads
 from chat.errors import Refusal
-from chat.services import chats
 from chat.transfer.tree import BadChat, Conversation, Placed, arrange
 from memory import branches, index, parts, summary
 from memory.models import Agent, Attachment, Chat, Message, User

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from chat.attachments.uploads import Upload
+from chat.documents.uploads import Upload
 from memory import parts as p
 from memory.parts import Json, Part
 

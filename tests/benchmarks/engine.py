@@ -11,7 +11,7 @@ from statistics import mean, median
 import openai
 import platformdirs
 
-from chat import prompts
+from chat.agents import prompts
 from chat.providers.local import child, source
 from tests.support.client import chunks_of
 

@@ -6,7 +6,8 @@ import pytest
 from django.contrib.auth.models import Group
 from django.test import Client
 
-from chat.services import credentials, ready_made
+from chat.accounts import credentials
+from chat.agents import ready_made
 from memory.models import Agent, Attachment, Chat, Message, ModelCall, Report, User
 
 

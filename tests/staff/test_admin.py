@@ -9,8 +9,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from chat import audit
+from chat.agents import editing as agents
+from chat.agents import ready_made
 from chat.providers.chat_completions import ChatCompletions
-from chat.services import agents, audit, budgets, ready_made, spending
+from chat.usage import budgets, spending
 from memory import index
 from memory.models import Agent, AuditEntry, Chat, ModelCall, Project, User, Window
 from tests.staff.conftest import new_chat, signed_in
@@ -163,7 +166,7 @@ def test_the_agent_form_makes_versions_and_can_go_back(cast):
 
 def test_ready_made_agents_follow_the_settings_until_staff_change_them(cast, monkeypatch):
     Agent.objects.filter(slug="anthropic").update(system_prompt="Ours.")
-    monkeypatch.setattr("chat.prompts.read", lambda name: "New.")
+    monkeypatch.setattr("chat.agents.prompts.read", lambda name: "New.")
     ready_made.ensure()
     assert [Agent.objects.get(slug=slug).system_prompt for slug in ("anthropic", "openai")] == [
         "Ours.",
@@ -177,7 +180,7 @@ def test_a_new_release_keeps_the_model_chosen_for_a_server_that_names_none(cast,
     )
     ready_made.ensure()
     Agent.objects.filter(slug="own").update(model="chosen")
-    monkeypatch.setattr("chat.prompts.read", lambda name: "New.")
+    monkeypatch.setattr("chat.agents.prompts.read", lambda name: "New.")
     ready_made.ensure()
     assert list(Agent.objects.filter(slug="own").values_list("system_prompt", "model")) == [("New.", "chosen")]
 

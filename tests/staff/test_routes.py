@@ -6,7 +6,7 @@ import pytest
 from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
-from chat.services import audit
+from chat import audit
 from memory.models import Chat, Message
 from tests.staff.conftest import signed_in
 

@@ -4,12 +4,12 @@ import asyncio
 
 import pytest
 
+from chat.calls.draft import Draft, ReplyState
 from chat.providers import configured, prices
 from chat.providers.base import Report, Request
 from chat.providers.chat_completions import ChatCompletions, ChunkReader
 from chat.providers.local import smollm, source
 from chat.providers.local.provider import LocalModel
-from chat.replies.draft import Draft, ReplyState
 from memory import parts, prompt
 from memory.cache import Marks
 from memory.models import Agent

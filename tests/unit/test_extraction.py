@@ -13,9 +13,7 @@ from PIL import Image
 
 def extracted(save):
     save(file := io.BytesIO())
-    return json.loads(
-        subprocess.check_output([sys.executable, "-m", "chat.attachments.extract"], input=file.getvalue())
-    )
+    return json.loads(subprocess.check_output([sys.executable, "-m", "chat.documents.extract"], input=file.getvalue()))
 
 
 def test_words_special_hyphens_and_breaks_keep_their_neighbours_apart():

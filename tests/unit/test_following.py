@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from chat.replies.chunks import ChunkWriter
-from chat.replies.draft import Draft, Replica, ReplyState
+from chat.calls.draft import Draft, Replica, ReplyState
+from chat.streams.chunks import ChunkWriter
 from memory import parts
 
 

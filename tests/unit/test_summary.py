@@ -2,7 +2,7 @@
 
 import pytest
 
-from chat.services import ready_made
+from chat.agents import ready_made
 from memory import summary
 from memory.models import Agent, Chat, User, Window
 from memory.scope import Scope

@@ -3,7 +3,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from chat.services import chats, housekeeping
+from chat import housekeeping
+from chat.conversations import chats
 
 
 class Command(BaseCommand):

@@ -5,11 +5,12 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from chat import providers, runtime, wording
+from chat import providers, wording
+from chat.agents import editing as agents
+from chat.calls.call import Call
+from chat.calls.draft import Draft, ReplyState
 from chat.providers.failures import ProviderError
-from chat.replies.calls import Call
-from chat.replies.draft import Draft, ReplyState
-from chat.services import agents
+from chat.runtime import threads as runtime
 from memory import parts, prompt
 from memory.models import Agent
 from memory.prompt import Said

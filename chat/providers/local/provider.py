@@ -14,11 +14,11 @@ from pathlib import Path
 
 from django.conf import settings
 
-from chat import runtime
 from chat.providers.base import Reader, Report, Request, Sink
 from chat.providers.chat_completions import ChatCompletions
 from chat.providers.failures import ProviderError
 from chat.providers.local import smollm, source
+from chat.runtime import threads as runtime
 from memory.cache import CacheRules
 from memory.parts import Json
 

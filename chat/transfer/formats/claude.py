@@ -1,4 +1,4 @@
-from chat.attachments.uploads import Upload
+from chat.documents.uploads import Upload
 from chat.transfer.tree import Conversation, Node, called, moment, said
 from memory.parts import Json, Part, clean
 

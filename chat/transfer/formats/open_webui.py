@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from chat.attachments.uploads import read_part
+from chat.documents.uploads import read_part
 from chat.errors import Refusal
 from chat.transfer.tree import Conversation, Node, called, moment, said
 from memory.parts import Json, Part

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from chat import wording
-from chat.attachments.uploads import Upload
+from chat.documents.uploads import Upload
 from chat.transfer.tree import BadChat, Conversation, Node, moment
 from memory import parts as p
 from memory.cache import Verdict

@@ -8,7 +8,8 @@ from django.conf import settings
 from django.core.management.base import BaseCommand
 from django.db import connection
 
-from chat.services import accounts, housekeeping
+from chat import housekeeping
+from chat.accounts import suspension as accounts
 from config import startup
 from config.environment import refuse
 
