@@ -4,7 +4,7 @@ import math
 
 from django.utils.translation import gettext_lazy as _
 
-from memory.parts import Json, clean
+from memory.values import Json, clean
 
 
 class Refusal(Exception):
@@ -25,31 +25,43 @@ class Refusal(Exception):
 
 
 class Unauthenticated(Refusal):
-    status, code = 401, "unauthenticated"
+    status = 401
+    code = "unauthenticated"
 
 
 class Forbidden(Refusal):
-    status, code = 403, "forbidden"
+    status = 403
+    code = "forbidden"
 
 
 class NotFound(Refusal):
-    status, code = 404, "not_found"
+    status = 404
+    code = "not_found"
 
 
 class Conflict(Refusal):
-    status, code = 409, "conflict"
+    status = 409
+    code = "conflict"
 
 
 class TooLarge(Refusal):
-    status, code = 413, "too_large"
+    status = 413
+    code = "too_large"
 
 
 class OverLimit(Refusal):
-    status, code = 429, "rate_limited"
+    status = 429
+    code = "rate_limited"
+
+
+class InternalError(Refusal):
+    status = 500
+    code = "internal"
 
 
 class Unavailable(Refusal):
-    status, code = 503, "unavailable"
+    status = 503
+    code = "unavailable"
 
 
 def database_unavailable() -> Refusal:

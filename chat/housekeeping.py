@@ -10,73 +10,82 @@ from django.contrib.sessions.models import Session
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from chat.conversations import chats
+from chat.conversations import deleting
 from chat.replies import rows, running
-from chat.runtime import threads as runtime
+from chat.runtime import threads
 from memory import index, storage
-from memory.models import Chat, Message, Project, Status, TokenSession
+from memory.models import UNFINISHED, Chat, Message, Project, Status, TokenSession
 from memory.storage import writing
 
-TICK_SECONDS = 3
-RETENTION_SECONDS = 600
-TEMPORARY_SECONDS = 55  # gone within the minute
-APPROVAL_SECONDS = 24 * 3600
+TIDY_SECONDS = 3
+EXPIRE_SECONDS = 600
+# How long a turn of an agent that keeps no chats is stored.
+ENDED_TURN_SECONDS = 55  # so that it is gone within the minute
+WAITING_TURN_SECONDS = 24 * 3600
 
 logger = logging.getLogger("rawi.housekeeping")
 
 
 async def forever() -> None:
-    await asyncio.gather(_every(TICK_SECONDS, tidy), _every(RETENTION_SECONDS, expire))
+    await asyncio.gather(_every(TIDY_SECONDS, tidy), _every(EXPIRE_SECONDS, expire))
 
 
 def tidy() -> None:
     for reply in Message.objects.filter(status=Status.STREAMING).defer("parts"):
-        running.settle(reply)
-    purge_temporary()
+        running.interrupt_if_dead(reply)
+    purge_temporary(time.time())
     if index.needs_sweep():  # also after a deletion in plain SQL
         storage.scrub()
 
 
 def interrupt_all() -> None:
-    """For a start on SQLite, where no other process can be writing them."""
+    """End every streaming reply. It is for a start on SQLite, where no other process can be writing them."""
     for reply in Message.objects.filter(status=Status.STREAMING):
         rows.end(reply, Status.INTERRUPTED)
 
 
-def purge_temporary() -> None:
-    now = time.time()
-    ended = Q(heartbeat__lt=now - TEMPORARY_SECONDS) & ~Q(status__in=(Status.STREAMING, Status.AWAITING_APPROVAL))
+def purge_temporary(now: float) -> None:
+    """Delete the turns of agents that keep no chats, once their time is up."""
+    has_ended = Q(heartbeat__lt=now - ENDED_TURN_SECONDS) & ~Q(status__in=UNFINISHED)
+    is_abandoned = Q(heartbeat__lt=now - WAITING_TURN_SECONDS)
     replies = Message.objects.filter(chat__in=Chat.objects.filter(temporary=True), role="assistant")
-    old = replies.filter(ended | Q(heartbeat__lt=now - APPROVAL_SECONDS))
-    for user_id in set(old.values_list("user", flat=True)):
+    due = replies.filter(has_ended | is_abandoned)
+    for user_id in set(due.values_list("user", flat=True)):
         with writing(user_id):
-            old.filter(user=user_id).delete()
-            own = Chat.objects.filter(user=user_id, temporary=True)
-            answered = Message.objects.filter(chat=OuterRef("chat"), parent=OuterRef("pk"))
-            Message.objects.filter(chat__in=own, role="user").exclude(Exists(answered)).delete()
-            own.exclude(Exists(Message.objects.filter(chat=OuterRef("pk")))).delete()
+            due.filter(user=user_id).delete()
+            _delete_what_is_left_over(Chat.objects.filter(user=user_id, temporary=True))
 
 
 def overdue() -> Iterator[tuple[Project, QuerySet[Chat]]]:
+    """Yield each project that has a retention period, with its chats that are past it."""
     for project in Project.objects.filter(retention_days__isnull=False):
-        oldest = timezone.now() - timedelta(days=project.retention_days or 0)
-        yield project, Chat.objects.filter(agent__project=project, updated_at__lt=oldest)
+        oldest_kept = timezone.now() - timedelta(days=project.retention_days or 0)
+        yield project, Chat.objects.filter(agent__project=project, updated_at__lt=oldest_kept)
 
 
 def expire() -> None:
-    for project, old in overdue():
-        if count := chats.delete(old):
+    """Apply retention, and delete the sign-ins that have run out."""
+    for project, chats in overdue():
+        if count := deleting.delete_chats(chats):
             logger.info("retention", extra={"fields": {"project": project.slug, "chats_deleted": count}})
     with writing():
         TokenSession.objects.filter(expires_at__lt=timezone.now()).delete()
         Session.objects.filter(expire_date__lt=timezone.now()).delete()
 
 
+def _delete_what_is_left_over(chats: QuerySet[Chat]) -> None:
+    """Delete the questions that have no reply left, and then the chats that have no message."""
+    has_reply = Exists(Message.objects.filter(chat=OuterRef("chat"), parent=OuterRef("pk")))
+    Message.objects.filter(chat__in=chats, role="user").exclude(has_reply).delete()
+    has_messages = Exists(Message.objects.filter(chat=OuterRef("pk")))
+    chats.exclude(has_messages).delete()
+
+
 async def _every(seconds: float, job: Callable[[], None]) -> None:
     while True:
         try:
-            await runtime.slowly(job)
-        except runtime.OUTAGE:
+            await threads.in_thread(job)
+        except threads.DATABASE_OUTAGE:
             logger.warning("the database is not available")
         except Exception:
             logger.exception("housekeeping failed")

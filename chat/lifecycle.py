@@ -1,76 +1,73 @@
-"""What a server process does besides answering requests."""
+"""What a server process does besides answering requests, from its start to its stop."""
 
 import asyncio
 import gc
 import logging
 from contextlib import suppress
+from functools import partial
 
 from django.conf import settings
 from django.template.loader import get_template
 from django.urls import get_resolver
 
 from chat import housekeeping, providers
-from chat.agents import editing as agents
-from chat.calls.draft import Draft, ReplyState
-from chat.providers import prices
-from chat.providers.base import Report, Request
-from chat.providers.local.provider import LocalModel
+from chat.calls import warm_up
+from chat.providers.description import describe
 from chat.replies import running
-from chat.runtime import events
-from chat.runtime import threads as runtime
+from chat.runtime import events, tasks, threads
 from chat.tools import mcp
-from memory import parts, prompt
-from memory.cache import Marks
 from memory.models import Agent
-from memory.prompt import Said
 
 logger = logging.getLogger("rawi.server")
 
 
 def start() -> None:
-    runtime.loop = asyncio.get_running_loop()
-    for work in (events.bridge, running.save_forever, running.obey_stops, housekeeping.forever, _load_ahead):
-        runtime.spawn(work())
+    tasks.loop = asyncio.get_running_loop()
+    tasks.spawn(events.bridge())
+    tasks.spawn(running.save_forever())
+    tasks.spawn(running.obey_stops())
+    tasks.spawn(housekeeping.forever())
+    tasks.spawn(_load_ahead())
     for server in mcp.servers().values():
-        runtime.spawn(server.stay_connected())
+        tasks.spawn(server.stay_connected())
     if local := providers.local_model():
-        runtime.spawn(local.supervise(lambda: _read_system_prompt(local)))
+        tasks.spawn(local.supervise(partial(warm_up.read_prefix, local)))
 
 
 async def stop() -> None:
-    runtime.draining = True
+    tasks.draining = True
     if running.here:
         logger.info("Stopping: %d running replies have %g s to finish", len(running.here), settings.RAWI_SHUTDOWN_GRACE)
     await running.drain(settings.RAWI_SHUTDOWN_GRACE)
     await asyncio.sleep(0.2)  # for the last events to reach their viewers
-    for task in (tasks := list(runtime.tasks)):
+    remaining = list(tasks.running)
+    for task in remaining:
         task.cancel()
-    await asyncio.wait(tasks, timeout=3)
+    await asyncio.wait(remaining, timeout=3)
 
 
 async def _load_ahead() -> None:
-    """SDKs, prices and views take seconds to import. The first message should not be what waits for that."""
+    """Import SDKs, views and prices, which takes seconds. The first message should not be what waits for that."""
     await asyncio.sleep(0.1)
     gc.disable()  # imports would set off several full collections, each stalling every chat for 0.1 s
     try:
-        await _import_everything()
+        await threads.in_thread(_load_views)
+        for provider in providers.configured().values():
+            if provider is not providers.local_model():  # which may be downloading for minutes
+                await provider.ready()
     finally:
         gc.collect()
         gc.freeze()
         gc.enable()
-    with suppress(*runtime.OUTAGE):
-        await runtime.slowly(lambda: [prices.rates(agent) for agent in Agent.objects.exclude(shipped={})])
+    with suppress(*threads.DATABASE_OUTAGE):
+        await threads.in_thread(_load_prices)
 
 
-async def _import_everything() -> None:
-    await runtime.slowly(lambda: (get_resolver().url_patterns, get_template("chat/message.html")))
-    for provider in providers.configured().values():
-        if not isinstance(provider, LocalModel):
-            await provider.ready()
+def _load_views() -> None:
+    get_resolver().url_patterns  # noqa: B018 (reading it imports them)
+    get_template("chat/message.html")
 
 
-async def _read_system_prompt(local: LocalModel) -> None:
-    """The built-in model's cache dies with its process, so a new one reads the shared prefix before it is asked."""
-    for agent in await runtime.database(lambda: list(Agent.objects.filter(slug=local.name).select_related("version"))):
-        request = prompt.build(agents.prefix_of(agent), "", [Said("user", [parts.text_part("Hello")])])
-        await local.stream(Request(request, Marks(), False, "", "", 1), Draft(ReplyState([])), Report(), lambda: None)
+def _load_prices() -> None:
+    for ready_made_agent in Agent.objects.exclude(shipped={}):
+        describe(ready_made_agent).load_prices()

@@ -3,8 +3,8 @@
 from django.utils.translation import gettext_lazy as _
 
 from memory.cache import Verdict
+from memory.metadata import ReplyMetadata
 from memory.models import Mode, Status
-from memory.parts import Json
 
 ENDINGS = {
     "wrong-key": _("The provider refused Rawi's API key. An administrator needs to check it."),
@@ -52,7 +52,7 @@ CUTS = {
 }
 
 
-def ending(status: str, metadata: Json) -> str:
-    """Why a reply ended early, or nothing."""
+def ending(status: str, metadata: ReplyMetadata) -> str:
+    """Say why a reply ended early. It is empty for one that did not."""
     code = "interrupted" if status == Status.INTERRUPTED else metadata.get("reason", "")
     return f"{ENDINGS.get(code, '')} {metadata.get('detail', '')}".strip()

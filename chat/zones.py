@@ -1,3 +1,5 @@
+"""Time zones, as users and models name them."""
+
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 

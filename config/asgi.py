@@ -12,7 +12,7 @@ from django.core.handlers.asgi import ASGIHandler
 from django.db import connection
 from django.urls import path, re_path
 
-from chat.runtime import threads as runtime
+from chat.runtime import tasks, threads
 from chat.socket.consumer import ChatSocket
 
 Send = Callable[[dict[str, Any]], Awaitable[None]]
@@ -33,22 +33,25 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
         return await _health(send)
     # With an https address, TLS ends in front of Rawi.
     scheme = "https" if settings.SECURE_SSL_REDIRECT else "http"
-    seen: Any = scope | {"scheme": scheme, "client": (client_address(scope), 0)}
-    await _http(seen, receive, send)
+    as_the_client_sees_it: Any = scope | {"scheme": scheme, "client": (client_address(scope), 0)}
+    await _http(as_the_client_sees_it, receive, send)
 
 
 def client_address(scope: dict[str, Any]) -> str:
-    """The nearest address that is not a trusted proxy. Anything further along the header could be forged."""
+    """Return the nearest address that is not a trusted proxy. Anything further along the header could be forged."""
     forwarded = b",".join(value for name, value in scope["headers"] if name == b"x-forwarded-for")
     address = ipaddress.ip_address(scope["client"][0])
     with suppress(ValueError):
         for hop in reversed(forwarded.decode("latin-1").split(",")):
-            if not any(
-                (getattr(address, "ipv4_mapped", None) or address) in net for net in settings.RAWI_TRUSTED_PROXIES
-            ):
+            if not _is_trusted_proxy(address):
                 break
             address = ipaddress.ip_address(hop.strip())
     return str(address)
+
+
+def _is_trusted_proxy(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> bool:
+    plain = getattr(address, "ipv4_mapped", None) or address  # an IPv6 socket reports ::ffff:10.0.0.1
+    return any(plain in network for network in settings.RAWI_TRUSTED_PROXIES)
 
 
 async def _health(send: Send) -> None:
@@ -57,9 +60,9 @@ async def _health(send: Send) -> None:
             cursor.execute("SELECT 1")
 
     try:
-        await asyncio.wait_for(runtime.database(ask_database), 3)
-        state = b"stopping" if runtime.draining else b"ok"
-    except (*runtime.OUTAGE, TimeoutError):
+        await asyncio.wait_for(threads.query(ask_database), 3)
+        state = b"stopping" if tasks.draining else b"ok"
+    except (*threads.DATABASE_OUTAGE, TimeoutError):
         state = b"database unavailable"
     headers = [(b"content-type", b"text/plain"), (b"cache-control", b"no-store")]
     await send({"type": "http.response.start", "status": 200 if state == b"ok" else 503, "headers": headers})

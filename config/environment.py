@@ -47,9 +47,11 @@ def optional_number(name: str, kind: type[Number]) -> Number | None:
     if not text(name):
         return None
     with suppress(ValueError):
-        if 0 <= (value := kind(text(name))) < math.inf:
+        value = kind(text(name))
+        if 0 <= value < math.inf:
             return value
-    refuse(f"{name} must be a {'whole ' * (kind is int)}number, 0 or more, not {text(name)!r}.")
+    wanted = "a whole number" if kind is int else "a number"
+    refuse(f"{name} must be {wanted}, 0 or more, not {text(name)!r}.")
 
 
 def number(name: str, default: Number) -> Number:
@@ -66,12 +68,23 @@ def choice(name: str, default: str, *others: str) -> str:
 
 def url(name: str, schemes: tuple[str, ...] = ("https", "http"), value: str = "") -> str:
     value = (value or text(name)).rstrip("/")
-    with suppress(ValueError):
-        parts = urlsplit(value)
-        if not value or (parts.scheme in schemes and (parts.hostname or "http" not in schemes) and parts.port != 0):
-            return value
+    if not value or _is_address(value, schemes):
+        return value
+    beginnings = " or ".join(f"{scheme}://" for scheme in schemes)
     # The value stays out of the message: it may hold a password.
-    refuse(f"{name} must be a valid address that starts with {' or '.join(f'{s}://' for s in schemes)}.")
+    refuse(f"{name} must be a valid address that starts with {beginnings}.")
+
+
+def _is_address(value: str, schemes: tuple[str, ...]) -> bool:
+    try:
+        parts = urlsplit(value)
+        port = parts.port
+    except ValueError:
+        return False
+    needs_host = "http" in schemes  # a database may be reached through a Unix socket
+    if needs_host and not parts.hostname:
+        return False
+    return parts.scheme in schemes and port != 0
 
 
 def origin(name: str, value: str = "") -> str:
@@ -134,13 +147,16 @@ def sqlite(folder: Path) -> dict[str, Any]:
 
 
 def providers() -> dict[str, dict[str, str]]:
+    """Read the providers, by name. The built-in model is used only if there is no other."""
     found = {}
     for name in ("ANTHROPIC", "OPENAI"):
         if text(f"{name}_API_KEY"):
             found[name.lower()] = _provider(name.lower(), f"{name}_BASE_URL", f"{name}_API_KEY", f"{name}_MODEL")
     for variable in sorted(os.environ):
-        if (match := re.fullmatch(r"(COMPATIBLE_(\w+))_(URL|KEY|MODEL)", variable, re.ASCII)) and text(variable):
-            stem, name = match[1], match[2].lower()
+        match = re.fullmatch(r"COMPATIBLE_(\w+)_(URL|KEY|MODEL)", variable, re.ASCII)
+        if match and text(variable):
+            stem = f"COMPATIBLE_{match[1]}"
+            name = match[1].lower()
             if name in ("anthropic", "openai", "local"):
                 refuse(f"{variable} uses the name of a built-in provider. Choose another name.")
             if not text(f"{stem}_URL"):
@@ -151,13 +167,15 @@ def providers() -> dict[str, dict[str, str]]:
 
 
 def _provider(protocol: str, address: str, key: str, model: str) -> dict[str, str]:
+    """Read one provider from the variables of these names."""
     if not re.fullmatch(r"[!-~]*", text(key)):
         refuse(f"{key} holds a space or a character that no key has. Paste it again.")
     return {"protocol": protocol, "url": url(address), "key": text(key), "model": text(model)}
 
 
 def oidc_apps() -> list[dict[str, Any]]:
-    if not (issuer := url("RAWI_OIDC_URL")):
+    issuer = url("RAWI_OIDC_URL")
+    if not issuer:
         return []
     if not text("RAWI_OIDC_CLIENT_ID"):
         refuse("RAWI_OIDC_URL is set, so set RAWI_OIDC_CLIENT_ID too.")

@@ -29,8 +29,9 @@ class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = _fields(record)
         stack = fields.pop("stack", "")
-        words = [_time(record), record.levelname, _message(record), *(f"{k}={v}" for k, v in fields.items())]
-        return f"{' '.join(words)}\n{stack}".rstrip()
+        pairs = [f"{name}={value}" for name, value in fields.items()]
+        line = " ".join([_time(record), record.levelname, _message(record), *pairs])
+        return f"{line}\n{stack}".rstrip()
 
 
 class JsonFormatter(logging.Formatter):

@@ -29,7 +29,7 @@ class PageMiddleware(GZipMiddleware):
 
 
 class LanguageMiddleware(LocaleMiddleware):
-    """The admin stays in English: Rawi's part of it is not translated, and half a translation reads worse."""
+    """Keeps the admin in English: Rawi's part of it is not translated, and half a translation reads worse."""
 
     def process_request(self, request: HttpRequest) -> None:
         super().process_request(request)

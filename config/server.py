@@ -20,14 +20,17 @@ from chat.errors import TooLarge
 
 UNSENT_BYTES = 256 * 1024
 STALLED_READER_SECONDS = 60
+POLL_SECONDS = 0.02
 UNREAD_FRAMES = 4
 CHUNK_BYTES = 256 * 1024
 
 
 def body_limit(path: bytes) -> tuple[int, str]:
+    """Return the most bytes that a request to this path may have, and what to tell one that has more."""
     if path in (b"/api/v1/import", b"/settings/import"):
         return limits.IMPORT_BYTES + 64 * 1024, limits.IMPORT_ADVICE  # with room for the multipart framing
-    limit = limits.CHAT_BYTES if path.startswith(b"/api/v1/agents/") and path.endswith(b"/chat") else limits.BODY_BYTES
+    is_chat_request = path.startswith(b"/api/v1/agents/") and path.endswith(b"/chat")
+    limit = limits.CHAT_BYTES if is_chat_request else limits.BODY_BYTES
     return limit, f"This request's body may be {limit // limits.MB} MB at most."
 
 
@@ -36,7 +39,8 @@ class LimitedRequest(WebRequest):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs, parsePOSTFormSubmission=False)
-        self.received, self.refused = 0, False
+        self.received = 0
+        self.refused = False
         self.body_file: Any = None
         self.content: Any
 
@@ -58,7 +62,8 @@ class LimitedRequest(WebRequest):
             self.transport.loseConnection()
             return
         if self.received > CHUNK_BYTES:  # Daphne would copy all of it into a queue
-            self.body_file, self.content = self.content, io.BytesIO()
+            self.body_file = self.content
+            self.content = io.BytesIO()
             self.body_file.seek(0)
         super().requestReceived(*args)
 
@@ -67,7 +72,8 @@ class LimitedRequest(WebRequest):
         self.requestHeaders.removeHeader(b"Expect")
         body = json.dumps(TooLarge(self.advice).as_json()).encode()
         head = b"HTTP/1.1 413 Content Too Large\r\ncontent-type: application/json\r\nconnection: close\r\n"
-        if (origin := self.getHeader(b"origin") or b"").decode("latin-1") in settings.CORS_ALLOWED_ORIGINS:
+        origin = self.getHeader(b"origin") or b""
+        if origin.decode("latin-1") in settings.CORS_ALLOWED_ORIGINS:
             head += b"access-control-allow-origin: %s\r\n" % origin  # or a browser would hide the answer
         self.transport.write(head + b"content-length: %d\r\n\r\n" % len(body) + body)
         # Most clients read no answer until they have sent everything, so the rest is discarded for a while.
@@ -77,6 +83,8 @@ class LimitedRequest(WebRequest):
 class PacedSocket(WebSocketProtocol):
     """Stops reading while the application is behind, and stops writing once either side has begun to close."""
 
+    paused = False
+
     def handle_reply(self, message: dict[str, Any]) -> None:
         # Daphne tells the application only when the connection has gone, and until then a send would raise.
         if self.state not in (self.STATE_CLOSING, self.STATE_CLOSED):
@@ -84,10 +92,8 @@ class PacedSocket(WebSocketProtocol):
 
     def onMessage(self, payload: bytes, isBinary: bool) -> None:
         super().onMessage(payload, isBinary)
-        if (
-            not getattr(self, "paused", False)
-            and self.application_queue.qsize() > (len(payload) < limits.MB) * UNREAD_FRAMES
-        ):
+        may_be_unread = UNREAD_FRAMES if len(payload) < limits.MB else 0
+        if self.application_queue.qsize() > may_be_unread and not self.paused:
             self.paused = True
             self.transport.pauseProducing()
             self._resume_when_read()
@@ -132,34 +138,37 @@ class Server(Daphne):
 
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
         queue = super().create_application(protocol, scope)
+        # A large body is fed to the application from its file, a chunk at a time.
         if file := getattr(protocol, "body_file", None):
             # The application reads this queue only after this returns, so its first items can be made on demand.
-            take = queue._get
+            take_queued = queue._get
 
             def next_message() -> Any:
                 if file.closed:
-                    return take()
+                    return take_queued()
                 if chunk := file.read(CHUNK_BYTES):
                     return {"type": "http.request", "body": chunk, "more_body": True}
                 file.close()
-                return take()
+                return take_queued()
 
             queue._get = next_message
         return queue
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
-        """Twisted would buffer without end for a reader that has stopped reading."""
-        transport, waited = protocol.transport, 0.0
+        """Send once the reader has caught up. Twisted would buffer without end for one that has stopped reading."""
+        transport = protocol.transport
+        stalled_seconds = 0.0
         while transport and transport.connected and (unsent := _unsent(transport)) > UNSENT_BYTES:
-            await asyncio.sleep(0.02)
-            waited = 0 if _unsent(transport) < unsent else waited + 0.02
-            if waited > STALLED_READER_SECONDS:
+            await asyncio.sleep(POLL_SECONDS)
+            has_read_more = _unsent(transport) < unsent
+            stalled_seconds = 0 if has_read_more else stalled_seconds + POLL_SECONDS
+            if stalled_seconds > STALLED_READER_SECONDS:
                 transport.abortConnection()
                 return
         await super().handle_reply(protocol, message)
 
     def kill_all_applications(self) -> Any:
-        """Daphne's before-shutdown trigger. The port stays open meanwhile, so /healthz can say what is going on."""
+        """Wind down, when Daphne is about to stop. The port stays open meanwhile, so /healthz can say so."""
 
         async def wind_down() -> None:
             await lifecycle.stop()

@@ -53,7 +53,7 @@ INSTALLED_APPS = [
     "config",
     "chat",
     "memory",
-    "chat.apps.StaffAdminConfig",
+    "chat.admin.apps.StaffAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

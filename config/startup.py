@@ -15,7 +15,7 @@ from chat.tools import mcp, registry
 from config.environment import refuse
 from memory import triggers
 
-MIGRATION_LOCK = 0x72617769
+MIGRATION_LOCK = 0x72617769  # "rawi" in ASCII
 
 
 def check_settings() -> None:
@@ -32,7 +32,7 @@ def check_settings() -> None:
 
 
 def claim_sqlite() -> FileLock:
-    """The kernel releases this lock however the process ends."""
+    """Become the only server on this SQLite database. The kernel releases the lock however the process ends."""
     lock = FileLock(settings.RAWI_DATA_DIR / "server.lock")
     try:
         lock.acquire(blocking=False)
@@ -49,8 +49,8 @@ def prepare_database(with_agents: bool = True) -> None:
     try:
         with _one_at_a_time():
             executor = MigrationExecutor(connection)
-            known, applied = executor.loader.disk_migrations, executor.loader.applied_migrations
-            if any(key[0] == "memory" and key not in known for key in applied):
+            unknown = set(executor.loader.applied_migrations) - set(executor.loader.disk_migrations)
+            if any(app == "memory" for app, _name in unknown):
                 refuse("this database was written by a newer Rawi. Upgrade, or restore a backup.")
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 call_command("migrate", verbosity=0, skip_checks=True)
@@ -60,7 +60,8 @@ def prepare_database(with_agents: bool = True) -> None:
                 ready_made.ensure()
     except DatabaseError as error:
         setting = "RAWI_DATA_DIR" if connection.vendor == "sqlite" else "DATABASE_URL"
-        refuse(f"the database cannot be used ({' '.join(str(error).split())[:200]}). Check {setting}.")
+        one_line = " ".join(str(error).split())[:200]
+        refuse(f"the database cannot be used ({one_line}). Check {setting}.")
 
 
 @contextmanager

@@ -9,4 +9,7 @@ urlpatterns = [
     path("", include("chat.pages.urls")),
 ]
 
-handler400, handler403, handler404, handler500 = errors.bad_request, errors.forbidden, errors.not_found, errors.failed
+handler400 = errors.bad_request
+handler403 = errors.forbidden
+handler404 = errors.not_found
+handler500 = errors.failed

@@ -7,6 +7,10 @@ from django.db.models import Min
 from memory import summary
 from memory.models import Chat, Message
 
+UPDATE_BATCH = 500
+
+Parents = dict[int, int | None]  # the parent's id for each message's id, oldest first
+
 
 def last_shown(chat: Chat) -> Message | None:
     return chat.messages.filter(shown=True).order_by("-depth").first()
@@ -14,49 +18,74 @@ def last_shown(chat: Chat) -> Message | None:
 
 def end_at(chat: Chat, message: Message | None) -> None:
     """Show the path that ends at `message`, ready for a new child."""
-    _show(chat, message, descend=False)
+    if message is None:
+        _switch(chat, fork_depth=0, path=[])
+        return
+    path = [] if message.shown else _path_up(_parents_of_unshown(chat), message.pk)
+    _switch(chat, fork_depth=message.depth + 1 - len(path), path=path)
 
 
 def show(chat: Chat, message: Message) -> None:
     """Show the path through `message`, and on through its newest descendants."""
-    if not message.shown:
-        _show(chat, message, descend=True)
+    if message.shown:
+        return
+    parents = _parents_of_unshown(chat)
+    above = _path_up(parents, message.pk)
+    below = _path_down(parents, message.pk)
+    _switch(chat, fork_depth=message.depth + 1 - len(above), path=above + below)
 
 
 def page(chat: Chat, limit: int, before: int | None = None) -> tuple[list[Message], bool]:
-    """The newest shown messages above depth `before`, oldest first, and whether there are older ones."""
+    """Return the newest shown messages above depth `before`, oldest first, and whether there are older ones."""
     rows = chat.messages.filter(shown=True)
-    newest = list((rows if before is None else rows.filter(depth__lt=before)).order_by("-depth")[: limit + 1])
-    return newest[:limit][::-1], len(newest) > limit
+    if before is not None:
+        rows = rows.filter(depth__lt=before)
+    newest_first = list(rows.order_by("-depth")[: limit + 1])
+    has_older = len(newest_first) > limit
+    return list(reversed(newest_first[:limit])), has_older
 
 
 def siblings(chat: Chat, messages: list[Message]) -> dict[int, list[str]]:
-    """For each of these messages that has alternatives, the keys of them all, oldest first."""
+    """For each of these messages that has alternatives, return the keys of them all, oldest first."""
     if not messages:
         return {}
     children: dict[int | None, list[str]] = defaultdict(list)
     nearby = chat.messages.filter(depth__range=(messages[0].depth, messages[-1].depth))
-    for _, parent, key in sorted(nearby.values_list("id", "parent", "key")):
+    for _id, parent, key in sorted(nearby.values_list("id", "parent", "key")):
         children[parent].append(key)
     return {message.pk: children[message.parent_id] for message in messages if len(children[message.parent_id]) > 1}
 
 
-def _show(chat: Chat, message: Message | None, descend: bool) -> None:
-    path, fork = list[int](), message.depth + 1 if message else 0
-    if message and not message.shown:
-        parents = dict(chat.messages.filter(shown=False).order_by("id").values_list("id", "parent"))
-        at: int | None = message.pk
-        while at in parents:
-            path.append(at)
-            at = parents[at]
-        fork -= len(path)
-        newest_child = {parent: child for child, parent in parents.items()}
-        at = message.pk
-        while descend and (at := newest_child.get(at)):
-            path.append(at)
-    leaving = chat.messages.filter(shown=True, depth__gte=fork)
-    logged = leaving.aggregate(first=Min("log_position"))["first"]
+def _parents_of_unshown(chat: Chat) -> Parents:
+    return dict(chat.messages.filter(shown=False).order_by("id").values_list("id", "parent"))
+
+
+def _path_up(parents: Parents, start: int) -> list[int]:
+    """Return `start` and its ancestors, as far as they are not shown."""
+    path = []
+    current: int | None = start
+    while current in parents:
+        path.append(current)
+        current = parents[current]
+    return path
+
+
+def _path_down(parents: Parents, start: int) -> list[int]:
+    """Return the newest child of `start`, the newest child of that, and so on."""
+    newest_child = {parent: child for child, parent in parents.items()}
+    path = []
+    current = start
+    while current in newest_child:
+        current = newest_child[current]
+        path.append(current)
+    return path
+
+
+def _switch(chat: Chat, fork_depth: int, path: list[int]) -> None:
+    """Show the messages of `path` in place of all that is shown from `fork_depth` on."""
+    leaving = chat.messages.filter(shown=True, depth__gte=fork_depth)
+    first_in_log = leaving.aggregate(first=Min("log_position"))["first"]
     if leaving.update(shown=False):
-        summary.branch_changed(chat, fork, logged)
-    for n in range(0, len(path), 500):
-        Message.objects.filter(pk__in=path[n : n + 500]).update(shown=True)
+        summary.branch_changed(chat, fork_depth, first_in_log)
+    for start in range(0, len(path), UPDATE_BATCH):
+        Message.objects.filter(pk__in=path[start : start + UPDATE_BATCH]).update(shown=True)

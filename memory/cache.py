@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from memory.prompt import Prompt
 
+ESTIMATE_TOLERANCE = 0.8  # of an estimated request, this share counts as all of it
+
 
 class Verdict(StrEnum):
     HIT = "hit"
@@ -27,10 +29,10 @@ class CacheRules:
 
 
 @dataclass(frozen=True)
-class Earlier:
-    """What is kept of the conversation's previous request."""
+class PreviousRequest:
+    """What the ledger keeps of a conversation's previous request."""
 
-    static: str
+    prefix_fingerprint: str
     tip: str
     window_moves: int
     input_tokens: int
@@ -51,33 +53,55 @@ class Marks:
         return index in (self.previous, self.newest)
 
 
-def extends(prompt: Prompt, earlier: Earlier | None) -> bool:
-    return earlier is not None and earlier.tip in prompt.chain
+def token_ratio(previous: PreviousRequest | None) -> float:
+    """Return the provider's tokens for each estimated one, as learnt in this conversation."""
+    return previous.token_ratio if previous else 1
 
 
-def marks(prompt: Prompt, earlier: Earlier | None, *, will_be_extended: bool) -> Marks:
-    """A write costs extra, so the newest entry is marked only if a later request can read it.
+def extends(prompt: Prompt, previous: PreviousRequest) -> bool:
+    return previous.tip in prompt.chain
+
+
+def marks(prompt: Prompt, previous: PreviousRequest | None, *, will_be_extended: bool) -> Marks:
+    """Choose the entries that get a cache marker.
 
     The previous request's end is marked because providers look back only 20 blocks from a marker.
+    A write costs extra, so the newest entry is marked only if a later request can read it.
     """
-    previous = prompt.chain.index(earlier.tip) if earlier and extends(prompt, earlier) else None
-    return Marks(previous, len(prompt.entries) - 1 if will_be_extended else None)
+    previous_end = None
+    if previous and extends(prompt, previous):
+        previous_end = prompt.chain.index(previous.tip)
+    newest = len(prompt.entries) - 1 if will_be_extended else None
+    return Marks(previous_end, newest)
 
 
 def verdict(
-    prompt: Prompt, earlier: Earlier | None, rules: CacheRules, *, read: int | None, window_moves: int, began: float
+    prompt: Prompt,
+    previous: PreviousRequest | None,
+    rules: CacheRules,
+    *,
+    read: int | None,
+    window_moves: int,
+    began: float,
 ) -> Verdict:
-    if earlier is None:
+    """Say whether a call that `read` this many cached tokens read the previous request back, or why not."""
+    if previous is None:
         return Verdict.FIRST_TURN
     if read is None:
         return Verdict.UNREPORTED
-    if earlier.static != prompt.static.fingerprint:
+    if previous.prefix_fingerprint != prompt.prefix.fingerprint:
         return Verdict.AGENT_CHANGED
-    if not extends(prompt, earlier):
-        return Verdict.WINDOW_MOVED if window_moves > earlier.window_moves else Verdict.HISTORY_CHANGED
-    if read > 0 and read >= earlier.input_tokens * (1 if earlier.reported else 0.8) - rules.slack:
+    if not extends(prompt, previous):
+        if window_moves > previous.window_moves:
+            return Verdict.WINDOW_MOVED
+        return Verdict.HISTORY_CHANGED
+
+    expected = previous.input_tokens if previous.reported else previous.input_tokens * ESTIMATE_TOLERANCE
+    if read > 0 and read >= expected - rules.slack:
         return Verdict.HIT
-    if earlier.input_tokens < rules.minimum:
+    if previous.input_tokens < rules.minimum:
         return Verdict.BELOW_MINIMUM
-    expired = earlier.began < max(began - rules.lifetime, rules.emptied_at)
-    return Verdict.EXPIRED if expired else Verdict.UNEXPLAINED
+    oldest_entry_alive = max(began - rules.lifetime, rules.emptied_at)
+    if previous.began < oldest_entry_alive:
+        return Verdict.EXPIRED
+    return Verdict.UNEXPLAINED

@@ -13,6 +13,10 @@ from memory import words
 from memory.models import Message, User
 from memory.parts import Part, text_of
 
+USERS_PER_QUERY = 50
+
+_AND = {"sqlite": " AND ", "postgresql": " & "}
+_OR = {"sqlite": " OR ", "postgresql": " | "}
 _INSERT = {
     "sqlite": "INSERT OR REPLACE INTO ai_search (rowid, terms) VALUES (%s, %s)",
     "postgresql": """INSERT INTO ai_search (message_id, terms) VALUES (%s, array_to_tsvector(string_to_array(%s, ' ')))
@@ -25,34 +29,44 @@ _MATCH = {
 
 
 def hashed_terms(user: User, parts: list[Part]) -> list[str]:
-    names = " ".join(part.get("filename", "") for part in parts)
-    return _hashed(user.search_key, words.terms(f"{text_of(parts)} {names}"))
+    """Return the terms of a message's text and of its files' names, as the index holds them."""
+    file_names = " ".join(part.get("filename", "") for part in parts)
+    return _hashed(user.search_key, words.terms(f"{text_of(parts)} {file_names}"))
 
 
 def add(entries: Iterable[tuple[int, list[str]]]) -> None:
     """Index each message id under its hashed terms."""
+    rows = [(pk, " ".join(terms)) for pk, terms in entries if terms]
     with connection.cursor() as cursor:
-        cursor.executemany(_INSERT[connection.vendor], [(pk, " ".join(terms)) for pk, terms in entries if terms])
+        cursor.executemany(_INSERT[connection.vendor], rows)
 
 
 def add_messages(user: User, messages: Iterable[tuple[int, list[Part]]]) -> None:
+    """Index each message id under its parts, and store how many terms it has."""
     entries = [(pk, hashed_terms(user, parts)) for pk, parts in messages]
     add(entries)
+    counts = [(len(terms), pk) for pk, terms in entries]
     with connection.cursor() as cursor:
-        counts = [(len(terms), pk) for pk, terms in entries]
         cursor.executemany(f"UPDATE {Message._meta.db_table} SET term_count = %s WHERE id = %s", counts)
 
 
 def matches(user: User, term: str) -> list[int]:
-    """The ids of the user's messages that hold this term. Some may have been deleted since."""
-    return _matching(_hashed(user.search_key, [term])[0])
+    """Return the ids of the user's messages that hold this term. Some may have been deleted since."""
+    (hashed,) = _hashed(user.search_key, [term])
+    return _matching(hashed)
 
 
 def matches_among(search_keys: list[str], terms: list[str]) -> list[int]:
-    """For staff: the messages of any of these users that hold all the terms."""
-    both, either = (" AND ", " OR ") if connection.vendor == "sqlite" else (" & ", " | ")
-    each = [f"({both.join(_hashed(key, terms))})" for key in search_keys if terms]
-    return [pk for n in range(0, len(each), 50) for pk in _matching(either.join(each[n : n + 50]))]
+    """Return the ids of any of these users' messages that hold all the terms. It is for staff."""
+    if not terms:
+        return []
+    all_of = _AND[connection.vendor].join
+    any_of = _OR[connection.vendor].join
+    by_user = [f"({all_of(_hashed(key, terms))})" for key in search_keys]
+    found = []
+    for start in range(0, len(by_user), USERS_PER_QUERY):
+        found += _matching(any_of(by_user[start : start + USERS_PER_QUERY]))
+    return found
 
 
 def needs_sweep() -> bool:

@@ -1,114 +1,140 @@
-"""AI SDK `UIMessage` parts as plain values. A part is never changed in place, so lists of them are cheap to share."""
+"""The parts of a message, as the AI SDK's `UIMessage` has them.
 
-import json
-import math
-import re
-from typing import Any
+A part is never changed in place, so lists of them are cheap to share.
+"""
 
-Json = dict[str, Any]
-Part = Json
+from enum import StrEnum
+from typing import Any, NotRequired, Required, TypedDict
 
-MAX_NESTING = 64
-SEARCH_PART = "tool-search_memory"
-UNANSWERED = ("input-available", "approval-requested", "approval-responded")
-_REPLAY_KEYS = ("providerMetadata", "callProviderMetadata")
+from memory.values import Json, clean
 
+TOOL_TYPE_PREFIX = "tool-"
+SEARCH_TYPE = "tool-search_memory"
 
-def clean(text: str) -> str:
-    """Drop NUL and replace lone surrogates, which PostgreSQL and UTF-8 cannot hold."""
-    if not text.isascii():
-        text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    return text.replace("\0", "")
+# The states of text and reasoning. Those of a tool call are in memory.tool_calls.
+STREAMING = "streaming"
+DONE = "done"
 
 
-def canonical(value: Any, depth: int = 0) -> Any:
-    """The same JSON, in a form that `jsonb` gives back unchanged once its keys are sorted."""
-    if depth > MAX_NESTING:
-        raise ValueError(f"JSON is nested more than {MAX_NESTING} levels deep")
-    match value:
-        case str():
-            return clean(value)
-        case float() if not math.isfinite(value):
-            return str(value)
-        case float() if value.is_integer():
-            return int(value)
-        case dict():
-            items = {clean(str(key)): canonical(item, depth + 1) for key, item in value.items()}
-            return dict(sorted(items.items()))
-        case list() | tuple():
-            return [canonical(item, depth + 1) for item in value]
-    return value
+class Kind(StrEnum):
+    """What a part is. Code asks `kind_of`, and never guesses from the keys that a part has."""
+
+    TEXT = "text"
+    REASONING = "reasoning"
+    FILE = "file"
+    STEP_START = "step-start"
+    TOOL = "tool"
+    UNKNOWN = "unknown"  # kept and given to REST clients, but neither drawn nor sent to a model
 
 
-def to_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+class Approval(TypedDict):
+    id: str
+    approved: NotRequired[bool]
+    reason: NotRequired[str]
 
 
-def text_part(text: str, kind: str = "text") -> Part:
-    return {"type": kind, "text": clean(text)}
+class Replay(TypedDict):
+    """What a provider needs back with a part, such as a signature."""
+
+    data: Json
+    origin: str  # the provider and model that made it
+    prefix: str  # the fingerprint of the request that it was made under
 
 
-def text_of(parts: list[Part]) -> str:
-    return "\n\n".join(part["text"] for part in parts if part["type"] == "text")
+class Part(TypedDict, total=False):
+    type: Required[str]
+    state: str
+
+    # Text and reasoning
+    text: str
+    providerMetadata: dict[str, Replay]
+
+    # A tool call
+    toolCallId: str
+    providerExecuted: bool
+    input: Json
+    approval: Approval
+    output: Any
+    errorText: str
+    callProviderMetadata: dict[str, Replay]
+
+    # A file
+    url: str
+    filename: str
+    mediaType: str
+
+    # What the model gets of a file. These are filled in for a request, and never stored.
+    content: str
+    image: str
+    imageType: str
+    tokens: int
+
+
+_KINDS_BY_TYPE = {kind.value: kind for kind in (Kind.TEXT, Kind.REASONING, Kind.FILE, Kind.STEP_START)}
+
+
+def kind_of(part: Part) -> Kind:
+    if kind := _KINDS_BY_TYPE.get(part["type"]):
+        return kind
+    if part["type"].startswith(TOOL_TYPE_PREFIX):
+        return Kind.TOOL
+    return Kind.UNKNOWN
+
+
+def of_kind(parts: list[Part], kind: Kind) -> list[Part]:
+    return [part for part in parts if kind_of(part) is kind]
+
+
+def is_prose(part: Part) -> bool:
+    """Say whether this is text or reasoning."""
+    return kind_of(part) in (Kind.TEXT, Kind.REASONING)
 
 
 def is_tool(part: Part) -> bool:
-    return "toolCallId" in part
-
-
-def tool_name(part: Part) -> str:
-    return str(part["type"]).removeprefix("tool-")
-
-
-def is_valid_id(text: str) -> bool:
-    return re.fullmatch(r"[A-Za-z0-9_-]{1,64}", text) is not None
-
-
-def replay_data(part: Part) -> Json:
-    """What the provider needs back with this part: `data`, the `origin` that made it, and the `prefix` it signed."""
-    holder = part.get("providerMetadata") or part.get("callProviderMetadata") or {}
-    return holder.get("rawi") or {}
-
-
-def with_replay_data(part: Part, data: Json) -> Part:
-    return part | {_REPLAY_KEYS[is_tool(part)]: {"rawi": data}}
-
-
-def without_replay_data(part: Part) -> Part:
-    return {key: value for key, value in part.items() if key not in _REPLAY_KEYS}
+    return kind_of(part) is Kind.TOOL
 
 
 def is_visible(part: Part) -> bool:
-    """False for reasoning that is only a signature."""
+    """Say whether a reader gets this part. Reasoning that is only a signature has no text, and is left out."""
     return part.get("text") != ""
 
 
+def text_part(text: str, kind: Kind = Kind.TEXT) -> Part:
+    return {"type": kind.value, "text": clean(text)}
+
+
+def step_start() -> Part:
+    """Make the part that opens each model call of a reply."""
+    return {"type": Kind.STEP_START.value}
+
+
+def text_of(parts: list[Part]) -> str:
+    return "\n\n".join(part["text"] for part in of_kind(parts, Kind.TEXT))
+
+
+def file_key(part: Part) -> str:
+    """Return the key of the attachment that a file part refers to."""
+    return part["url"].rpartition("/")[2]
+
+
+def replay_data(part: Part) -> Replay | None:
+    holder = part.get("providerMetadata") or part.get("callProviderMetadata") or {}
+    return holder.get("rawi")
+
+
+def with_replay_data(part: Part, replay: Replay) -> Part:
+    if is_tool(part):
+        return part | {"callProviderMetadata": {"rawi": replay}}
+    return part | {"providerMetadata": {"rawi": replay}}
+
+
+def without_replay_data(part: Part) -> Part:
+    bare = part.copy()
+    bare.pop("providerMetadata", None)
+    bare.pop("callProviderMetadata", None)
+    return bare
+
+
 def public(parts: list[Part]) -> list[Part]:
+    """Return the parts without what only the provider needs."""
     return [without_replay_data(part) for part in parts if is_visible(part)]
-
-
-def with_output(part: Part, output: Any) -> Part:
-    return part | {"state": "output-available", "output": output}
-
-
-def with_error(part: Part, reason: str) -> Part:
-    return part | {"state": "output-error", "errorText": clean(reason)}
-
-
-def denied(part: Part) -> Part:
-    return part | {"state": "output-denied", "approval": part["approval"] | {"approved": False}}
-
-
-def closed(parts: list[Part], reason: str = "The call was cancelled before it gave a result.") -> list[Part]:
-    """End whatever is open, since providers refuse a call that has no result."""
-
-    def close(part: Part) -> Part:
-        if part.get("state") == "streaming":
-            return part | {"state": "done"}
-        if part.get("state") not in UNANSWERED:
-            return part
-        if "approval" in part and not part["approval"].get("approved"):
-            return denied(part)
-        return with_error(part, reason)
-
-    return [close(part) for part in parts]

@@ -17,7 +17,7 @@ _sqlite_writer = threading.RLock()  # re-entrant, for what runs on commit
 
 @contextmanager
 def writing(user_id: int | None = None) -> Iterator[None]:
-    """A write transaction. Those given the same user take turns, across processes too."""
+    """Open a write transaction. Those given the same user take turns, across processes too."""
     if connection.vendor == "sqlite" and not connection.in_atomic_block:
         with _sole_writer(), transaction.atomic():
             yield
@@ -29,14 +29,14 @@ def writing(user_id: int | None = None) -> Iterator[None]:
 
 
 def scrub() -> None:
-    """After a deletion has committed, leave no trace of it in SQLite's files."""
+    """Remove every trace of a committed deletion from SQLite's files."""
     if connection.vendor != "sqlite":
         return
     with writing():
         index.sweep()
     deadline = time.monotonic() + WAIT_SECONDS
     with connection.cursor() as cursor:
-        (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        (usual_timeout,) = cursor.execute("PRAGMA busy_timeout").fetchone()
         # Writers wait while the checkpoint waits for a reader, so it tries briefly and often.
         cursor.execute("PRAGMA busy_timeout = 50")
         try:
@@ -47,7 +47,7 @@ def scrub() -> None:
                     return
                 time.sleep(0.1)
         finally:
-            cursor.execute(f"PRAGMA busy_timeout = {patience:d}")
+            cursor.execute(f"PRAGMA busy_timeout = {usual_timeout:d}")
 
 
 @contextmanager

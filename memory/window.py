@@ -1,8 +1,9 @@
 """A window that moves in steps: it grows to a limit, then is cut to about half, between whole turns."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from memory.prompt import Said, size
+from memory.blocks import StoredMessage, size
 
 
 @dataclass(frozen=True)
@@ -15,31 +16,43 @@ class Limits:
 @dataclass(frozen=True)
 class Cut:
     start: int  # the first position that stays
-    limit: str  # "messages", "tokens" or "context"
+    limit: Literal["messages", "tokens", "context"]  # the one that was reached
+
+    def keeps(self, history: list[StoredMessage]) -> list[StoredMessage]:
+        return [message for message in history if message.position >= self.start]
 
 
-def plan_cut(history: list[Said], limits: Limits) -> Cut | None:
-    """Where to cut `history`, or None while it fits."""
-    sizes = [size(said) * limits.ratio for said in history]
-    if len(history) <= limits.messages and sum(sizes) <= limits.tokens:
+def plan_cut(history: list[StoredMessage], limits: Limits) -> Cut | None:
+    """Say where to cut `history`, or None while it fits."""
+    sizes = [size(message) * limits.ratio for message in history]
+    total_tokens = sum(sizes)
+    if len(history) <= limits.messages and total_tokens <= limits.tokens:
         return None
-    kept, tokens, pending = 0, 0.0, 0.0
-    for count, (said, said_tokens) in enumerate(zip(reversed(history), reversed(sizes), strict=True), 1):
-        pending += said_tokens
-        if count > limits.messages or pending > limits.tokens:
-            break
-        if said.role == "user":
-            kept, tokens = count, pending
-            if 2 * kept >= limits.messages or 2 * tokens >= limits.tokens:
-                break
+    kept = _count_to_keep(history, sizes, limits)
     start = history[-kept].position if kept else history[-1].position + 1
-    tokens_are_tighter = sum(sizes) * limits.messages > len(history) * limits.tokens
+    # Which limit is passed by the larger share? Multiplied out, since a limit may be 0.
+    tokens_are_tighter = total_tokens * limits.messages > len(history) * limits.tokens
     return Cut(start, "tokens" if tokens_are_tighter else "messages")
 
 
-def halve(history: list[Said]) -> Cut:
-    """For when the provider says that the request is too long: keep at most half."""
+def halve(history: list[StoredMessage]) -> Cut:
+    """Plan a cut that keeps at most half, for when the provider says that a request is too long."""
     half = sum(map(size, history)) // 2
-    cut = plan_cut(history, Limits(len(history), half))
+    cut = plan_cut(history, Limits(messages=len(history), tokens=half))
     assert cut is not None
     return Cut(cut.start, "context")
+
+
+def _count_to_keep(history: list[StoredMessage], sizes: list[float], limits: Limits) -> int:
+    """Count back over whole turns, until they fill half of a limit or one more would pass it."""
+    kept = 0
+    tokens = 0.0
+    for count in range(1, len(history) + 1):
+        tokens += sizes[-count]
+        if count > limits.messages or tokens > limits.tokens:
+            break
+        if history[-count].role == "user":  # a turn begins here
+            kept = count
+            if 2 * count >= limits.messages or 2 * tokens >= limits.tokens:
+                break
+    return kept

@@ -4,23 +4,32 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
+from typing import NamedTuple
 
 import Stemmer
 
 MAX_QUERY_WORDS = 32
+MAX_WORD_LENGTH = 64
+
+# Thai, Japanese, Chinese and Korean.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
+# Accents, Hebrew and Arabic vowel marks, the tatweel, and zero-width joiners.
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed\u200c\u200d"
 # Indic vowel signs are no letters to \w, but they belong to their word.
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_MARKS}\u0900-\u0963\u0981-\u0dff])+)")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _MARK = re.compile(f"[{_MARKS}]")
 _VARIANTS = str.maketrans("ٱىةیکøłđı٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ايهيكoldi01234567890123456789")
-# Repeatedly, because a word such as "ألوان" begins as the article does.
+# The Arabic article, with the particles that join it.
+# It is removed repeatedly, because a word such as "ألوان" begins as the article does.
 _ARTICLE = re.compile(r"^(?:(?:[وف]?[بك]?ال|[وف]?لل)(?=..))+")
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 # "May" is a month only with its capital, and not as the first word.
 _MONTH = re.compile(rf"\b(?:(?<=.)May|(?i:{'|'.join(month for month in _MONTHS if month != 'may')}))\b")
-_stemmer, _stemmer_lock = Stemmer.Stemmer("english", 0), threading.Lock()
+_YEAR = re.compile(r"\b20\d\d\b")
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
 
 # Stemming misses these.
 _FAMILIES = """go went gone, buy bought, bring brought, think thought, teach taught, catch caught, make made,
@@ -43,8 +52,18 @@ _STOP_WORDS = frozenset(
 )
 
 
+class Piece(NamedTuple):
+    """A stretch of an excerpt."""
+
+    text: str
+    matches: bool
+
+
+Span = tuple[int, int]
+
+
 def fold(text: str) -> str:
-    """Without case, accents, Arabic marks or letter variants."""
+    """Remove case, accents, Arabic marks and letter variants."""
     if text.isascii():
         return text.lower()
     bare = _MARK.sub("", unicodedata.normalize("NFKD", text).casefold())
@@ -52,15 +71,85 @@ def fold(text: str) -> str:
 
 
 def words(text: str, *, query: bool = False) -> list[str]:
-    """Folded words. Scripts without spaces give pairs of characters, and single ones so that those are found too."""
+    """Split a text into folded words.
+
+    Scripts without spaces give pairs of characters. Stored text gives single ones too, so that those can be found.
+    """
     folded = fold(text)
     if folded.isascii():
         return _ASCII_WORD.findall(folded)
     found = []
-    for run, word in _WORD.findall(folded):
-        pairs = [run[n : n + 2] for n in range(len(run) - 1)]
-        found += [word] if word else pairs if query and pairs else [*pairs, *run]
+    for unspaced, word in _WORD.findall(folded):
+        if word:
+            found.append(word)
+            continue
+        pairs = [unspaced[start : start + 2] for start in range(len(unspaced) - 1)]
+        found += pairs
+        if not (query and pairs):
+            found += list(unspaced)
     return found
+
+
+def terms(text: str) -> set[str]:
+    """Return the stems under which a text is indexed."""
+    return {_stem(word[:MAX_WORD_LENGTH]) for word in set(words(text))}
+
+
+def query_terms(query: str) -> list[str]:
+    """Return the stems to look up. Stop words are dropped, unless the query has nothing else."""
+    every = _distinct(words(query, query=True))
+    telling = [word for word in every if word not in _STOP_WORDS] or every
+    return _distinct([_stem(word[:MAX_WORD_LENGTH]) for word in telling[:MAX_QUERY_WORDS]])
+
+
+def date_in(query: str) -> tuple[int | None, int | None]:
+    """Return the year and the month that a query names, in English."""
+    named_year = _YEAR.search(query)
+    named_month = _MONTH.search(query)
+    year = int(named_year[0]) if named_year else None
+    month = _MONTHS.index(named_month[0].lower()) + 1 if named_month else None
+    return year, month
+
+
+def excerpt(text: str, query: str, length: int) -> list[Piece]:
+    """Cut out about `length` characters around the first match."""
+    start, spans = _first_matches(text, set(query_terms(query)), length)
+    end = min(len(text), start + length)
+    pieces = [Piece("…", matches=False)] if start > 0 else []
+    position = start
+    for span_start, span_end in spans:
+        low = max(span_start, position)
+        high = min(span_end, end)
+        if low < high:
+            pieces.append(Piece(text[position:low], matches=False))
+            pieces.append(Piece(text[low:high], matches=True))
+            position = high
+    ellipsis = "…" if end < len(text) else ""
+    pieces.append(Piece(text[position:end] + ellipsis, matches=False))
+    return [piece for piece in pieces if piece.text]
+
+
+def _first_matches(text: str, wanted: set[str], length: int) -> tuple[int, list[Span]]:
+    """Return where the excerpt starts, and the matches that may fall inside it."""
+    start = 0
+    spans: list[Span] = []
+    for word in _WORD.finditer(text):
+        if spans and word.start() >= start + length:
+            break
+        found = _matches_in(word, wanted)
+        if found and not spans:
+            shortly_before = found[0][0] - length // 4
+            start = max(0, min(shortly_before, len(text) - length))
+        spans += found
+    return start, spans
+
+
+def _matches_in(word: re.Match[str], wanted: set[str]) -> list[Span]:
+    unspaced, spaced = word.groups()
+    if spaced:
+        return [word.span()] if terms(spaced) & wanted else []
+    hits = (hit for term in wanted for hit in re.finditer(re.escape(term), unspaced))
+    return sorted((word.start() + hit.start(), word.start() + hit.end()) for hit in hits)
 
 
 @lru_cache(maxsize=50_000)
@@ -71,42 +160,5 @@ def _stem(word: str) -> str:
         return str(_stemmer.stemWord(_IRREGULAR.get(word, word)))
 
 
-def terms(text: str) -> set[str]:
-    return {_stem(word[:64]) for word in set(words(text))}
-
-
-def query_terms(query: str) -> list[str]:
-    """Stop words are dropped, unless the query has nothing else."""
-    every = list(dict.fromkeys(words(query, query=True)))
-    telling = [word for word in every if word not in _STOP_WORDS] or every
-    return list(dict.fromkeys(_stem(word[:64]) for word in telling[:MAX_QUERY_WORDS]))
-
-
-def date_in(query: str) -> tuple[int | None, int | None]:
-    """The year and the month that a query names, in English."""
-    year, found = re.search(r"\b20\d\d\b", query), _MONTH.search(query)
-    return int(year[0]) if year else None, _MONTHS.index(found[0].lower()) + 1 if found else None
-
-
-def excerpt(text: str, query: str, length: int) -> list[tuple[str, bool]]:
-    """About `length` characters around the first match, in pieces, each with whether it matches."""
-    wanted, spans, start = set(query_terms(query)), list[tuple[int, int]](), 0
-    for match in _WORD.finditer(text):
-        if spans and match.start() >= start + length:
-            break
-        if match[1]:
-            hits = (hit for term in wanted for hit in re.finditer(re.escape(term), match[1]))
-            found = sorted((match.start() + hit.start(), match.start() + hit.end()) for hit in hits)
-        else:
-            found = [match.span()] if terms(match[2]) & wanted else []
-        if found and not spans:
-            start = max(0, min(found[0][0] - length // 4, len(text) - length))
-        spans += found
-    end = min(len(text), start + length)
-    pieces, at = [("…" * (start > 0), False)], start
-    for low, high in spans:
-        low, high = max(low, at), min(high, end)
-        if low < high:
-            pieces += [(text[at:low], False), (text[low:high], True)]
-            at = high
-    return [piece for piece in [*pieces, (text[at:end] + "…" * (end < len(text)), False)] if piece[0]]
+def _distinct(items: list[str]) -> list[str]:
+    return list(dict.fromkeys(items))

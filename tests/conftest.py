@@ -1,6 +1,9 @@
 """With RAWI_TEST_DATABASE=postgresql, every server here runs on PostgreSQL and Redis."""
 
 import os
+import shutil
+from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -9,6 +12,12 @@ from tests.support.processes import Postgres, Redis, Simulator
 from tests.support.server import Server
 
 ON_POSTGRES = os.environ.get("RAWI_TEST_DATABASE") == "postgresql"
+MAX_WORKERS = 12
+
+
+def pytest_xdist_auto_num_workers():
+    """Use more workers than cores, since tests spend much of their time waiting for a reply."""
+    return min(MAX_WORKERS, (os.cpu_count() or 1) + 1)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -50,19 +59,40 @@ def redis():
     running.stop()
 
 
-def storage(request):
-    if not ON_POSTGRES:
-        return {}
-    return {
-        "DATABASE_URL": request.getfixturevalue("postgres").new_database(),
-        "REDIS_URL": request.getfixturevalue("redis").url,
-    }
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    """An empty database to copy, since migrating one takes seconds."""
+    server = Server(tmp_path_factory.mktemp("template"))
+    assert server.manage("migrate").returncode == 0
+    with closing(server.connect()) as connection:
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return server.data / "rawi.sqlite3"
+
+
+@pytest.fixture(scope="session")
+def new_postgres_database(postgres, tmp_path_factory):
+    """Makes an empty database that is already migrated, and returns its address."""
+    url = postgres.new_database()
+    assert Server(tmp_path_factory.mktemp("template"), DATABASE_URL=url).manage("migrate").returncode == 0
+    return partial(postgres.new_database, template=url.rpartition("/")[2])
+
+
+def migrated_server(request, folder, simulator, **settings):
+    """Make a server on this run's kind of database, unless the settings name one. An empty name means SQLite."""
+    if ON_POSTGRES and "DATABASE_URL" not in settings:
+        settings["DATABASE_URL"] = request.getfixturevalue("new_postgres_database")()
+        settings["REDIS_URL"] = request.getfixturevalue("redis").url
+    server = Server(folder, simulator, **settings)
+    if not settings.get("DATABASE_URL") and not server.data.exists():
+        server.data.mkdir()
+        shutil.copy(request.getfixturevalue("migrated_sqlite"), server.data)
+    return server
 
 
 @pytest.fixture(scope="session")
 def server(request, running_simulator, tmp_path_factory):
     settings = {"RAWI_TOOL_MODULES": "tests.support.tools", "RAWI_CORS_ORIGINS": "https://app.example"}
-    shared = Server(tmp_path_factory.mktemp("rawi"), running_simulator, **settings, **storage(request)).start()
+    shared = migrated_server(request, tmp_path_factory.mktemp("rawi"), running_simulator, **settings).start()
     yield shared
     shared.kill()
     fail_on_new_errors(shared)
@@ -88,7 +118,7 @@ def own_server(request, simulator, tmp_path):
     made = []
 
     def make(hosted=True, folder="rawi", **settings):
-        made.append(Server(tmp_path / folder, simulator if hosted else None, **storage(request) | settings))
+        made.append(migrated_server(request, tmp_path / folder, simulator if hosted else None, **settings))
         return made[-1]
 
     yield make

@@ -4,11 +4,16 @@ import atexit
 import os
 import re
 import shutil
+import sys
 import tempfile
 
 for name in list(os.environ):
     if re.match(r"RAWI_(?!TEST_)|ANTHROPIC_|OPENAI_|COMPATIBLE_|DATABASE_URL|REDIS_URL", name):
         del os.environ[name]
+# Without cached bytecode, every process that a test starts would compile its libraries again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
 _folder = tempfile.mkdtemp(prefix="rawi-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 os.environ |= {

@@ -4,24 +4,18 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 from django.conf import settings
 from django.contrib import auth
-from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
-from rest_framework_simplejwt.exceptions import TokenError
-from rest_framework_simplejwt.tokens import AccessToken, RefreshToken, Token
 
-from chat.accounts import suspension as accounts
+from chat.accounts import tokens
 from chat.errors import Unauthenticated
-from chat.runtime import events
-from chat.runtime import threads as runtime
-from memory.models import TokenSession, User
-from memory.storage import writing
+from chat.runtime import threads, topics
+from memory.models import User
 
 RECHECK_SECONDS = 5
 
@@ -39,88 +33,45 @@ class Credential:
         return cls(token=token.strip())
 
     def user(self) -> User:
-        """Raises Unauthenticated."""
+        """Return whose it is. Raises Unauthenticated."""
         if self.token:
-            return _holder(_read(AccessToken, self.token))
-        session = import_module(settings.SESSION_ENGINE).SessionStore(self.session_key)
-        request: Any = SimpleNamespace(session=session)
-        if self.session_key and isinstance(user := auth.get_user(request), User):
-            return user
+            return tokens.holder_of_access_token(self.token)
+        if self.session_key:
+            session = import_module(settings.SESSION_ENGINE).SessionStore(self.session_key)
+            request: Any = SimpleNamespace(session=session)  # all that Django reads of one
+            user = auth.get_user(request)
+            if isinstance(user, User):
+                return user
         raise Unauthenticated(_("You are signed out. Sign in again."))
 
     async def guard(self, user: User, work: Coroutine[Any, Any, None]) -> None:
         """Do `work`, but end it and raise Unauthenticated if this credential lapses first."""
-        tasks = [asyncio.create_task(work), asyncio.create_task(self.lapse(user))]
+        both = [asyncio.create_task(work), asyncio.create_task(self.until_it_lapses(user))]
         try:
-            done, _pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done, _pending = await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
         finally:
-            for task in tasks:
+            for task in both:
                 task.cancel()
 
-    async def lapse(self, user: User) -> None:
-        """Waits for as long as this credential holds, then raises Unauthenticated."""
-        with events.subscription(events.user_topic(user.pk)) as inbox:
-            due = time.time() + RECHECK_SECONDS
+    async def until_it_lapses(self, user: User) -> None:
+        """Wait for as long as this credential holds, then raise Unauthenticated."""
+        with topics.user(user.pk).subscribe() as inbox:
+            check_at = time.time() + RECHECK_SECONDS
             while True:
-                news = await inbox.take(due - time.time())
-                if time.time() >= due or any(event["kind"] == "access" for event in news):
-                    await runtime.persistently(self.user)
-                    due = time.time() + RECHECK_SECONDS
+                arrived = await inbox.take(check_at - time.time())
+                access_changed = any(news["kind"] == "access" for news in arrived)
+                if access_changed or time.time() >= check_at:
+                    await threads.query_retrying(self.user)
+                    check_at = time.time() + RECHECK_SECONDS
 
 
-def issue(user: User) -> dict[str, str]:
-    session = TokenSession(user=user)
-    tokens = _next_tokens(user, session)
-    with writing():
-        session.save(force_insert=True)
-    return tokens
+def recheck_streams(user: User) -> None:
+    """Have the user's open streams check their credentials now."""
+    topics.user(user.pk).publish_on_commit({"kind": "access"})
 
 
-def refresh(raw: str) -> dict[str, str]:
-    """Each refresh token works once."""
-    token = _read(RefreshToken, raw)
-    session = TokenSession(key=token["sid"])
-    tokens = _next_tokens(_holder(token), session)
-    with writing():
-        current = TokenSession.objects.filter(key=session.key, refresh_id=token["jti"])
-        if not current.update(refresh_id=session.refresh_id, expires_at=session.expires_at):
-            raise Unauthenticated("This refresh token has already been used.", "invalid_token")
-    return tokens
-
-
-def revoke(raw: str) -> None:
-    """End the sign-in that the token belongs to, with its access tokens."""
-    token = _read(RefreshToken, raw)
-    user = _holder(token)
-    with writing():
-        user.token_sessions.filter(key=token["sid"]).delete()
-        accounts.access_changed(user)
-
-
-def _next_tokens(user: User, session: TokenSession) -> dict[str, str]:
-    token = RefreshToken()
-    token["user_id"], token["sid"], token["password"] = str(user.pk), session.key, _password_mark(user)
-    session.refresh_id, session.expires_at = token["jti"], datetime.fromtimestamp(token["exp"], UTC)
-    return {"access": str(token.access_token), "refresh": str(token)}
-
-
-def _read(kind: type[Token], raw: Any) -> Token:
-    try:
-        return kind(raw)
-    except (TokenError, UnicodeError):
-        raise Unauthenticated("The token is invalid or has expired.", "invalid_token") from None
-
-
-def _holder(token: Token) -> User:
-    for user in User.objects.filter(token_sessions=token.get("sid", "")):
-        if not user.is_active:
-            raise Unauthenticated("This account is suspended.", "suspended")
-        if token.get("password") == _password_mark(user):
-            return user
-    raise Unauthenticated("The token has been revoked.", "invalid_token")
-
-
-def _password_mark(user: User) -> str:
-    return salted_hmac("token-password", user.password, algorithm="sha256").hexdigest()[:16]
+def sign_out(refresh_token: str) -> None:
+    """End a sign-in to the API, and the streams that are open under it."""
+    recheck_streams(tokens.revoke(refresh_token))

@@ -1,3 +1,1 @@
-from chat.admin import agents, chats, records, reports, users
-
-__all__ = ["agents", "chats", "records", "reports", "users"]
+"""Django admin, for staff. `apps.PAGES` lists the modules that add pages to it."""

@@ -1,4 +1,4 @@
-import difflib
+from itertools import pairwise
 from typing import Any
 
 from django import forms
@@ -10,16 +10,14 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
 from chat import audit, providers
-from chat.admin.base import Audited, actor, warn_of_unpriced
-from chat.agents import editing as agents
+from chat.admin import differences
+from chat.admin.base import Audited, actor, deletion_page
+from chat.agents import editing
 from chat.tools import registry
-from chat.usage import budgets
-from chat.web.tags import dollars
-from memory.models import Agent, AgentVersion, Project
-from memory.models.agents import DEFAULT_PROJECT
-from memory.prompt import Static
+from memory.models import DEFAULT_PROJECT, Agent, Mode, Project
 
 VERSIONS_SHOWN = 30
+_REMEMBERS: dict[str, str] = {Mode.NONE: "Nothing", Mode.SESSION: "This chat", Mode.USER: "Across chats"}
 
 
 class AgentForm(forms.ModelForm):
@@ -34,23 +32,30 @@ class AgentForm(forms.ModelForm):
         if "provider" not in self.fields:  # someone who may only view
             return
         fields: Any = self.fields
-        agent, offered = self.instance, registry.available()
-        fields["provider"].choices = [
-            (name, name) for name in dict.fromkeys([*providers.configured(), agent.provider]) if name
-        ]
-        names = sorted({*offered, *agent.tools})
-        about = {
-            name: offered[name].description.partition("\n")[0][:100] if name in offered else "away" for name in names
-        }
-        fields["tools"].choices = [(name, f"{name}: {about[name]}") for name in names]
-        fields["confirm_tools"].choices = [(name, name) for name in names]
+        # The agent's own provider and tools stay among the choices while they are away.
+        provider_names = list(providers.configured())
+        if self.instance.provider not in ("", *provider_names):
+            provider_names.append(self.instance.provider)
+        available = registry.available()
+        tool_names = sorted({*available, *self.instance.tools})
+        fields["provider"].choices = [(name, name) for name in provider_names]
+        fields["tools"].choices = [(name, f"{name}: {_about(available.get(name))}") for name in tool_names]
+        fields["confirm_tools"].choices = [(name, name) for name in tool_names]
         fields["system_prompt"].strip = False
 
     def clean(self) -> dict[str, Any]:
         given = self.cleaned_data
         if {"provider", "tools", "confirm_tools"} <= given.keys():
-            agents.check(Agent(**{name: given[name] for name in ("provider", "tools", "confirm_tools")}), self.instance)
+            proposed = Agent(provider=given["provider"], tools=given["tools"], confirm_tools=given["confirm_tools"])
+            editing.check(proposed, stored=self.instance)
         return super().clean() or given
+
+
+def _about(tool: registry.Tool | None) -> str:
+    if tool is None:
+        return "away"
+    first_line = tool.description.partition("\n")[0]
+    return first_line[:100]
 
 
 @admin.register(Agent)
@@ -92,20 +97,22 @@ class AgentAdmin(Audited):
     ]
 
     def remembers(self, agent: Agent) -> str:
-        return {"none": "Nothing", "session": "This chat", "user": "Across chats"}[agent.memory_mode]
+        return _REMEMBERS[agent.memory_mode]
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"project": Project.objects.filter(slug=DEFAULT_PROJECT).first()}
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        in_use = [
-            f"{a}: it has chats or usage, so disable it instead" for a in objs if a.chats.exists() or a.calls.exists()
-        ]
-        return [str(agent) for agent in objs], {"agents": len(objs)}, set(), in_use
+        in_use = [agent for agent in objs if agent.chats.exists() or agent.calls.exists()]
+        refused = [f"{agent}: it has chats or usage, so disable it instead" for agent in in_use]
+        return deletion_page(objs, "agents", refused)
 
     def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:
-        agents.save(obj)
-        for warning in agents.warnings(obj):
+        model_in_the_form = obj.model
+        editing.save(obj, model_was_chosen="model" in form.changed_data)
+        if model_in_the_form and obj.model != model_in_the_form:
+            messages.info(request, f"The provider has changed, so {model_in_the_form} gave way to its default model.")
+        for warning in editing.warnings(obj):
             messages.warning(request, warning)
 
     def get_urls(self) -> list[URLPattern]:
@@ -113,62 +120,28 @@ class AgentAdmin(Audited):
         return [versions, *super().get_urls()]
 
     def versions(self, request: HttpRequest, pk: int) -> HttpResponse:
-        may = self.has_change_permission if request.method == "POST" else self.has_view_permission
-        if not may(request):
+        """Show what changed in each version, or restore the one that is posted."""
+        may_restore = self.has_change_permission(request)
+        is_allowed = may_restore if request.method == "POST" else self.has_view_permission(request)
+        if not is_allowed:
             raise PermissionDenied
         agent = get_object_or_404(Agent, pk=pk)
-        if (number := request.POST.get("restore", "")).isdecimal():
-            agents.restore(get_object_or_404(agent.versions, number=int(number)))
-            audit.record(actor(request), "restore", agent, detail=f"version {int(number)}")
-            messages.success(request, f"The prompt and model of version {int(number)} are in use again.")
+        posted = request.POST.get("restore", "")
+        if posted.isdecimal():
+            _restore(request, agent, int(posted))
             return redirect(request.path)
-        newest = list(agent.versions.order_by("-number")[: VERSIONS_SHOWN + 1])
-        changes = [(new, _difference(old, new)) for new, old in zip(newest, [*newest[1:], None], strict=False)]
-        context = {"title": f"Versions of {agent}", "agent": agent, "changes": changes[:VERSIONS_SHOWN]}
-        context |= self.admin_site.each_context(request) | {"may_restore": self.has_change_permission(request)}
+        newest_first = list(agent.versions.order_by("-number")[: VERSIONS_SHOWN + 1])
+        with_predecessors = list(pairwise([*newest_first, None]))[:VERSIONS_SHOWN]
+        context = self.admin_site.each_context(request) | {
+            "title": f"Versions of {agent}",
+            "agent": agent,
+            "changes": [(new, differences.between(old, new)) for new, old in with_predecessors if new],
+            "may_restore": may_restore,
+        }
         return TemplateResponse(request, "admin/memory/agent/versions.html", context)
 
 
-@admin.register(Project)
-class ProjectAdmin(Audited):
-    list_display = ["name", "slug", "monthly_cost_limit", "retention_days"]
-    prepopulated_fields = {"slug": ["name"]}
-    readonly_fields = ["spent_this_month"]
-    ordering = ["id"]
-
-    def spent_this_month(self, project: Project) -> str:
-        return dollars(budgets.project_spending(project) if project.pk else 0)
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return [*self.readonly_fields, *["slug"] * _is_default(obj)]
-
-    def get_prepopulated_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return {} if obj else self.prepopulated_fields
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return not _is_default(obj) and super().has_delete_permission(request, obj)
-
-    def save_model(self, request: HttpRequest, obj: Project, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
-        if obj.monthly_cost_limit is not None:
-            warn_of_unpriced(request, obj.agents.all())
-
-
-def _is_default(project: Project | None) -> bool:
-    return project is not None and project.slug == DEFAULT_PROJECT
-
-
-def _difference(old: AgentVersion | None, new: AgentVersion) -> list[tuple[str, str]]:
-    def lines(version: AgentVersion | None) -> list[str]:
-        if version is None:
-            return []
-        tools = [f"Tool: {tool}" for tool in Static("", "", "", version.tools).tools]
-        head = [
-            f"Model: {version.provider}/{version.model}",
-            f"Reasoning effort: {version.reasoning_effort or 'default'}",
-        ]
-        return [*head, *tools, *version.system_prompt.splitlines()]
-
-    kinds = {"+": "ins", "-": "del", " ": "span"}
-    changed = list(difflib.unified_diff(lines(old), lines(new), lineterm="", n=2))[2:]
-    return [(kinds[line[0]], line[1:]) if line[0] in kinds else ("span", "…") for line in changed[1:]]
+def _restore(request: HttpRequest, agent: Agent, number: int) -> None:
+    editing.restore(get_object_or_404(agent.versions, number=number))
+    audit.record(actor(request), "restore", agent, detail=f"version {number}")
+    messages.success(request, f"The prompt and model of version {number} are in use again.")

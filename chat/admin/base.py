@@ -1,4 +1,4 @@
-"""What the admin's pages share: every change is audited, and actions go through the services."""
+"""What the admin's pages share: every change is audited, and actions go through the same functions as REST."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -11,7 +11,7 @@ from django.utils.text import slugify
 
 from chat import audit
 from chat.errors import Refusal
-from chat.providers import prices
+from chat.providers.description import describe
 from memory.models import Agent, User
 
 
@@ -20,8 +20,12 @@ def actor(request: HttpRequest) -> User:
     return request.user
 
 
-def apply(request: HttpRequest, targets: Iterable[Any], act: Callable[[User, Any], None]) -> None:
-    """One target that is refused does not stop the others."""
+def may_read_transcripts(request: HttpRequest) -> bool:
+    return actor(request).has_perm("memory.read_transcript")
+
+
+def act_on_each(request: HttpRequest, targets: Iterable[Any], act: Callable[[User, Any], None]) -> None:
+    """Act on each target as the signed-in user, and say how it went. One that is refused does not stop the others."""
     done = 0
     for target in targets:
         try:
@@ -34,10 +38,16 @@ def apply(request: HttpRequest, targets: Iterable[Any], act: Callable[[User, Any
 
 
 def warn_of_unpriced(request: HttpRequest, limited: Iterable[Agent]) -> None:
-    if names := [agent.name for agent in limited if agent.enabled and prices.rates(agent) is None]:
-        messages.warning(
-            request, f"The cost limit cannot see these agents, whose models have no price: {', '.join(names)}."
-        )
+    names = ", ".join(agent.name for agent in limited if agent.enabled and not describe(agent).is_priced)
+    if names:
+        messages.warning(request, f"The cost limit cannot see these agents, whose models have no price: {names}.")
+
+
+def deletion_page(targets: Any, plural: object, refused: list[str]) -> Any:
+    """Return what Django's page asks `get_deleted_objects` for, with no list of dependent rows."""
+    names = [str(target) for target in targets]
+    missing_permissions: set[str] = set()
+    return names, {plural: len(names)}, missing_permissions, refused
 
 
 class Audited(admin.ModelAdmin):
@@ -55,9 +65,12 @@ class Audited(admin.ModelAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         response = super().changelist_view(request, extra_context)
-        if self.about_people and "cl" in (getattr(response, "context_data", None) or {}):  # a POST can get the list too
+        # Judged by the response, since a POST can get the list too.
+        shows_the_list = "cl" in (getattr(response, "context_data", None) or {})
+        if self.about_people and shows_the_list:
+            verb = "search" if request.GET.get("q") else "list"
             listed = slugify(str(self.opts.verbose_name_plural))
-            audit.record(actor(request), f"{'search' if request.GET.get('q') else 'list'}-{listed}")
+            audit.record(actor(request), f"{verb}-{listed}")
         return response
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **options: Any) -> HttpResponse:
@@ -88,30 +101,29 @@ class ReadOnly(Audited):
         return False
 
 
-class DeletedByService(Audited):
-    """Django would list every dependent row, and ask for the permission to delete each."""
+class OwnDeletion(Audited):
+    """Deletes through `delete_one`. Django would list every dependent row, and ask for the right to delete each."""
 
     def delete_one(self, by: User, target: Any) -> None:
         raise NotImplementedError
 
     def check_deletion(self, by: User, target: Any) -> None:
-        """Raises a Refusal, which is shown in place of the confirmation."""
+        """Raise a Refusal to have it shown in place of the confirmation."""
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        names = [str(target) for target in objs]
         refused = []
         for target in objs:
             try:
                 self.check_deletion(actor(request), target)
             except Refusal as refusal:
                 refused.append(f"{target}: {refusal}")
-        return names, {self.opts.verbose_name_plural: len(names)}, set(), refused
+        return deletion_page(objs, self.opts.verbose_name_plural, refused)
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
-        """The service writes the entry."""
+        """Write nothing, since `delete_one` does."""
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         self.delete_queryset(request, [obj])
 
     def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
-        apply(request, list(queryset), self.delete_one)
+        act_on_each(request, list(queryset), self.delete_one)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
-WIDTH, HEIGHT = 480, 130
+WIDTH = 480
+HEIGHT = 130
 
 
 @dataclass(frozen=True)
 class Bar:
     series: int
-    box: str  # a path
+    box: str  # an SVG path
     label: str
 
 
@@ -24,21 +25,23 @@ class Chart:
     last: date
 
 
-def by_day(
-    title: str, days: list[date], series: dict[str, dict[date, float | None]], show: Callable[[float], str]
-) -> Chart:
+Series = dict[date, float | None]
+
+
+def by_day(title: str, days: list[date], series: dict[str, Series], show: Callable[[float], str]) -> Chart:
+    """Lay out one bar for each day of each series. `show` writes a value as text."""
     values = [value for points in series.values() for value in points.values() if value]
-    high, low = max([0, *values]), min([0, *values])
-    scale, slot = HEIGHT / ((high - low) or 1), WIDTH / len(days)
-    width = slot * 0.8 / len(series)
-    bars = [
-        Bar(
-            s,
-            f"M{n * slot + s * width:.1f} {high * scale:.1f}h{width:.1f}v{-value * scale:.1f}h{-width:.1f}z",
-            f"{day}, {name}: {show(value)}",
-        )
-        for s, (name, points) in enumerate(series.items())
-        for n, day in enumerate(days)
-        if (value := points.get(day))
-    ]
-    return Chart(title, list(series), bars, show(high), days[0], days[-1])
+    highest = max([0, *values])
+    lowest = min([0, *values])
+    scale = HEIGHT / ((highest - lowest) or 1)
+    baseline = highest * scale
+    day_width = WIDTH / len(days)
+    bar_width = day_width * 0.8 / len(series)
+    bars = []
+    for series_number, (name, points) in enumerate(series.items()):
+        for day_number, day in enumerate(days):
+            if value := points.get(day):
+                left = day_number * day_width + series_number * bar_width
+                path = f"M{left:.1f} {baseline:.1f}h{bar_width:.1f}v{-value * scale:.1f}h{-bar_width:.1f}z"
+                bars.append(Bar(series_number, path, f"{day}, {name}: {show(value)}"))
+    return Chart(title, list(series), bars, top=show(highest), first=days[0], last=days[-1])

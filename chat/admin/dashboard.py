@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Callable
 from datetime import date, timedelta
 from typing import Any
 
@@ -15,13 +16,17 @@ from django.utils import timezone
 from chat import audit
 from chat.admin import charts
 from chat.admin.base import actor
-from chat.usage import spending
+from chat.usage import lifetimes, spending
+from chat.usage.spending import Row
 from chat.web import downloads
-from chat.web.tags import dollars
+from chat.web.numbers import dollars
 from memory.models import Agent, AgentVersion, ModelCall, User
 
 PERIODS = (7, 30, 90, 365)
-ROWS = 20
+DEFAULT_PERIOD = 30
+TABLE_ROWS = 20
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+# The CSV's headings, each with its name in a grouped row.
 _CSV_GROUPS = {
     "day": "day",
     "user": "user__username",
@@ -40,79 +45,88 @@ _CSV_SUMS = {
 
 
 def page(request: HttpRequest) -> HttpResponse:
-    calls, days = _chosen(request, "view-usage")
+    calls, days = _audited_period(request, "view-usage")
     rows = spending.grouped(calls, "day", "agent", "version", "purpose", "verdict")
     daily = spending.rolled_up(rows, "day")
-
-    def series(name: str) -> dict[date, float | None]:
-        return {row["day"]: row[name] for row in daily}
-
-    shares: dict[date, float | None] = {row["day"]: row["read"] / row["input"] for row in daily if row["input"]}
-    tables = [
-        ("Agent", _costliest(rows, "agent", Agent.objects.all(), "{0.name}")),
-        (
-            "Agent version",
-            _costliest(
-                rows, "version", AgentVersion.objects.select_related("agent"), "{0.agent.name}, version {0.number}"
-            ),
-        ),
-        ("User", _costliest(spending.grouped(calls, "user"), "user", User.objects.all(), "{0.username}")),
-        ("Day", [row | {"label": row["day"]} for row in reversed(daily)]),
-    ]
     context = {
         "title": "Spending and cache",
         "periods": PERIODS,
         "period": len(days),
         "total": spending.total(rows),
-        "charts": [
-            charts.by_day("Spend", days, {"Spend": series("paid")}, dollars),
-            charts.by_day("Saving against uncached", days, {"Saving": series("saved")}, dollars),
-            charts.by_day("Share of input read from cache", days, {"Share": shares}, "{:.0%}".format),
-            charts.by_day(
-                "Mean time to first token",
-                days,
-                {"Hits": series("hit_ms"), "Misses": series("miss_ms")},
-                "{:,.0f} ms".format,
-            ),
-        ],
+        "charts": _charts(days, daily),
         "misses": spending.misses(rows),
-        "lifetimes": spending.lifetimes(calls),
-        "tables": tables,
+        "lifetimes": lifetimes.advise(calls),
+        "tables": _tables(calls, rows, daily),
     }
     return TemplateResponse(request, "admin/dashboard.html", admin.site.each_context(request) | context)
 
 
 def usage_csv(request: HttpRequest) -> HttpResponse:
-    calls, _days = _chosen(request, "export-usage")
-    sheet = csv.writer(text := io.StringIO())
-    sheet.writerow([*_CSV_GROUPS, *_CSV_SUMS])
+    calls, _days = _audited_period(request, "export-usage")
+    columns = _CSV_GROUPS | _CSV_SUMS
+    text = io.StringIO()
+    sheet = csv.writer(text)
+    sheet.writerow(columns.keys())
     for row in spending.grouped(calls, *_CSV_GROUPS.values()):
-        sheet.writerow([_cell(row[name]) for name in (*_CSV_GROUPS.values(), *_CSV_SUMS.values())])
+        sheet.writerow(_cell(row[name]) for name in columns.values())
     # With a byte-order mark, or Excel misreads names that are not Latin.
     return downloads.from_bytes(text.getvalue().encode("utf-8-sig"), "rawi-usage.csv", "text/csv; charset=utf-8")
+
+
+def _audited_period(request: HttpRequest, action: str) -> tuple[QuerySet[ModelCall], list[date]]:
+    """Check the permission, record the reading, and return the calls and the days of the chosen period."""
+    if not actor(request).has_perm("memory.view_modelcall"):
+        raise PermissionDenied
+    period = next((days for days in PERIODS if str(days) == request.GET.get("days")), DEFAULT_PERIOD)
+    audit.record(actor(request), action, detail=f"{period} days")
+    today = timezone.now().date()
+    days = [today - timedelta(days=ago) for ago in reversed(range(period))]
+    return ModelCall.objects.filter(day__gte=days[0]), days
+
+
+def _charts(days: list[date], daily: list[Row]) -> list[charts.Chart]:
+    def series(name: str) -> charts.Series:
+        return {row["day"]: row[name] for row in daily}
+
+    shares: charts.Series = {row["day"]: row["read"] / row["input"] for row in daily if row["input"]}
+    waits = {"Hits": series("hit_ms"), "Misses": series("miss_ms")}
+    return [
+        charts.by_day("Spend", days, {"Spend": series("paid")}, dollars),
+        charts.by_day("Saving against uncached", days, {"Saving": series("saved")}, dollars),
+        charts.by_day("Share of input read from cache", days, {"Share": shares}, "{:.0%}".format),
+        charts.by_day("Mean time to first token", days, waits, "{:,.0f} ms".format),
+    ]
+
+
+def _tables(calls: QuerySet[ModelCall], rows: list[Row], daily: list[Row]) -> list[tuple[str, list[Row]]]:
+    versions = AgentVersion.objects.select_related("agent")
+    by_user = spending.grouped(calls, "user")
+    return [
+        ("Agent", _costliest(rows, "agent", Agent.objects.all(), lambda agent: agent.name)),
+        ("Agent version", _costliest(rows, "version", versions, _version_label)),
+        ("User", _costliest(by_user, "user", User.objects.all(), lambda user: user.username)),
+        ("Day", [row | {"label": row["day"]} for row in reversed(daily)]),
+    ]
+
+
+def _version_label(version: AgentVersion) -> str:
+    return f"{version.agent.name}, version {version.number}"
+
+
+def _costliest(rows: list[Row], field: str, owners: QuerySet[Any], label: Callable[[Any], str]) -> list[Row]:
+    """Sum the rows by `field`, which is an id among `owners`, and label the costliest."""
+    groups = spending.rolled_up(rows, field)
+    groups.sort(key=lambda group: (group["paid"] or 0, group["input"]), reverse=True)
+    costliest = groups[:TABLE_ROWS]
+    by_id = owners.in_bulk([group[field] for group in costliest])
+    for group in costliest:
+        group["label"] = label(by_id[group[field]]) if group[field] else "Erased users, and checks"
+    return costliest
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return f"{value:.6f}"
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠"))
-    return f"'{value}" if is_formula else value
-
-
-def _chosen(request: HttpRequest, audited_as: str) -> tuple[QuerySet[ModelCall], list[date]]:
-    if not actor(request).has_perm("memory.view_modelcall"):
-        raise PermissionDenied
-    period = next((days for days in PERIODS if str(days) == request.GET.get("days")), 30)
-    audit.record(actor(request), audited_as, detail=f"{period} days")
-    days = [timezone.now().date() - timedelta(days=n) for n in reversed(range(period))]
-    return ModelCall.objects.filter(day__gte=days[0]), days
-
-
-def _costliest(rows: list[spending.Row], field: str, owners: Any, label: str) -> list[dict[str, Any]]:
-    rows = sorted(spending.rolled_up(rows, field), key=lambda row: (row["paid"] or 0, row["input"]), reverse=True)[
-        :ROWS
-    ]
-    named = owners.in_bulk([row[field] for row in rows])
-    return [
-        row | {"label": label.format(named[row[field]]) if row[field] else "Erased users, and checks"} for row in rows
-    ]
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"  # or a spreadsheet would run it
+    return value

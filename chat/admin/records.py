@@ -3,7 +3,7 @@
 from django.contrib import admin
 
 from chat.admin.base import ReadOnly
-from chat.web.tags import dollars
+from chat.web.numbers import dollars
 from memory.models import AuditEntry, ModelCall
 
 
@@ -21,8 +21,16 @@ class AuditAdmin(ReadOnly):
 class LedgerAdmin(ReadOnly):
     about_people = True
     list_display = [
-        *("started_at", "user", "agent", "purpose", "outcome", "verdict"),
-        *("input_tokens", "cache_read_tokens", "output_tokens", "paid"),
+        "started_at",
+        "user",
+        "agent",
+        "purpose",
+        "outcome",
+        "verdict",
+        "input_tokens",
+        "cache_read_tokens",
+        "output_tokens",
+        "paid",
     ]
     list_filter = ["agent", "day"]
     list_select_related = ["user", "agent"]

@@ -6,10 +6,10 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from chat.accounts import suspension as accounts
-from chat.admin.base import ReadOnly, actor, apply
-from chat.admin.chats import may_read
+from chat.accounts import rights, suspension
+from chat.admin.base import ReadOnly, act_on_each, actor, may_read_transcripts
 from chat.moderation import actions as moderation
+from chat.moderation.reports import resolve as resolve_report
 from memory.models import Report, User
 from memory.parts import text_of
 
@@ -26,19 +26,21 @@ class ReportAdmin(ReadOnly):
     actions = ["resolve", "hide", "unhide", "suspend"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Report]:
-        return Report.objects.filter(message__user__in=accounts.within_reach(actor(request)))
+        return Report.objects.filter(message__user__in=rights.within_reach(actor(request)))
 
     def get_list_display(self, request: HttpRequest) -> Any:
-        return [name for name in self.list_display if name != "reply" or may_read(request)]
+        return [name for name in self.list_display if name != "reply" or may_read_transcripts(request)]
 
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
-        """A report opens as its reply, in the transcript."""
-        if not self.has_view_permission(request) or (report := self.get_object(request, object_id)) is None:
+        """Open the reported reply in its transcript, in place of a form."""
+        report = self.get_object(request, object_id) if self.has_view_permission(request) else None
+        if report is None:
             raise Http404
-        message = report.message
-        return redirect(f"{reverse('admin:memory_chat_change', args=[message.chat_id])}?m={message.key}#m{message.key}")
+        transcript = reverse("admin:memory_chat_change", args=[report.message.chat_id])
+        key = report.message.key
+        return redirect(f"{transcript}?m={key}#m{key}")
 
     def has_resolve_permission(self, request: HttpRequest) -> bool:
         return actor(request).has_perm("memory.change_report")
@@ -55,18 +57,17 @@ class ReportAdmin(ReadOnly):
 
     @admin.action(description="Mark as resolved", permissions=["resolve"])
     def resolve(self, request: HttpRequest, reports: QuerySet[Report]) -> None:
-        apply(request, reports, moderation.resolve)
+        act_on_each(request, reports, resolve_report)
 
     @admin.action(description="Hide the reply, and resolve", permissions=["resolve"])
     def hide(self, request: HttpRequest, reports: QuerySet[Report]) -> None:
-        apply(request, reports, lambda by, report: moderation.set_hidden(by, report.message, True))
+        act_on_each(request, reports, lambda by, report: moderation.set_hidden(by, report.message, True))
 
     @admin.action(description="Show the reply again", permissions=["resolve"])
     def unhide(self, request: HttpRequest, reports: QuerySet[Report]) -> None:
-        apply(request, reports, lambda by, report: moderation.set_hidden(by, report.message, False))
+        act_on_each(request, reports, lambda by, report: moderation.set_hidden(by, report.message, False))
 
     @admin.action(description="Suspend the user", permissions=["resolve"])
     def suspend(self, request: HttpRequest, reports: QuerySet[Report]) -> None:
-        apply(
-            request, {report.message.user for report in reports}, lambda by, user: accounts.set_active(by, user, False)
-        )
+        users = {report.message.user for report in reports}
+        act_on_each(request, users, lambda by, user: suspension.set_active(by, user, False))

@@ -1,12 +1,10 @@
 from typing import Any
 
 from allauth.account import admin as accounts_admin
-from allauth.account.adapter import get_adapter
 from allauth.account.forms import default_token_generator
 from allauth.account.utils import user_pk_to_url_str
 from allauth.socialaccount import admin as social_admin
 from django.contrib import admin
-from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth import admin as django_auth
 from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group
@@ -18,12 +16,12 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from chat import audit
-from chat.accounts import suspension as accounts
-from chat.admin.base import Audited, DeletedByService, actor, apply, warn_of_unpriced
-from chat.agents import editing as agents
+from chat.accounts import erasure, rights, suspension
+from chat.admin.base import Audited, OwnDeletion, act_on_each, actor, warn_of_unpriced
+from chat.agents import lookup
 from chat.errors import Refusal
 from chat.usage import budgets
-from chat.web.tags import count, dollars
+from chat.web.numbers import count, dollars
 from memory.models import User
 
 _RIGHTS = ("is_staff", "is_superuser", "groups", "user_permissions")
@@ -34,28 +32,21 @@ admin.site.unregister(
 )
 
 
-class ThrottledSignIn(AdminAuthenticationForm):
-    def clean(self) -> dict[str, Any]:
-        if {"username", "password"} <= self.cleaned_data.keys():
-            self.user_cache = get_adapter().authenticate(self.request, **self.cleaned_data)
-            if self.user_cache is None:
-                raise self.get_invalid_login_error()
-            self.confirm_login_allowed(self.user_cache)
-        return self.cleaned_data
-
-
 class UserForm(UserChangeForm):
     def clean(self) -> dict[str, Any] | None:
-        if not all(self.cleaned_data.get(name, True) for name in ("is_active", "is_staff", "is_superuser")):
+        stays_administrator = all(
+            self.cleaned_data.get(name, True) for name in ("is_active", "is_staff", "is_superuser")
+        )
+        if not stays_administrator:
             try:
-                accounts.keep_an_administrator(self.instance)
+                rights.keep_an_administrator(self.instance)
             except Refusal as refusal:
                 raise ValidationError(str(refusal)) from None
         return super().clean()
 
 
 @admin.register(User)
-class UserAdmin(DeletedByService, django_auth.UserAdmin):
+class UserAdmin(OwnDeletion, django_auth.UserAdmin):
     about_people = True
     form = UserForm
     list_display = ["username", "standing", "tier", "is_staff", "date_joined", "chats"]
@@ -75,8 +66,11 @@ class UserAdmin(DeletedByService, django_auth.UserAdmin):
         withheld = [*_RIGHTS, "password"]
         if not actor(request).has_perm("memory.view_modelcall"):
             withheld += ["left_today", "left_this_month"]
-        kept = [(name, {"fields": [f for f in given["fields"] if f not in withheld]}) for name, given in fieldsets]
-        return [fieldset for fieldset in kept if fieldset[1]["fields"]]
+        kept = []
+        for title, options in fieldsets:
+            if fields := [name for name in options["fields"] if name not in withheld]:
+                kept.append((title, {"fields": fields}))
+        return kept
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_change_permission(request, obj) and _may_touch(request, obj)
@@ -90,61 +84,65 @@ class UserAdmin(DeletedByService, django_auth.UserAdmin):
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         if change and "is_active" in form.changed_data:
-            accounts.set_active(actor(request), obj, obj.is_active)
+            suspension.set_active(actor(request), obj, obj.is_active)
         if obj.monthly_cost_limit is not None:
-            warn_of_unpriced(request, agents.usable_by(obj))
+            warn_of_unpriced(request, lookup.usable_by(obj))
 
     def check_deletion(self, by: User, target: User) -> None:
-        accounts.require(by, "delete_user", target.pk)
+        rights.require(by, "delete_user", over=target.pk)
         if target == by:
             raise Refusal("To erase your own account, use Settings.")
 
     def delete_one(self, by: User, target: User) -> None:
         self.check_deletion(by, target)
         audit.record(by, "erase", target)
-        accounts.erase(target)
+        erasure.erase(target)
 
     @admin.display(description="status")
     def standing(self, user: User) -> str:
-        return "Active" if user.is_active else "Awaiting approval" if user.awaiting_approval else "Suspended"
+        if user.is_active:
+            return "Active"
+        return "Awaiting approval" if user.awaiting_approval else "Suspended"
 
     def chats(self, user: User) -> str:
-        return format_html(
-            '<a href="{}?user__id__exact={}">Chats</a>', reverse("admin:memory_chat_changelist"), user.pk
-        )
+        chat_list = reverse("admin:memory_chat_changelist")
+        return format_html('<a href="{}?user__id__exact={}">Chats</a>', chat_list, user.pk)
 
     def left_today(self, user: User) -> str:
-        return f"{count(tokens.left)} tokens" if (tokens := budgets.daily_tokens(user)) else "No limit"
+        tokens = budgets.daily_tokens(user)
+        return f"{count(tokens.left)} tokens" if tokens else "No limit"
 
     def left_this_month(self, user: User) -> str:
-        return dollars(cost.left) if (cost := budgets.monthly_cost(user)) else "No limit"
+        cost = budgets.monthly_cost(user)
+        return dollars(cost.left) if cost else "No limit"
 
     @admin.action(description="Approve or reinstate", permissions=["suspend"])
     def activate(self, request: HttpRequest, users: QuerySet[User]) -> None:
-        apply(request, users, lambda by, user: accounts.set_active(by, user, True))
+        act_on_each(request, users, lambda by, user: suspension.set_active(by, user, True))
 
     @admin.action(description="Suspend", permissions=["suspend"])
     def suspend(self, request: HttpRequest, users: QuerySet[User]) -> None:
-        apply(request, users, lambda by, user: accounts.set_active(by, user, False))
+        act_on_each(request, users, lambda by, user: suspension.set_active(by, user, False))
 
     @admin.action(description="Make a link that resets the password", permissions=["change"])
     def reset_link(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse:
         links = []
 
         def make(by: User, user: User) -> None:
-            accounts.require(by, "change_user", user.pk)
+            rights.require(by, "change_user", over=user.pk)
             keys = {"uidb36": user_pk_to_url_str(user), "key": default_token_generator.make_token(user)}
-            links.append((user, request.build_absolute_uri(reverse("account_reset_password_from_key", kwargs=keys))))
+            path = reverse("account_reset_password_from_key", kwargs=keys)
+            links.append((user, request.build_absolute_uri(path)))
             audit.record(by, "reset-link", user)
 
-        apply(request, users, make)
+        act_on_each(request, users, make)
         context = self.admin_site.each_context(request) | {"title": "Password reset links", "links": links}
         return TemplateResponse(request, "admin/reset_links.html", context)
 
 
 @admin.register(Group)
 class GroupAdmin(Audited, django_auth.GroupAdmin):
-    """A group grants rights, so only administrators may write one."""
+    """Groups, which only administrators may write, since they grant rights."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return actor(request).is_superuser
@@ -156,4 +154,4 @@ class GroupAdmin(Audited, django_auth.GroupAdmin):
 
 
 def _may_touch(request: HttpRequest, user: User | None) -> bool:
-    return user is None or accounts.within_reach(actor(request)).filter(pk=user.pk).exists()
+    return user is None or rights.reaches(actor(request), user.pk)

@@ -8,18 +8,45 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from chat import audit
-from chat.accounts import suspension as accounts
-from chat.agents import editing as agents
+from chat.accounts import rights
+from chat.agents import editing, lookup
+from chat.agents.lookup import get_agent
+from chat.api.base import View
 from chat.api.paging import OffsetQuery
-from chat.api.views import View
 from chat.errors import Conflict
-from memory.models import Agent, Project
-from memory.models.agents import DEFAULT_PROJECT
+from memory.models import DEFAULT_PROJECT, Agent, Project
 
-_FOR_EVERYONE = """slug name description project provider model tools confirm_tools memory_mode memory_window
-    memory_max_tokens memory_summary cache_ttl max_steps enabled"""
-_FOR_STAFF = """system_prompt sees_images reasoning_effort max_output_tokens max_reply_tokens max_reply_cost
-    context_tokens input_price output_price cache_read_price cache_write_price warnings"""
+_FOR_EVERYONE = [
+    "slug",
+    "name",
+    "description",
+    "project",
+    "provider",
+    "model",
+    "tools",
+    "confirm_tools",
+    "memory_mode",
+    "memory_window",
+    "memory_max_tokens",
+    "memory_summary",
+    "cache_ttl",
+    "max_steps",
+    "enabled",
+]
+_FOR_STAFF = [
+    "system_prompt",
+    "sees_images",
+    "reasoning_effort",
+    "max_output_tokens",
+    "max_reply_tokens",
+    "max_reply_cost",
+    "context_tokens",
+    "input_price",
+    "output_price",
+    "cache_read_price",
+    "cache_write_price",
+    "warnings",
+]
 
 
 class ProjectField(serializers.SlugRelatedField[Project]):
@@ -36,11 +63,13 @@ class AgentSerializer(serializers.ModelSerializer[Agent]):
 
     class Meta:
         model = Agent
-        fields = [*_FOR_EVERYONE.split(), *_FOR_STAFF.split()]
+        fields = _FOR_EVERYONE + _FOR_STAFF
 
     def to_representation(self, instance: Agent) -> dict[str, Any]:
         whole = super().to_representation(instance)
-        return whole if self.context["request"].user.is_staff else {name: whole[name] for name in _FOR_EVERYONE.split()}
+        if self.context["request"].user.is_staff:
+            return whole
+        return {name: whole[name] for name in _FOR_EVERYONE}
 
 
 class ProjectSerializer(serializers.ModelSerializer[Project]):
@@ -55,39 +84,38 @@ class AgentView(View):
     def store(self, agent: Agent, given: dict[str, Any]) -> dict[str, Any]:
         stored = copy(agent) if agent.pk else None
         given.pop("warnings", None)
-        if "provider" in given and given["provider"] != agent.provider:
-            agent.model = ""
         for name, value in given.items():
             setattr(agent, name, value)
-        agents.check(agent, stored)
+        editing.check(agent, stored)
         try:
-            agents.save(agent)
+            editing.save(agent, model_was_chosen="model" in given)
         except IntegrityError:
             raise Conflict("An agent with this slug has just been made.") from None
         audit.record(self.user, "change" if stored else "add", agent, detail=", ".join(given))
-        return {**self.get_serializer(agent).data, "warnings": agents.warnings(agent)}
+        return {**self.get_serializer(agent).data, "warnings": editing.warnings(agent)}
 
 
 class Agents(AgentView):
     @extend_schema(operation_id="agents_list", parameters=[OffsetQuery], responses=AgentSerializer(many=True))
     def get(self, request: Request) -> Response:
-        return self.listed(agents.visible_to(self.user) if self.user.is_staff else agents.usable_by(self.user))
+        agents = lookup.visible_to(self.user) if self.user.is_staff else lookup.usable_by(self.user)
+        return self.list_response(agents)
 
     @extend_schema(responses={201: AgentSerializer})
     def post(self, request: Request) -> Response:
-        accounts.require(self.user, "add_agent")
+        rights.require(self.user, "add_agent")
         agent = Agent(project=Project.objects.get(slug=DEFAULT_PROJECT))
-        return Response(self.store(agent, self.read(AgentSerializer)), 201)
+        return Response(self.store(agent, self.read_body(AgentSerializer)), 201)
 
 
 class OneAgent(AgentView):
     def get(self, request: Request, slug: str) -> Response:
-        return Response(self.get_serializer(agents.get(self.user, slug)).data)
+        return Response(self.get_serializer(get_agent(self.user, slug)).data)
 
     def patch(self, request: Request, slug: str) -> Response:
-        accounts.require(self.user, "change_agent")
-        agent = agents.get(self.user, slug)
-        return Response(self.store(agent, self.read(AgentSerializer, agent)))
+        rights.require(self.user, "change_agent")
+        agent = get_agent(self.user, slug)
+        return Response(self.store(agent, self.read_body(AgentSerializer, agent)))
 
 
 class Projects(View):
@@ -95,11 +123,11 @@ class Projects(View):
 
     @extend_schema(parameters=[OffsetQuery], responses=ProjectSerializer(many=True))
     def get(self, request: Request) -> Response:
-        return self.listed(Project.objects.open_to(self.user).order_by("id"))
+        return self.list_response(Project.objects.open_to(self.user).order_by("id"))
 
     @extend_schema(responses={201: ProjectSerializer})
     def post(self, request: Request) -> Response:
-        accounts.require(self.user, "add_project")
-        project = Project.objects.create(**self.read(ProjectSerializer))
+        rights.require(self.user, "add_project")
+        project = Project.objects.create(**self.read_body(ProjectSerializer))
         audit.record(self.user, "add", project)
         return Response(self.get_serializer(project).data, 201)

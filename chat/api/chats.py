@@ -7,22 +7,23 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from chat import limits
-from chat.agents import editing as agents
-from chat.api.paging import LimitQuery, OffsetQuery, page, read_query
+from chat.api.base import View
+from chat.api.paging import LimitQuery, OffsetQuery, page_response, read_query, rows_needed
 from chat.api.schema import Shape, UIMessage
-from chat.api.views import View
-from chat.conversations import chats
-from chat.moderation import actions as moderation
-from chat.streams import stream
+from chat.conversations import changing, chats, deleting, listing
+from chat.moderation import reports
+from chat.rendering import viewing
 from memory import search
 from memory.models import Chat
 from memory.models.chats import TITLE_LENGTH
-from memory.parts import clean, text_of
 from memory.scope import Scope
+from memory.values import clean
+
+_FILTERS = {"agent": "agent__slug", "pinned": "pinned", "archived": "archived"}
 
 
 class Text(serializers.CharField):
-    """Where a message's rule holds: NUL and lone surrogates are mended, not refused."""
+    """Text in which NUL and lone surrogates are mended, as they are in a message, and not refused."""
 
     def to_internal_value(self, data: Any) -> str:
         return super().to_internal_value(clean(data) if isinstance(data, str) else data)
@@ -57,23 +58,9 @@ class MessageQuery(LimitQuery):
     before = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
 
 
-class MemoryQuery(OffsetQuery):
-    agent = serializers.SlugField()
-    chat = serializers.CharField(required=False)
-    q = serializers.CharField(default="", allow_blank=True, max_length=limits.QUERY_CHARACTERS)
-
-
-class Recalled(Shape):
-    chat = serializers.CharField()
-    message = serializers.CharField()
-    role = serializers.CharField()
-    text = serializers.CharField()
-    created_at = serializers.DateTimeField()
-
-
 class NewReport(Shape):
     message = serializers.SlugField(help_text="The reply's metadata.key.")
-    reason = Text(max_length=moderation.REASON_CHARACTERS)
+    reason = Text(max_length=reports.REASON_CHARACTERS)
 
 
 class Chats(View):
@@ -81,13 +68,13 @@ class Chats(View):
     def get(self, request: Request) -> Response:
         """Newest first. With `q`: matching titles, then the best matches in text."""
         query = read_query(request, ChatQuery)
-        names = {"agent": "agent__slug", "pinned": "pinned", "archived": "archived"}
-        own = Chat.objects.kept_by(self.user).filter(**{names[name]: query[name] for name in names if name in query})
+        filters = {column: query[name] for name, column in _FILTERS.items() if name in query}
+        own = Chat.objects.kept_by(self.user).filter(**filters)
         if not query.get("q"):
-            found, cursor = chats.newest(own, query["limit"], chats.read_cursor(query["cursor"]))
-            return page(request, ChatSerializer(found, many=True).data, cursor=cursor)
-        matches = search.find_chats(self.user, own, query["q"], query["offset"] + query["limit"] + 1)
-        found = [match.chat for match in self.paginate_queryset(matches) or ()]
+            newest = listing.newest_chats(own, query["limit"], query["cursor"])
+            return page_response(request, ChatSerializer(newest.chats, many=True).data, "cursor", newest.next_cursor)
+        matches = search.find_chats(self.user, own, query["q"], rows_needed(query))
+        found = [match.chat for match in self.page_of(matches)]
         prefetch_related_objects(found, "agent")
         return self.get_paginated_response(ChatSerializer(found, many=True).data)
 
@@ -100,7 +87,7 @@ class Chats(View):
         """Delete all of the user's chats. It needs `?all=true`, so that an empty id cannot do this by accident."""
         if request.query_params.get("all") != "true":
             raise serializers.ValidationError("To delete every chat, add ?all=true.")
-        chats.delete(self.user.chats.all())
+        deleting.delete_chats(self.user.chats.all())
         return Response(status=204)
 
 
@@ -113,11 +100,11 @@ class OneChat(View):
     @extend_schema(request=ChatChange)
     def patch(self, request: Request, id: str) -> Response:
         chat = chats.get(self.user, id)
-        chats.update(self.user, chat, **self.read(ChatChange, chat))
+        changing.update(self.user, chat, **self.read_body(ChatChange, chat))
         return Response(ChatSerializer(chat).data)
 
     def delete(self, request: Request, id: str) -> Response:
-        chats.delete(Chat.objects.filter(pk=chats.get(self.user, id, temporary_too=True).pk))
+        deleting.delete_chat(chats.get(self.user, id, temporary_too=True))
         return Response(status=204)
 
 
@@ -125,15 +112,19 @@ class Messages(View):
     @extend_schema(parameters=[MessageQuery], responses=UIMessage(many=True))
     def get(self, request: Request, id: str) -> Response:
         """The newest messages of the shown branch, oldest first. `next` leads to older ones."""
-        chat, query = chats.get(self.user, id), read_query(request, MessageQuery)
-        shown = chats.transcript(chat, query["limit"], query.get("before"))
+        chat = chats.get(self.user, id)
+        query = read_query(request, MessageQuery)
+        transcript = listing.transcript(chat, query["limit"], query.get("before"))
+        scope = Scope(self.user, chat.agent, chat)
         results = []
-        for message in shown.messages:
-            if not message.hidden:
-                results.append(stream.ui_message(Scope(self.user, chat.agent, chat), message))
-                if branches := shown.alternatives.get(message.pk):
-                    results[-1]["metadata"]["branches"] = branches
-        return page(request, results, before=shown.older)
+        for message in transcript.messages:
+            if message.hidden:
+                continue
+            ui_message = viewing.as_seen(scope, message).as_ui_message()
+            if branches := transcript.alternatives.get(message.pk):
+                ui_message["metadata"]["branches"] = branches
+            results.append(ui_message)
+        return page_response(request, results, "before", transcript.older)
 
 
 class Stop(View):
@@ -148,21 +139,6 @@ class Reports(View):
     def post(self, request: Request, id: str) -> Response:
         """Report a reply to the moderators."""
         chat = chats.get(self.user, id)
-        given = self.read(NewReport)
-        moderation.report(chat, given["message"], given["reason"])
+        given = self.read_body(NewReport)
+        reports.file_report(chat, given["message"], given["reason"])
         return Response(status=204)
-
-
-class MemorySearch(View):
-    @extend_schema(parameters=[MemoryQuery], responses=Recalled(many=True))
-    def get(self, request: Request) -> Response:
-        """What the agent's search_memory tool finds, best first."""
-        query = read_query(request, MemoryQuery)
-        scope = chats.scope_of(self.user, agents.get(self.user, query["agent"]), query.get("chat", ""))
-        found: Any = search.recall(scope, query["q"], query["offset"] + query["limit"] + 1)
-        results = [
-            {"chat": m.chat.session_id, "message": m.client_id, "role": m.role, "text": text_of(m.parts)}
-            | {"created_at": m.created_at}
-            for m in self.paginate_queryset(found) or ()
-        ]
-        return self.get_paginated_response(results)

@@ -8,38 +8,43 @@ from rest_framework import exceptions
 
 from chat import errors
 from chat.errors import Refusal
-from chat.runtime import threads as runtime
+from chat.runtime import threads
+from chat.web import refusals
 
 _CODES = {401: "unauthenticated", 403: "forbidden", 404: "not_found"}
 
 
-def respond(refusal: Refusal) -> JsonResponse:
-    response = JsonResponse(refusal.as_json(), status=refusal.status)
-    if refusal.retry_after:
-        response["Retry-After"] = str(refusal.retry_after)
-    if refusal.status == 401:
-        response["WWW-Authenticate"] = "Bearer"
-    return response
-
-
 def handle(error: Exception, context: Any) -> JsonResponse | None:
+    """Answer an exception from an API view. None leaves it to Django, which logs it and answers 500."""
+    refusal = _as_refusal(error)
+    return refusals.as_json(refusal) if refusal else None
+
+
+def _as_refusal(error: Exception) -> Refusal | None:
     match error:
         case Refusal():
-            return respond(error)
+            return error
         case Http404():
-            return respond(errors.NotFound("There is nothing at this address."))
+            return errors.NotFound("There is nothing at this address.")
         case django.ValidationError():
-            return respond(Refusal(_sentence(error.message_dict if hasattr(error, "error_dict") else error.messages)))
+            is_by_field = hasattr(error, "error_dict")
+            return Refusal(_sentence(error.message_dict if is_by_field else error.messages))
         case exceptions.ValidationError():
-            return respond(Refusal(_sentence(error.detail)))
+            return Refusal(_sentence(error.detail))
         case exceptions.APIException():
             refusal = Refusal(error.detail, _CODES.get(error.status_code, error.default_code))
             refusal.status = error.status_code
-            return respond(refusal)
-    return respond(errors.database_unavailable()) if isinstance(error, runtime.OUTAGE) else None
+            return refusal
+    if isinstance(error, threads.DATABASE_OUTAGE):
+        return errors.database_unavailable()
+    return None
 
 
 def _sentence(detail: Any) -> str:
+    """Join nested validation errors into one line that names each field."""
     if isinstance(detail, dict):
-        return " ".join(f"{name}: {_sentence(why)}".removeprefix("non_field_errors: ") for name, why in detail.items())
-    return " ".join(map(_sentence, detail)) if isinstance(detail, list) else str(detail)
+        by_field = (f"{name}: {_sentence(why)}" for name, why in detail.items())
+        return " ".join(line.removeprefix("non_field_errors: ") for line in by_field)
+    if isinstance(detail, list):
+        return " ".join(map(_sentence, detail))
+    return str(detail)

@@ -10,13 +10,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from chat import audit
-from chat.accounts import suspension as accounts
+from chat.accounts import rights
 from chat.api.authentication import BearerAuthentication
+from chat.api.base import View
 from chat.api.schema import Shape
-from chat.api.views import View
 from chat.conversations import chats
 from chat.errors import NotFound
-from chat.transfer import exporting, importing
+from chat.transfer import importing
 from chat.web import downloads
 from memory.models import Attachment
 
@@ -47,9 +47,8 @@ class File(View):
     )
     def get(self, request: Request, key: str) -> HttpResponseBase:
         preview = "preview" in request.query_params
-        file = (
-            Attachment.objects.filter(key=key).select_related("message").defer("data" if preview else "image").first()
-        )
+        unused_column = "data" if preview else "image"
+        file = Attachment.objects.filter(key=key).select_related("message").defer(unused_column).first()
         if file is None or not self._may_read(file):
             raise NotFound("There is no such file.", "file_not_found")
         if preview and file.image_type:
@@ -57,13 +56,14 @@ class File(View):
         return downloads.from_bytes(bytes(file.data), file.name, file.media_type)
 
     def _may_read(self, file: Attachment) -> bool:
-        user, message = self.user, file.message
-        if message.user_id == user.pk and not message.hidden:
+        """Admit the file's owner, or staff who may read its chat, which is audited."""
+        owner_id = file.message.user_id
+        if owner_id == self.user.pk and not file.message.hidden:
             return True
-        reads = user.is_staff and user.has_perm("memory.read_transcript")
-        if allowed := reads and accounts.within_reach(user).filter(pk=message.user_id).exists():
-            audit.record(user, "read", file, message.user_id)
-        return allowed
+        if rights.has(self.user, "read_transcript") and rights.reaches(self.user, owner_id):
+            audit.record(self.user, "read", file, owner_id)
+            return True
+        return False
 
 
 class ImportChats(View):
@@ -72,19 +72,20 @@ class ImportChats(View):
     @extend_schema(request=Import, responses=ImportCounts)
     def post(self, request: Request) -> Response:
         """Import an export of ChatGPT, Claude, Open WebUI, LibreChat or Rawi, as a zip or as JSON."""
-        given = self.read(Import)
-        return Response(ImportCounts(importing.import_upload(self.user, given["agent"], given["file"])).data)
+        given = self.read_body(Import)
+        counts = importing.import_upload(self.user, given["agent"], given["file"])
+        return Response(ImportCounts(counts).data)
 
 
 class Export(View):
     @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
     def get(self, request: Request) -> HttpResponseBase:
         """All of the user's data, as a zip that /import reads."""
-        return exporting.everything(self.user)
+        return downloads.export_of(self.user)
 
 
 class ExportChat(View):
     @extend_schema(responses={(200, "text/markdown"): OpenApiTypes.STR})
     def get(self, request: Request, id: str) -> HttpResponseBase:
         """The shown branch, as Markdown."""
-        return exporting.as_markdown(chats.get(self.user, id))
+        return downloads.markdown_of(chats.get(self.user, id))

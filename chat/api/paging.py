@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from chat import limits
-from memory.parts import clean
+from memory.values import clean
 
 
 class LimitQuery(serializers.Serializer[Any]):
@@ -26,27 +26,36 @@ class OffsetQuery(LimitQuery):
 
 
 def read_query(request: Request, kind: type[serializers.Serializer[Any]]) -> dict[str, Any]:
-    query = kind(data={name: clean(value) for name, value in request.query_params.dict().items() if value})
+    """Check the request's query parameters and return them. An empty one counts as not given."""
+    given = {name: clean(value) for name, value in request.query_params.dict().items() if value}
+    query = kind(data=given)
     query.is_valid(raise_exception=True)
     return dict(query.validated_data)
 
 
-def page(request: Request, results: Any, **following: object) -> Response:
-    """`following` is the query parameter that leads to the next page, empty if there is none."""
-    links = (replace_query_param(request.build_absolute_uri(), name, str(at)) for name, at in following.items() if at)
-    return Response({"results": results, "next": next(links, None)})
+def rows_needed(query: dict[str, Any]) -> int:
+    """Count the rows up to an OffsetQuery's last, and one more, which shows whether there is a next page."""
+    return int(query["offset"] + query["limit"] + 1)
+
+
+def page_response(request: Request, results: Any, parameter: str, next_value: object) -> Response:
+    """Answer with a page. Its `next` link sets `parameter` to `next_value`, unless that is empty."""
+    link = replace_query_param(request.build_absolute_uri(), parameter, str(next_value)) if next_value else None
+    return Response({"results": results, "next": link})
 
 
 class Pages(BasePagination):
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         query = read_query(request, OffsetQuery)
-        end = query["offset"] + query["limit"]
-        found = list(queryset[query["offset"] : end + 1])
-        self.request, self.following = request, end if len(found) > query["limit"] else None
-        return found[: query["limit"]]
+        offset = query["offset"]
+        limit = query["limit"]
+        found = list(queryset[offset : rows_needed(query)])
+        self.request = request
+        self.next_offset = offset + limit if len(found) > limit else None
+        return found[:limit]
 
     def get_paginated_response(self, data: Any) -> Response:
-        return page(self.request, data, offset=self.following)
+        return page_response(self.request, data, "offset", self.next_offset)
 
     def get_paginated_response_schema(self, schema: Any) -> dict[str, Any]:
         properties = {"results": schema, "next": {"type": "string", "format": "uri", "nullable": True}}

@@ -12,18 +12,18 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import JSONParser
 
 from chat.accounts.credentials import Credential
+from chat.conversations.exchange import ReplyToFollow
 from chat.streams import stream
-from chat.streams.stream import Watch
-from chat.web import chat_request as requests
-from memory.parts import Json
+from chat.web import bodies
+from memory.values import Json
 
-HEARTBEAT_BATCHES = 10
+SILENT_SECONDS_PER_COMMENT = 10  # a comment keeps proxies from closing a quiet stream
 _HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
 
 
 class BoundedJSONParser(JSONParser):
     def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
-        return requests.load_json(stream.read())
+        return bodies.load_json(stream.read())
 
 
 class AnyAccept(DefaultContentNegotiation):
@@ -33,31 +33,34 @@ class AnyAccept(DefaultContentNegotiation):
         return renderers[0], renderers[0].media_type
 
 
-def event_stream(watch: Watch, credential: Credential) -> StreamingHttpResponse:
+def event_stream(followed: ReplyToFollow, credential: Credential) -> StreamingHttpResponse:
     connection.close()  # or it would be held from the pool for as long as the model writes
     headers = _HEADERS | {"x-vercel-ai-ui-message-stream": "v1"}
-    return StreamingHttpResponse(_events(watch, credential), "text/event-stream", headers=headers)
+    return StreamingHttpResponse(_events(followed, credential), "text/event-stream", headers=headers)
 
 
-def finished_message(watch: Watch) -> StreamingHttpResponse:
+def finished_message(followed: ReplyToFollow) -> StreamingHttpResponse:
     async def body() -> AsyncIterator[str]:
-        yield json.dumps(await stream.finished(watch))
+        yield json.dumps(await stream.finished(followed))
 
     connection.close()
     return StreamingHttpResponse(body(), "application/json", headers=_HEADERS)
 
 
-async def _events(watch: Watch, credential: Credential) -> AsyncIterator[str]:
-    lapse, silent = asyncio.create_task(credential.lapse(watch.scope.user)), 0
+async def _events(followed: ReplyToFollow, credential: Credential) -> AsyncIterator[str]:
+    lapse = asyncio.create_task(credential.until_it_lapses(followed.scope.user))
+    silent_seconds = 0
     try:
-        async with aclosing(stream.chunks(watch)) as batches:
+        async with aclosing(stream.chunks(followed)) as batches:
             async for batch in batches:
                 if lapse.done():
                     yield _event({"type": "error", "errorText": str(lapse.exception())})
                     break
                 if batch:
                     yield "".join(map(_event, batch))
-                elif (silent := silent + 1) % HEARTBEAT_BATCHES == 0:
+                    continue
+                silent_seconds += 1
+                if silent_seconds % SILENT_SECONDS_PER_COMMENT == 0:
                     yield ": waiting\n\n"
         yield "data: [DONE]\n\n"
     finally:

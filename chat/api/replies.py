@@ -7,12 +7,11 @@ from rest_framework.response import Response
 
 from chat.accounts.credentials import Credential
 from chat.api import protocol
+from chat.api.base import View
 from chat.api.schema import Send, UIMessage
-from chat.api.views import View
 from chat.conversations import sending
-from chat.errors import Refusal
-from chat.web import chat_request as requests
-from memory.parts import clean
+from chat.web import chat_request
+from memory.values import clean
 
 _STREAM = {(200, "text/event-stream"): {"type": "string", "description": "An AI SDK UI message stream."}}
 
@@ -22,18 +21,19 @@ class SendMessage(View):
     def post(self, request: Request, slug: str) -> HttpResponseBase:
         """The `api` of the AI SDK's DefaultChatTransport."""
         body: Any = request.data
-        asked = requests.parse(body, body)
-        if not isinstance(streamed := body.get("stream", True), bool):
-            raise Refusal("stream must be true or false.")
-        watch = sending.send(self.user, slug, asked)
+        asked = chat_request.parse(body, options=body)
+        streamed = chat_request.wants_a_stream(body)
+        followed = sending.send(self.user, slug, asked)
         assert isinstance(request.auth, Credential)
-        return protocol.event_stream(watch, request.auth) if streamed else protocol.finished_message(watch)
+        if streamed:
+            return protocol.event_stream(followed, request.auth)
+        return protocol.finished_message(followed)
 
 
 class Resume(View):
     @extend_schema(responses={**_STREAM, 204: None})
     def get(self, request: Request, slug: str, id: str) -> HttpResponseBase:
         """Replay and follow the running reply. 204 if there is none."""
-        watch = sending.resume(self.user, slug, clean(id))
+        followed = sending.resume(self.user, slug, clean(id))
         assert isinstance(request.auth, Credential)
-        return protocol.event_stream(watch, request.auth) if watch else Response(status=204)
+        return protocol.event_stream(followed, request.auth) if followed else Response(status=204)

@@ -1,4 +1,4 @@
-"""Shapes that exist for the OpenAPI schema alone. Chat requests are read by chat.services.requests."""
+"""Shapes that exist for the OpenAPI schema alone. Chat requests are read by chat.web.chat_request."""
 
 from typing import Any
 
@@ -6,7 +6,9 @@ from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiResponse
 from rest_framework import serializers
 
-ID = r"^[A-Za-z0-9_-]{1,64}$"
+from memory.values import ID_PATTERN
+
+ID = f"^{ID_PATTERN}$"
 
 
 class Shape(serializers.Serializer[Any]):

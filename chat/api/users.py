@@ -8,10 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from chat import audit
-from chat.accounts import suspension as accounts
+from chat.accounts import erasure, rights, suspension
+from chat.api.base import View
 from chat.api.paging import OffsetQuery
 from chat.api.schema import Shape
-from chat.api.views import View
 from chat.usage import budgets
 from memory.models import User
 
@@ -59,6 +59,10 @@ class Allowance(Shape):
     resets_at = serializers.DateTimeField()
 
 
+def _serialized(allowance: budgets.Allowance | None) -> Any:
+    return Allowance(allowance).data if allowance else None
+
+
 class MeSerializer(UserSerializer):
     daily_tokens = serializers.SerializerMethodField()
     monthly_cost = serializers.SerializerMethodField()
@@ -68,11 +72,11 @@ class MeSerializer(UserSerializer):
 
     @extend_schema_field(Allowance(allow_null=True))
     def get_daily_tokens(self, user: User) -> Any:
-        return (allowance := budgets.daily_tokens(user)) and Allowance(allowance).data
+        return _serialized(budgets.daily_tokens(user))
 
     @extend_schema_field(Allowance(allow_null=True))
     def get_monthly_cost(self, user: User) -> Any:
-        return (allowance := budgets.monthly_cost(user)) and Allowance(allowance).data
+        return _serialized(budgets.monthly_cost(user))
 
 
 class Users(View):
@@ -80,14 +84,14 @@ class Users(View):
 
     @extend_schema(parameters=[OffsetQuery], responses=UserSerializer(many=True))
     def get(self, request: Request) -> Response:
-        accounts.require(self.user, "view_user")
+        rights.require(self.user, "view_user")
         audit.record(self.user, "list-users")
-        return self.listed(User.objects.order_by("id"))
+        return self.list_response(User.objects.order_by("id"))
 
     @extend_schema(request=NewUser, responses={201: UserSerializer})
     def post(self, request: Request) -> Response:
-        accounts.require(self.user, "add_user")
-        user = User.objects.create_user(**self.read(NewUser))
+        rights.require(self.user, "add_user")
+        user = User.objects.create_user(**self.read_body(NewUser))
         audit.record(self.user, "add", user)
         return Response(UserSerializer(user).data, 201)
 
@@ -95,14 +99,15 @@ class Users(View):
 class OneUser(View):
     @extend_schema(request=UserChange, responses=UserSerializer)
     def patch(self, request: Request, id: int) -> Response:
-        accounts.require(self.user, "view_user")
+        rights.require(self.user, "view_user")
         user = get_object_or_404(User, pk=id)
-        given = self.read(UserChange, user)
+        given = self.read_body(UserChange, user)
         active = given.pop("is_active", None)
-        if given or active is None:
-            accounts.require(self.user, "change_user", user.pk)
+        only_sets_active = active is not None and not given  # for which the right to suspend is enough
+        if not only_sets_active:
+            rights.require(self.user, "change_user", over=user.pk)
         if active is not None:
-            accounts.set_active(self.user, user, active)
+            suspension.set_active(self.user, user, active)
         if given:
             User.objects.filter(pk=user.pk).update(**given)
             audit.record(self.user, "change", user, detail=", ".join(given))
@@ -118,5 +123,5 @@ class Me(View):
 
     def delete(self, request: Request) -> Response:
         """Erase the account, with every chat."""
-        accounts.erase(self.user)
+        erasure.erase(self.user)
         return Response(status=204)

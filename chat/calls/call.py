@@ -1,98 +1,64 @@
-"""One model call: its budget check, its turn at a cold prefix, its ledger row and its log line."""
+"""One model call, as a value. chat.calls.making runs it, and chat.calls.ledger records it."""
 
-import asyncio
 import secrets
-import time
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from django.utils.crypto import salted_hmac
 
-from chat import providers
-from chat.agents import editing as agents
-from chat.calls import gate, ledger
-from chat.calls.draft import Draft
-from chat.providers.base import Provider, Report, Request
-from chat.runtime import threads as runtime
-from chat.usage import budgets
-from memory import cache, tokens
-from memory.cache import Earlier
-from memory.models import Agent, Chat, ModelCall, User
-from memory.parts import to_json
-from memory.prompt import Prompt, wire_name
-from memory.storage import writing
+from chat.providers.base import Report, Request
+from chat.providers.description import ModelDescription, describe
+from memory import cache
+from memory.cache import CacheRules, PreviousRequest
+from memory.models import Agent, Chat, ModelCall, Purpose, User
+from memory.prompt import Prompt
 
-SUMMARY_TOKENS = 4000  # with room to think, however short the agent's replies are kept
+# However short the agent's replies are kept, these calls get this much, with room to think.
+LEAST_OUTPUT_TOKENS = {Purpose.SUMMARY: 4000}
 
 
-@dataclass
+def new_trace_id() -> str:
+    return secrets.token_hex(8)
+
+
+@dataclass(kw_only=True)
 class Call:
+    purpose: Purpose
     user: User | None
     agent: Agent
     chat: Chat | None
     prompt: Prompt
-    earlier: Earlier | None = None
-    purpose: str = "reply"
-    will_be_extended: bool = True
+    previous: PreviousRequest | None  # the request that this one should extend
+    will_be_extended: bool
     window_moves: int = 0
-    trace_id: str = field(default_factory=lambda: secrets.token_hex(8))
+    trace_id: str = field(default_factory=new_trace_id)
+
+    # Filled in as it is made.
     report: Report = field(default_factory=Report)
     row: ModelCall = field(default_factory=ModelCall)
 
-    @property
-    def provider(self) -> Provider:
-        return providers.configured()[self.agent.provider]
+    @cached_property
+    def model(self) -> ModelDescription:
+        return describe(self.agent)
 
     @property
-    def rules(self) -> cache.CacheRules:
-        return self.provider.cache_rules(self.prompt.static.model, self.agent.cache_ttl == "long")
+    def cache_rules(self) -> CacheRules:
+        return self.model.cache_rules(long_cache=self.agent.has_long_cache)
 
-    def open(self) -> "Call":
-        """Check the budgets and enter the call in the ledger, so that even a killed one is there."""
-        if self.user:
-            budgets.check(self.user, self.agent.project)
-        with writing():
-            self.row = ledger.enter(self)
-        return self
-
-    async def run(self, draft: Draft) -> None:
-        """Raises ProviderError. However it ends, `row` then holds what it used."""
-        static, first_part = self.prompt.static, len(draft.parts)
-        draft.begin_step(static.origin, self.prompt.tip, {wire_name(name): name for name in self.agent.tools})
-        outcome, began = "failed", False
-        try:
-            await self.provider.ready()
-            async with gate.turn(static, self.rules) as release:
-                started = time.monotonic()
-
-                def response_began() -> None:
-                    nonlocal began
-                    began = True
-                    release()
-
-                def first_token() -> None:
-                    self.row.first_token_ms = round(1000 * (time.monotonic() - started))
-
-                draft.wrote = first_token
-                await self.provider.stream(self._request(), draft, self.report, response_began)
-            outcome = "complete"
-        except asyncio.CancelledError:
-            outcome = "stopped"
-            raise
-        finally:
-            written = draft.state().parts[first_part:]
-            output = sum(tokens.estimate(part.get("text") or to_json(part.get("input", ""))) for part in written)
-            ledger.measure(self, outcome, output if began else None)
-            await asyncio.shield(runtime.spawn(runtime.persistently(ledger.save, self.row)))
-
-    def _request(self) -> Request:
-        most = self.agent.max_output_tokens
+    def request(self) -> Request:
+        output_limit = self.agent.max_output_tokens
+        if output_limit:
+            output_limit = max(output_limit, LEAST_OUTPUT_TOKENS.get(self.purpose, 0))
         return Request(
-            self.prompt,
-            cache.marks(self.prompt, self.earlier, will_be_extended=self.will_be_extended),
-            long_cache=self.agent.cache_ttl == "long",
-            cache_key=agents.cache_key(self.agent),
-            user_hash=salted_hmac("provider-user", str(self.user and self.user.pk), algorithm="sha256").hexdigest()[
-                :32
-            ],
-            max_output_tokens=most and (max(most, SUMMARY_TOKENS) if self.purpose == "summary" else most),
+            prompt=self.prompt,
+            marks=cache.marks(self.prompt, self.previous, will_be_extended=self.will_be_extended),
+            long_cache=self.agent.has_long_cache,
+            cache_key=f"rawi-{_keyed_hash('cache-key', self.agent.pk)[:24]}",
+            user_hash=_keyed_hash("provider-user", self.user.pk if self.user else None)[:32],
+            max_output_tokens=output_limit,
         )
+
+
+def _keyed_hash(use: str, number: int | None) -> str:
+    """Hide an id from the provider, and keep it apart from the same id on another site."""
+    return salted_hmac(use, str(number), algorithm="sha256").hexdigest()

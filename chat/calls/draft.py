@@ -1,186 +1,168 @@
-"""The reply being written. Its changes go out in numbered batches, which a Replica puts together again."""
+"""The parts that a model is writing. Their changes go out in numbered batches, for viewers to put together again."""
 
 import asyncio
 import json
 import secrets
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable
 
-from memory import parts as p
-from memory.models import Status
-from memory.parts import Json, Part
+from chat.runtime.topics import Change, ReplyGrew
+from memory import parts, tool_calls
+from memory.parts import Kind, Part
+from memory.values import Json, canonical, clean, is_valid_id
 
-
-@dataclass(frozen=True)
-class ReplyState:
-    parts: list[Part]
-    status: str = Status.STREAMING
-    metadata: Json = field(default_factory=dict)
-    revision: int = 0
+TOOL_NAME_CHARACTERS = 100
 
 
 class Draft:
-    """A Sink for the adapters. A change is `[index, part]`, or `[index, offset, text]` for text added to a part."""
+    """The Sink that adapters write to. It lives on the event loop."""
 
     def __init__(
         self,
-        state: ReplyState,
-        publish: Callable[[Json], None] = lambda event: None,
-        interval: Callable[[], float] = lambda: 1,
+        so_far: Iterable[Part] = (),
+        revision: int = 0,
+        publish: Callable[[ReplyGrew], None] = lambda event: None,
+        batch_seconds: Callable[[], float] = lambda: 1,
     ) -> None:
-        self.parts, self.metadata, self.revision = list(state.parts), state.metadata, state.revision
-        self.wrote: Callable[[], None] | None = None  # called at the next piece of output
-        self._publish, self._interval = publish, interval
-        self._changes: list[list[Any]] = []
-        self._open_kind = ""
-        self._pending: list[str] = []
-        self._timer: asyncio.TimerHandle | None = None
-        self._origin = self._prefix = ""
+        self.parts = list(so_far)
+        self.revision = revision
+        self.on_next_output: Callable[[], None] | None = None
+
+        self._publish = publish
+        self._batch_seconds = batch_seconds
+        self._batch_timer: asyncio.TimerHandle | None = None
+        self._unpublished: list[Change] = []
+
+        self._open_kind: Kind | None = None  # of the last part, while it is being written
+        self._deltas: list[str] = []  # of that part, not yet joined to its text
+
+        # Of the current step.
+        self._origin = ""
+        self._fingerprint = ""
         self._tool_names: dict[str, str] = {}
 
-    def begin_step(self, origin: str, prefix: str, tool_names: dict[str, str]) -> None:
-        """`prefix` is the fingerprint of the request, and `tool_names` maps the model's names to ours."""
-        self._origin, self._prefix, self._tool_names = origin, prefix, tool_names
-        if not self.parts or self.parts[-1]["type"] != "step-start":
-            self._append({"type": "step-start"})
+    def begin_step(self, origin: str, fingerprint: str, tool_names: dict[str, str]) -> None:
+        """Begin a model call. `fingerprint` is its request's, and `tool_names` maps the model's names to Rawi's."""
+        self._origin = origin
+        self._fingerprint = fingerprint
+        self._tool_names = tool_names
+        if not self._ends_in_step_start():  # a second try goes on in the same step
+            self._append(parts.step_start())
 
-    def write(self, kind: str, delta: str) -> None:
+    def write(self, kind: Kind, delta: str) -> None:
         if not delta:
             return
         if not isinstance(delta, str):
             raise TypeError("a provider's delta is not text")
         self._note_output()
-        if kind == self._open_kind:
-            self._pending.append(delta)
+        if kind is self._open_kind:
+            self._deltas.append(delta)
             self._flush_later()
             return
-        self._close()
+        self._close_open_part()
         self._open_kind = kind
-        self._append({"type": kind, "text": "", "state": "streaming"})
-        self._pending.append(delta)
-        self.flush()
+        self._append({"type": kind.value, "text": "", "state": parts.STREAMING})
+        self._deltas.append(delta)
+        self.flush()  # the first words wait for no batch
 
-    def end_block(self, kind: str, opaque: Json | None = None) -> None:
-        if kind == self._open_kind:
-            self._close(opaque)
-        elif kind == "reasoning" and opaque:
-            self._close()
-            self._append(self._replayable({"type": kind, "text": "", "state": "done"}, opaque))
+    def end_block(self, kind: Kind, opaque: Json | None = None) -> None:
+        if kind is self._open_kind:
+            self._close_open_part(opaque)
+        elif kind is Kind.REASONING and opaque:  # a signature with no text
+            self._close_open_part()
+            self._append(self._replayable({"type": kind.value, "text": "", "state": parts.DONE}, opaque))
 
     def call(self, call_id: str, name: str, arguments: str, opaque: Json | None = None) -> None:
         self._note_output()
-        self._close()
-        if not p.is_valid_id(call_id) or any(part.get("toolCallId") == call_id for part in self.parts):
+        self._close_open_part()
+        is_taken = any(part.get("toolCallId") == call_id for part in self.parts)
+        if is_taken or not is_valid_id(call_id):
             call_id = f"call_{secrets.token_hex(8)}"
-        name = self._tool_names.get(name, p.clean(name)[:100] or "unnamed")
-        part = {"type": f"tool-{name}", "toolCallId": call_id, "state": "input-available", "providerExecuted": True}
-        try:
-            if not isinstance(parsed := p.canonical(json.loads(arguments.strip() or "{}")), dict):
-                raise ValueError
-            part["input"] = parsed
-        except (ValueError, RecursionError):
-            part = p.with_error(part | {"input": {}}, "The arguments were not a valid JSON object.")
-        self._append(self._replayable(part, opaque))
+        name = self._tool_names.get(name) or clean(name)[:TOOL_NAME_CHARACTERS] or "unnamed"
+        parsed = _json_object(arguments)
+        call = tool_calls.new(name, call_id, parsed or {})
+        if parsed is None:
+            call = tool_calls.fail(call, "The arguments were not a valid JSON object.")
+        self._append(self._replayable(call, opaque))
 
     def step_is_blank(self) -> bool:
-        return not self.parts or self.parts[-1]["type"] == "step-start"
+        return not self.parts or self._ends_in_step_start()
 
     def replace(self, index: int, part: Part) -> None:
         self.parts[index] = part
-        self._changes.append([index, part])
+        self._unpublished.append([index, part])
         self._flush_later()
 
-    def close_all(self, *reason: str) -> None:
-        self._close()
-        for index, part in enumerate(p.closed(self.parts, *reason)):
-            if part is not self.parts[index]:
-                self.replace(index, part)
+    def close_all(self, reason: str = tool_calls.CANCELLED) -> None:
+        """End the text that is being written, and fail each open tool call with this reason."""
+        self._close_open_part()
+        for index, closed in enumerate(tool_calls.close_all(self.parts, reason)):
+            if closed is not self.parts[index]:
+                self.replace(index, closed)
 
-    def state(self) -> ReplyState:
-        """As of the last event, so that later events apply to it."""
+    def snapshot(self) -> list[Part]:
+        """Publish what is waiting, and return the parts as of `revision`, so that later events apply to them."""
         self.flush()
-        return ReplyState(list(self.parts), Status.STREAMING, self.metadata, self.revision)
+        return list(self.parts)
 
     def flush(self) -> None:
-        self._take_pending()
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
-        if self._changes:
-            changes, self._changes, self.revision = self._changes, [], self.revision + 1
-            self._publish({"revision": self.revision, "changes": changes})
+        self._join_deltas()
+        if self._batch_timer:
+            self._batch_timer.cancel()
+            self._batch_timer = None
+        if self._unpublished:
+            self.revision += 1
+            event: ReplyGrew = {"revision": self.revision, "changes": self._unpublished}
+            self._unpublished = []
+            self._publish(event)
+
+    def _ends_in_step_start(self) -> bool:
+        return bool(self.parts) and parts.kind_of(self.parts[-1]) is Kind.STEP_START
 
     def _flush_later(self) -> None:
-        if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(self._interval(), self.flush)
+        if self._batch_timer is None:
+            self._batch_timer = asyncio.get_running_loop().call_later(self._batch_seconds(), self.flush)
 
     def _note_output(self) -> None:
-        if self.wrote:
-            self.wrote()
-            self.wrote = None
+        if self.on_next_output:
+            self.on_next_output()
+            self.on_next_output = None
 
     def _append(self, part: Part) -> None:
         self.parts.append(part)
         self.replace(len(self.parts) - 1, part)
 
-    def _take_pending(self, last: bool = False) -> None:
-        if not self._pending:
+    def _join_deltas(self, more_may_follow: bool = True) -> None:
+        if not self._deltas:
             return
-        text, self._pending = "".join(self._pending), []
-        if not last and "\ud800" <= text[-1] <= "\udbff":  # half of an emoji, whose other half may follow
-            text, self._pending = text[:-1], [text[-1]]
-        if text := p.clean(text):
+        text = "".join(self._deltas)
+        self._deltas = []
+        ends_in_half_an_emoji = "\ud800" <= text[-1] <= "\udbff"
+        if ends_in_half_an_emoji and more_may_follow:
+            self._deltas = [text[-1]]
+            text = text[:-1]
+        if text := clean(text):
             part = self.parts[-1]
-            self._changes.append([len(self.parts) - 1, len(part["text"]), text])
+            self._unpublished.append([len(self.parts) - 1, len(part["text"]), text])
             self.parts[-1] = part | {"text": part["text"] + text}
 
-    def _close(self, opaque: Json | None = None) -> None:
-        if self._open_kind:
-            self._take_pending(last=True)
-            self._open_kind = ""
-            self.replace(len(self.parts) - 1, self._replayable(self.parts[-1] | {"state": "done"}, opaque))
+    def _close_open_part(self, opaque: Json | None = None) -> None:
+        if self._open_kind is None:
+            return
+        self._join_deltas(more_may_follow=False)
+        self._open_kind = None
+        done = self.parts[-1] | {"state": parts.DONE}
+        self.replace(len(self.parts) - 1, self._replayable(done, opaque))
 
     def _replayable(self, part: Part, opaque: Json | None) -> Part:
         if not opaque:
             return part
-        return p.with_replay_data(part, {"origin": self._origin, "prefix": self._prefix, "data": p.canonical(opaque)})
+        replay: parts.Replay = {"origin": self._origin, "prefix": self._fingerprint, "data": canonical(opaque)}
+        return parts.with_replay_data(part, replay)
 
 
-class Replica:
-    """A viewer's copy, which survives events that are lost, repeated or out of order."""
-
-    def __init__(self, state: ReplyState) -> None:
-        self.state = state
-        self._early: dict[int, list[list[Any]]] = {}
-
-    @property
-    def has_gap(self) -> bool:
-        return bool(self._early)
-
-    def receive(self, event: Json) -> None:
-        if event["revision"] <= self.state.revision or self.state.status != Status.STREAMING:
-            return
-        if "status" in event:
-            self.state, self._early = ReplyState(**event), {}
-        else:
-            self._early[event["revision"]] = event["changes"]
-            self._apply()
-
-    def reread(self, stored: ReplyState) -> None:
-        if stored.revision >= self.state.revision or stored.status != Status.STREAMING:
-            self.state = stored
-            self._early = {n: changes for n, changes in self._early.items() if n > stored.revision}
-            if stored.status == Status.STREAMING:
-                self._apply()
-
-    def _apply(self) -> None:
-        parts, revision = list(self.state.parts), self.state.revision
-        while changes := self._early.pop(revision + 1, None):
-            revision += 1
-            for index, *change in changes:
-                if len(change) == 2:
-                    parts[index] = parts[index] | {"text": parts[index]["text"][: change[0]] + change[1]}
-                else:
-                    parts[index : index + 1] = change
-        self.state = ReplyState(parts, Status.STREAMING, self.state.metadata, revision)
+def _json_object(arguments: str) -> Json | None:
+    try:
+        parsed = canonical(json.loads(arguments.strip() or "{}"))
+    except (ValueError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, dict) else None

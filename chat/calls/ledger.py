@@ -1,138 +1,160 @@
 """Fills in a model call's ledger row: tokens, cost, and the cache's verdict."""
 
 import logging
-from typing import TYPE_CHECKING
 
 from django.db.models import F
 
-from chat.providers import prices
+from chat.calls.call import Call
+from chat.providers.prices import MILLION
 from chat.runtime import metrics
 from memory import cache, tokens
 from memory.cache import Verdict
-from memory.models import ModelCall, ProjectMonth
-from memory.parts import Json
+from memory.models import ModelCall, Outcome, ProjectMonth
 from memory.storage import writing
 
-if TYPE_CHECKING:
-    from chat.calls.call import Call
-
 logger = logging.getLogger("rawi.calls")
-_MEASURED = """outcome first_token_ms reported input_tokens cache_read_tokens cache_write_tokens output_tokens cost
-    uncached_cost verdict miss_cost token_ratio""".split()  # noqa: SIM905
-_USAGE = {"cacheReadTokens": "cache_read_tokens", "cacheWriteTokens": "cache_write_tokens", "costUsd": "cost"}
+
+# The columns that are known only when a call has ended.
+_MEASURED = (
+    "outcome",
+    "first_token_ms",
+    "reported",
+    "input_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "output_tokens",
+    "cost",
+    "uncached_cost",
+    "verdict",
+    "miss_cost",
+    "token_ratio",
+)
 
 
-def enter(call: "Call") -> ModelCall:
-    prompt, earlier, agent = call.prompt, call.earlier, call.agent
-    ratio = earlier.token_ratio if earlier else 1
+def enter(call: Call) -> ModelCall:
+    """Store the row of a call that is about to be made, with its input estimated."""
+    prompt = call.prompt
+    ratio = cache.token_ratio(call.previous)
     row = ModelCall(
         user=call.user,
         chat=call.chat,
-        agent=agent,
-        version_id=agent.version_id,
-        project_id=agent.project_id,
+        agent=call.agent,
+        version_id=call.agent.version_id,
+        project_id=call.agent.project_id,
         trace_id=call.trace_id,
-        purpose=call.purpose,
+        purpose=call.purpose.value,
         input_tokens=round(prompt.tokens * ratio),
-        static_tokens=prompt.static.tokens,
-        static_fingerprint=prompt.static.fingerprint,
+        static_tokens=prompt.prefix.tokens,
+        static_fingerprint=prompt.prefix.fingerprint,
         tip_fingerprint=prompt.tip,
         window_moves=call.window_moves,
         estimated_tokens=prompt.tokens,
         token_ratio=ratio,
     )
-    if earlier:
-        row.gap_seconds = row.started_at.timestamp() - earlier.began
-        row.reusable_tokens = earlier.input_tokens if cache.extends(prompt, earlier) else 0
+    if call.previous:
+        row.gap_seconds = row.started_at.timestamp() - call.previous.began
+        if cache.extends(prompt, call.previous):
+            row.reusable_tokens = call.previous.input_tokens
     row.save(force_insert=True)
-    prices.rates(agent)  # loads the price list here, off the event loop
+    call.model.load_prices()  # here, since `measure` runs on the event loop
     return row
 
 
-def measure(call: "Call", outcome: str, estimated_output: int | None) -> None:
-    """A call that began but gave no counts is charged by estimate, or Stop would make tokens free."""
-    row, report = call.row, call.report
-    row.outcome, row.reported = outcome, report.input_tokens is not None
+def measure(call: Call, outcome: Outcome, estimated_output: int | None) -> None:
+    """Put what a call used into its row, without saving it. `estimated_output` is None if no response began.
+
+    A call that began but gave no counts is charged by estimate, or Stop would make tokens free.
+    """
+    row = call.row
+    report = call.report
+    row.outcome = outcome.value
     row.output_tokens = report.output_tokens or estimated_output or 0
     if report.input_tokens is not None:
+        row.reported = True
         row.input_tokens = report.input_tokens
-        row.cache_read_tokens, row.cache_write_tokens = report.cache_read_tokens, report.cache_write_tokens
-        row.token_ratio = _ratio(call)
+        row.cache_read_tokens = report.cache_read_tokens
+        row.cache_write_tokens = report.cache_write_tokens
+        row.token_ratio = _corrected_ratio(call)
     elif estimated_output is None:
         row.input_tokens = 0
-    if row.reported or outcome == "complete":
-        began = row.started_at.timestamp()
+    if row.reported or outcome is Outcome.COMPLETE:
         row.verdict = cache.verdict(
             call.prompt,
-            call.earlier,
-            call.rules,
+            call.previous,
+            call.cache_rules,
             read=row.cache_read_tokens,
             window_moves=row.window_moves,
-            began=began,
+            began=row.started_at.timestamp(),
         )
     _price(call)
 
 
 def save(row: ModelCall) -> None:
+    """Store a measured row, add it to its project's total, and report it to the metrics and the log."""
     with writing():
         # Conditional, so that a retry after a lost connection adds nothing twice.
-        unfinished = ModelCall.objects.filter(pk=row.pk, outcome="unfinished")
-        if unfinished.update(**{name: getattr(row, name) for name in _MEASURED}) and row.cost:
-            total = ProjectMonth.objects.filter(project=row.project_id, month=row.day.replace(day=1))
-            if not total.update(cost=F("cost") + row.cost):
-                month = ProjectMonth(project_id=row.project_id, month=row.day.replace(day=1))
-                ProjectMonth.objects.bulk_create([month], ignore_conflicts=True)
-                total.update(cost=F("cost") + row.cost)
+        unfinished = ModelCall.objects.filter(pk=row.pk, outcome=Outcome.UNFINISHED)
+        is_first_save = unfinished.update(**{name: getattr(row, name) for name in _MEASURED})
+        if is_first_save and row.cost:
+            _add_to_project(row)
     _observe(row)
 
 
-def with_usage(metadata: Json, call: "Call") -> Json:
-    """A reply's metadata, with one more call added. What the provider did not report is left out."""
-    row, added = call.row, dict(metadata)
-    if row.input_tokens:  # the provider took the request
-        added.setdefault("cache", str(row.verdict or (Verdict.UNREPORTED if call.earlier else Verdict.FIRST_TURN)))
-    # Ceilings count estimates too.
-    spent = metadata.get("spent", [0, 0])
-    added["spent"] = [spent[0] + row.input_tokens + row.output_tokens, spent[1] + (row.cost or 0)]
-    if not row.reported:
-        return added
-    counts = {"inputTokens": row.input_tokens, "outputTokens": call.report.output_tokens}
-    counts |= {name: getattr(row, column) for name, column in _USAGE.items()}
-    usage = metadata.get("usage", {})
-    added["usage"] = usage | {name: round(usage.get(name, 0) + n, 10) for name, n in counts.items() if n is not None}
-    if row.cost is not None and row.uncached_cost is not None:
-        added["savedUsd"] = round(metadata.get("savedUsd", 0) + row.uncached_cost - row.cost, 10)
-    return added
+def _add_to_project(row: ModelCall) -> None:
+    month = row.day.replace(day=1)
+    total = ProjectMonth.objects.filter(project=row.project_id, month=month)
+    if not total.update(cost=F("cost") + row.cost):
+        # The month's first call. Another process may be making the row too.
+        ProjectMonth.objects.bulk_create([ProjectMonth(project_id=row.project_id, month=month)], ignore_conflicts=True)
+        total.update(cost=F("cost") + row.cost)
 
 
-def _ratio(call: "Call") -> float:
-    """Measured on what was added since the previous request, so that the system prompt does not blur it."""
-    row, earlier = call.row, call.earlier
-    if earlier and earlier.reported and cache.extends(call.prompt, earlier):
-        estimated, reported = earlier.estimated_tokens, earlier.input_tokens
-        trust = 100 + min(2000, max(0, estimated - row.static_tokens))
-    else:
-        estimated = reported = row.static_tokens
-        trust = 200 + row.static_tokens // 2
-    added = {"estimated": row.estimated_tokens - estimated, "reported": row.input_tokens - reported}
-    return tokens.corrected(row.token_ratio, trust=trust, **added)
-
-
-def _price(call: "Call") -> None:
+def _corrected_ratio(call: Call) -> float:
+    """Correct the token ratio by what was added since the previous request, so that the prefix does not blur it."""
     row = call.row
-    if (rates := prices.rates(call.agent, row.input_tokens)) is None:
+    previous = call.previous
+    if previous and previous.reported and cache.extends(call.prompt, previous):
+        estimated_before = previous.estimated_tokens
+        reported_before = previous.input_tokens
+        history_tokens = max(0, estimated_before - row.static_tokens)
+        trust = 100 + min(2000, history_tokens)
+    else:
+        # The prefix's true size is unknown, so the larger it is, the less this measurement says.
+        estimated_before = reported_before = row.static_tokens
+        trust = 200 + row.static_tokens // 2
+    return tokens.corrected(
+        row.token_ratio,
+        trust=trust,
+        estimated=row.estimated_tokens - estimated_before,
+        reported=row.input_tokens - reported_before,
+    )
+
+
+def _price(call: Call) -> None:
+    row = call.row
+    rates = call.model.rates(long_cache=call.agent.has_long_cache, input_tokens=row.input_tokens)
+    if rates is None:
         return
     # Without counts, the likeliest case is that the previous request was read back.
-    read = (row.cache_read_tokens or 0) if row.reported else min(row.reusable_tokens, row.input_tokens)
-    row.cost = rates.cost(row.input_tokens, read, row.cache_write_tokens or 0, row.output_tokens)
-    row.uncached_cost = rates.cost(row.input_tokens, 0, 0, row.output_tokens)
-    if call.earlier and row.verdict not in ("", Verdict.HIT, Verdict.UNREPORTED):
-        missed = max(0, min(call.earlier.input_tokens, row.input_tokens) - read)
-        row.miss_cost = missed * ((rates.write if row.cache_write_tokens else rates.input) - rates.read) / 1e6
+    likely_read = min(row.reusable_tokens, row.input_tokens)
+    read = (row.cache_read_tokens or 0) if row.reported else likely_read
+    written = row.cache_write_tokens or 0
+    row.cost = rates.cost(total=row.input_tokens, read=read, written=written, output=row.output_tokens)
+    row.uncached_cost = rates.cost(total=row.input_tokens, output=row.output_tokens)
+    if call.previous and row.verdict not in ("", Verdict.HIT, Verdict.UNREPORTED):
+        readable = min(call.previous.input_tokens, row.input_tokens)
+        missed = max(0, readable - read)
+        paid_rate = rates.write if written else rates.input
+        row.miss_cost = missed * (paid_rate - rates.read) / MILLION
 
 
 def _observe(row: ModelCall) -> None:
-    counts = {kind: getattr(row, f"{kind}_tokens") for kind in ("input", "cache_read", "cache_write", "output")}
+    counts = {
+        "input": row.input_tokens,
+        "cache_read": row.cache_read_tokens,
+        "cache_write": row.cache_write_tokens,
+        "output": row.output_tokens,
+    }
     for kind, count in counts.items():
         metrics.tokens.labels(kind).inc(count or 0)
     metrics.calls.labels(row.outcome).inc()
@@ -140,5 +162,12 @@ def _observe(row: ModelCall) -> None:
         metrics.first_token.observe(row.first_token_ms / 1000)
     if row.verdict not in ("", Verdict.HIT):
         metrics.misses.labels(row.verdict).inc()
-    about = {"trace_id": row.trace_id, "agent": row.agent.slug, "purpose": row.purpose, "outcome": row.outcome}
-    logger.info("model call", extra={"fields": about | counts | {"cache": str(row.verdict) or None}})
+    fields = {
+        "trace_id": row.trace_id,
+        "agent": row.agent.slug,
+        "purpose": row.purpose,
+        "outcome": row.outcome,
+        **counts,
+        "cache": str(row.verdict) or None,
+    }
+    logger.info("model call", extra={"fields": fields})

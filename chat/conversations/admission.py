@@ -8,14 +8,16 @@ from django.utils.translation import gettext as _
 from chat import providers
 from chat.errors import Conflict, Forbidden, OverLimit, Unavailable
 from chat.replies import rows, running
-from chat.runtime import threads as runtime
+from chat.runtime import tasks
 from chat.usage import budgets
 from memory.models import Agent, Chat, Message, Status, User
 
+MINUTE = 60
+
 
 def check_agent(agent: Agent) -> None:
-    if runtime.draining:
-        raise Unavailable(_("Rawi is restarting. Try again in a moment."), "restarting", 2)
+    if tasks.draining:
+        raise Unavailable(_("Rawi is restarting. Try again in a moment."), "restarting", retry_after=2)
     if not agent.enabled or agent.provider not in providers.configured():
         raise Conflict(_("This agent is not available. Choose another."), "agent_unavailable")
 
@@ -26,32 +28,56 @@ def check_unlocked(chat: Chat) -> None:
 
 
 def make_idle(last: Message | None) -> None:
-    """Before a chat moves on from its last message: a running reply forbids it, and pending calls are denied."""
-    if last and running.settle(last).status == Status.STREAMING:
+    """Let a chat move on from its last message. A running reply forbids that, and pending calls are denied."""
+    if last is None:
+        return
+    if running.is_alive(last):
         raise Conflict(_("This chat is still replying. Wait for it, or stop it."), "chat_busy")
-    if last and last.status == Status.AWAITING_APPROVAL:
+    if last.status == Status.AWAITING_APPROVAL:
         rows.end(last, Status.COMPLETE)
 
 
 def check_finished(last: Message | None) -> None:
-    """Before a chat shows another branch or changes agent, which must not decide a pending call on the way."""
+    """Refuse while a reply runs or waits. Another branch or agent must not decide a pending call on the way."""
     if last and last.status == Status.AWAITING_APPROVAL:
         raise Conflict(_("Approve or deny the tool call first."), "awaiting_approval")
     make_idle(last)
 
 
-def check_limits(user: User, agent: Agent, count: bool = True) -> None:
-    """To `count` the message, callers hold `writing` for the user, which makes this exact across processes."""
+def check_limits(user: User, agent: Agent) -> list[float]:
+    """Raise OverLimit if a budget or a rate is used up. Return the times of the user's messages in the last minute."""
     budgets.check(user, agent.project)
-    if most := settings.RAWI_REPLIES_PER_USER:
-        replies = Message.objects.filter(user=user, status=Status.STREAMING).defer("parts")
-        if sum(running.settle(reply).status == Status.STREAMING for reply in replies) >= most:
-            raise OverLimit(_("You have too many replies running. Wait for one to finish."), "too_many_replies", 2)
-    if most := settings.RAWI_MESSAGES_PER_MINUTE:
-        row, now = User.objects.filter(pk=user.pk), time.time()
-        recent = [at for sent in row.values_list("recent_sends", flat=True) for at in sent if at > now - 60]
-        if len(recent) >= most:
-            sentence = _("You are sending messages too quickly. Wait a moment.")
-            raise OverLimit(sentence, "too_many_messages", recent[-most] + 60 - now)
-        if count:
-            row.update(recent_sends=[*recent, round(now, 2)])
+    _check_running_replies(user)
+    return _check_rate(user)
+
+
+def admit_message(user: User, agent: Agent) -> None:
+    """Check the limits, and count this message. Callers hold `writing` for the user, so the count is exact."""
+    recent = check_limits(user, agent)
+    if settings.RAWI_MESSAGES_PER_MINUTE:
+        User.objects.filter(pk=user.pk).update(recent_sends=[*recent, round(time.time(), 2)])
+
+
+def _check_running_replies(user: User) -> None:
+    limit = settings.RAWI_REPLIES_PER_USER
+    if not limit:
+        return
+    streaming = Message.objects.filter(user=user, status=Status.STREAMING).defer("parts")
+    alive = [reply for reply in streaming if running.is_alive(reply)]
+    if len(alive) >= limit:
+        sentence = _("You have too many replies running. Wait for one to finish.")
+        raise OverLimit(sentence, "too_many_replies", retry_after=2)
+
+
+def _check_rate(user: User) -> list[float]:
+    limit = settings.RAWI_MESSAGES_PER_MINUTE
+    if not limit:
+        return []
+    now = time.time()
+    # From the row, since `user` was read before the lock was taken.
+    sent_at = User.objects.filter(pk=user.pk).values_list("recent_sends", flat=True).first() or []
+    recent = [moment for moment in sent_at if moment > now - MINUTE]
+    if len(recent) >= limit:
+        sentence = _("You are sending messages too quickly. Wait a moment.")
+        raise OverLimit(sentence, "too_many_messages", retry_after=recent[-limit] + MINUTE - now)
+    return recent

@@ -4,14 +4,18 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from chat.agents import editing as agents
+from chat import wording
+from chat.agents import versions
 from chat.errors import Refusal
-from memory import history, summary, tokens
-from memory.models import Chat, Message, Mode, Window
-from memory.parts import clean, text_of
-from memory.prompt import Said, size
+from memory import blocks, cache, history, log, parts, summary, tokens
+from memory.blocks import StoredMessage
+from memory.models import Chat
+from memory.parts import Kind
 from memory.scope import Scope
 from memory.storage import writing
+from memory.values import clean
+
+GIST_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -27,50 +31,88 @@ class Preview:
     turns: list[Turn]
     tokens: dict[str, int]  # by layer
     cut_by: str  # the limit that last moved the window
-    first_in_view: int | None  # a message's id
+    first_in_view: int | None  # the id of this chat's first message that the model sees
+
+
+@dataclass(frozen=True)
+class WindowLine:
+    """The line in a chat above which the model sees nothing."""
+
+    before: str  # the key of the first message in view; without one, the line goes at the end
+    sentence: object
 
 
 def preview(scope: Scope) -> Preview:
-    view = history.look(scope)
-    window, ratio = view.window, view.earlier.token_ratio if view.earlier else 1
-    text = window.next_summary if window.next_summary and (view.cut or summary.is_due(window)) else window.summary
-    text = text if scope.agent.memory_summary else ""
-    static, kept = agents.prefix_of(scope.agent), view.kept
-    chats = scope.user.chats.in_bulk({said.chat_id for said in kept})
+    past = history.read(scope)
+    in_view = past.kept
+    summary_text = summary.text_after(past.window, past.cut) if scope.is_summarised else ""
+    prefix = versions.prefix_of(scope.agent)
+    ratio = cache.token_ratio(past.previous)
     layers = {
-        "tools": static.tool_tokens,
-        "system": static.tokens - static.tool_tokens,
-        "summary": round(tokens.estimate(text) * ratio) if text else 0,
-        "history": round(sum(map(size, kept)) * ratio),
+        "tools": prefix.tool_tokens,
+        "system": prefix.system_tokens,
+        "summary": round(tokens.estimate(summary_text) * ratio) if summary_text else 0,
+        "history": round(sum(map(blocks.size, in_view)) * ratio),
     }
-    turns = [Turn(said.role, _gist(said), chats[said.chat_id]) for said in kept if said.chat_id in chats]
-    cut_by = view.cut.limit if view.cut else window.cut_by
-    here = [said.message_id for said in kept if scope.chat and said.chat_id == scope.chat.pk]
-    return Preview(text, turns, layers, cut_by, here[0] if here else None)
+    from_this_chat = [message for message in in_view if scope.chat and message.chat_id == scope.chat.pk]
+    return Preview(
+        summary=summary_text,
+        turns=_turns(scope, in_view),
+        tokens=layers,
+        cut_by=past.cut.limit if past.cut else past.window.cut_by,
+        first_in_view=from_this_chat[0].message_id if from_this_chat else None,
+    )
+
+
+def window_line(scope: Scope, chat: Chat) -> WindowLine | None:
+    """Say where the window starts in this chat and why, or None if nothing was cut from it."""
+    if not scope.rules.keeps_chats:
+        return None
+    coming = preview(scope)
+    shown = chat.messages.filter(shown=True, hidden=False).only("chat", "key", "depth", "forgotten", "log_position")
+    first_in_view = shown.filter(pk=coming.first_in_view).first() if coming.first_in_view else None
+    outside = shown.filter(depth__lt=first_in_view.depth) if first_in_view else shown
+    last_outside = outside.order_by("-depth").first()
+    if last_outside is None:
+        return None
+
+    before = first_in_view.key if first_in_view else ""
+    if scope.rules.history_is_the_log and last_outside.forgotten:
+        return WindowLine(before, _("You had the agent start afresh, so it does not see earlier messages."))
+    # An imported message is outside the log without having been cut from it.
+    was_in_view = scope.rules.history_is_the_chat or last_outside.log_position is not None
+    if coming.cut_by and was_in_view:
+        return WindowLine(before, wording.CUTS[coming.cut_by])
+    return None
 
 
 def rewrite_summary(scope: Scope, text: str) -> None:
-    if scope.mode == Mode.NONE or (scope.mode == Mode.SESSION and scope.chat is None):
+    if not scope.has_window:
         raise Refusal(_("There is no summary here yet."))
     if len(text) > summary.MAX_LENGTH:
         raise Refusal(_("A summary may have %(limit)s characters at most.") % {"limit": f"{summary.MAX_LENGTH:,}"})
     with writing(scope.user.pk):
         # The user saw the summary for the next request, so the cut that goes with it is stored first.
-        if cut := history.look(scope).cut:
+        if cut := history.read(scope).cut:
             summary.advance(scope, cut)
         summary.rewrite(scope, clean(text).replace("\r\n", "\n").strip())
 
 
 def start_afresh(scope: Scope) -> None:
-    """The project's `user` agents forget all that was said so far. No chat is deleted."""
-    if scope.mode != Mode.USER:
+    """Have the agents that share this log forget all that was said so far. No chat is deleted."""
+    if not scope.rules.history_is_the_log:
         raise Refusal(_("This agent does not remember across chats."))
-    project = scope.agent.project_id
     with writing(scope.user.pk):
-        logged = scope.user.chats.filter(agent__project=project, agent__memory_mode=Mode.USER)
-        Message.objects.filter(chat__in=logged, forgotten=False).update(forgotten=True, log_position=None)
-        Window.objects.filter(user=scope.user, agent__project=project).delete()
+        log.forget_all(scope)
 
 
-def _gist(said: Said) -> str:
-    return text_of(said.parts)[:200] or ", ".join(part["filename"] for part in said.parts if "filename" in part)
+def _turns(scope: Scope, in_view: list[StoredMessage]) -> list[Turn]:
+    chats = scope.user.chats.in_bulk({message.chat_id for message in in_view})
+    still_there = [message for message in in_view if message.chat_id in chats]
+    return [Turn(message.role, _gist(message), chats[message.chat_id]) for message in still_there]
+
+
+def _gist(message: StoredMessage) -> str:
+    if text := parts.text_of(message.parts):
+        return text[:GIST_CHARACTERS]
+    return ", ".join(file["filename"] for file in parts.of_kind(message.parts, Kind.FILE))

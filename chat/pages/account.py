@@ -12,35 +12,28 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
 from chat import limits
-from chat.accounts import suspension as accounts
-from chat.conversations import chats
+from chat.accounts import erasure, setup
+from chat.conversations import deleting
 from chat.errors import NotFound, Refusal
 from chat.pages import errors, sidebar
-from chat.pages.views import signed_in
-from chat.transfer import exporting, importing
+from chat.pages.base import signed_in
+from chat.transfer import importing
 from chat.usage import budgets, spending
+from chat.web import downloads
 from memory.models import Project, User
-from memory.models.agents import DEFAULT_PROJECT
-from memory.parts import clean
-from memory.storage import writing
+from memory.values import clean
 
 
 @require_http_methods(["GET", "POST"])
-def setup(request: HttpRequest, token: str) -> HttpResponse:
-    spent = NotFound(_("This link is wrong, or has already been used. Sign in instead."))
-    if not accounts.is_setup_token(token):
-        return errors.show(request, spent)
-    form = SignupForm(request.POST or None)
-    if not form.is_valid():
-        return render(request, "account/setup.html", {"form": form})
-    with writing():
-        Project.objects.select_for_update().filter(slug=DEFAULT_PROJECT).exists()  # so that only one request wins
-        if not accounts.is_setup_token(token):
-            return errors.show(request, spent)
-        user = form.save(request)
-        user.is_active = user.is_staff = user.is_superuser = True
-        user.awaiting_approval = False
-        user.save()
+def first_administrator(request: HttpRequest, token: str) -> HttpResponse:
+    try:
+        setup.check_token(token)
+        form = SignupForm(request.POST or None)
+        if not form.is_valid():
+            return render(request, "account/setup.html", {"form": form})
+        user = setup.make_administrator(token, create_user=lambda: form.save(request))
+    except NotFound as refusal:
+        return errors.show(request, refusal)
     return perform_login(request, user, email_verification="none")
 
 
@@ -48,31 +41,33 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
 def settings_page(request: HttpRequest, user: User) -> HttpResponse:
     retained = Project.objects.open_to(user).filter(retention_days__isnull=False)
     context = {"retained": retained, "most_bytes": limits.IMPORT_BYTES}
-    return render(request, "account/settings.html", sidebar.context(request, user) | context)
+    return render(request, "account/settings.html", sidebar.context(user) | context)
 
 
 @signed_in("POST")
 def import_chats(request: HttpRequest, user: User) -> HttpResponse:
-    if (upload := request.FILES.get("file")) is None:
+    upload = request.FILES.get("file")
+    if upload is None:
         raise Refusal(_("Choose a file to import."))
-    return JsonResponse(asdict(importing.import_upload(user, clean(request.POST.get("agent", "")), upload)))
+    counts = importing.import_upload(user, clean(request.POST.get("agent", "")), upload)
+    return JsonResponse(asdict(counts))
 
 
 @signed_in("GET")
 def export(request: HttpRequest, user: User) -> HttpResponseBase:
-    return exporting.everything(user)
+    return downloads.export_of(user)
 
 
 @signed_in("POST")
 def delete_chats(request: HttpRequest, user: User) -> HttpResponse:
-    chats.delete(user.chats.all())
+    deleting.delete_chats(user.chats.all())
     messages.success(request, _("All your chats are deleted."))
     return redirect("settings")
 
 
 @signed_in("POST")
 def delete_account(request: HttpRequest, user: User) -> HttpResponse:
-    accounts.erase(User.objects.get(pk=user.pk))
+    erasure.erase(User.objects.get(pk=user.pk))  # a copy, since signing out needs the request's own
     auth.logout(request)
     messages.success(request, _("Your account is erased."))
     return redirect("account_login")
@@ -89,4 +84,4 @@ def usage(request: HttpRequest, user: User) -> HttpResponse:
         "tokens": budgets.daily_tokens(user),
         "cost": budgets.monthly_cost(user),
     }
-    return render(request, "account/usage.html", sidebar.context(request, user) | context)
+    return render(request, "account/usage.html", sidebar.context(user) | context)

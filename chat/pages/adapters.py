@@ -7,7 +7,7 @@ from allauth.account.adapter import DefaultAccountAdapter
 from django.conf import settings
 from django.http import HttpRequest
 
-from chat.accounts import suspension as accounts
+from chat.accounts import credentials
 from memory.models import User
 
 # allauth counts an attempt as failed until its password is checked, so many right ones at once would be throttled.
@@ -15,9 +15,9 @@ _password_checks = threading.BoundedSemaphore(2)
 
 
 class AccountAdapter(DefaultAccountAdapter):
-    def authenticate(self, request: HttpRequest, **credentials: Any) -> Any:
+    def authenticate(self, request: HttpRequest, **given: Any) -> Any:
         with _password_checks:
-            return super().authenticate(request, **credentials)
+            return super().authenticate(request, **given)
 
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return bool(settings.RAWI_SIGNUP != "closed")
@@ -30,13 +30,13 @@ class AccountAdapter(DefaultAccountAdapter):
 
     def set_password(self, user: User, password: str) -> None:
         super().set_password(user, password)
-        accounts.access_changed(user)
+        credentials.recheck_streams(user)
 
     def logout(self, request: HttpRequest) -> None:
         user = request.user
         super().logout(request)
         if isinstance(user, User):
-            accounts.access_changed(user)
+            credentials.recheck_streams(user)
 
     def add_message(
         self, request: HttpRequest, level: int, message_template: Any = None, *args: Any, **kwargs: Any

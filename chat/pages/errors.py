@@ -1,23 +1,28 @@
 """Error pages. Under /api/ they are JSON, in the shape of every other error."""
 
+from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
-from chat.api.errors import respond
-from chat.errors import Forbidden, NotFound, Refusal
+from chat.errors import Forbidden, InternalError, NotFound, Refusal
+from chat.web import refusals
+
+
+def is_from_a_script(request: HttpRequest) -> bool:
+    return request.headers.get("X-Requested-With") == "fetch"
 
 
 def show(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    if request.path.startswith("/api/") or request.headers.get("X-Requested-With") == "fetch":
-        return respond(refusal)
+    if request.path.startswith("/api/") or is_from_a_script(request):
+        return refusals.as_json(refusal)
     titles = {403: _("You cannot open this"), 404: _("Nothing is here"), 500: _("Something went wrong")}
     context = {"title": titles.get(refusal.status, _("That did not work")), "refusal": refusal}
     return render(request, "error.html", context, status=refusal.status)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if type(exception).__name__ == "DisallowedHost":
+    if isinstance(exception, DisallowedHost):
         return show(request, Refusal("Rawi does not answer to this address. Set RAWI_URL to it.", "wrong_host"))
     return show(request, Refusal(_("Rawi could not read this request.")))
 
@@ -35,6 +40,4 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def failed(request: HttpRequest) -> HttpResponse:
-    refusal = Refusal(_("Something went wrong in Rawi. Try again."), "internal")
-    refusal.status = 500
-    return show(request, refusal)
+    return show(request, InternalError(_("Something went wrong in Rawi. Try again.")))

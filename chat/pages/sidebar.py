@@ -1,6 +1,6 @@
 """The list of chats, and the search over them."""
 
-from datetime import date, timedelta
+from datetime import date
 from itertools import groupby
 
 from django.http import HttpRequest, HttpResponse
@@ -10,57 +10,76 @@ from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
 from chat import limits
-from chat.agents import editing as agents
-from chat.conversations import chats
-from chat.pages.views import signed_in, whole_number
+from chat.agents import lookup
+from chat.conversations.listing import newest_chats
+from chat.pages.base import signed_in, whole_number
 from memory import search, words
 from memory.models import Chat, User
-from memory.parts import Json, clean, text_of
+from memory.parts import text_of
+from memory.values import Json, clean
 
-PAGE = 40
-PINNED = 200
-RESULTS = 20
-SNIPPET = 160
+CHATS_PER_PAGE = 40
+MAX_PINNED = 200
+SEARCH_RESULTS = 20
+RECENT_CHATS = 8  # what the search shows before anything is typed
+SNIPPET_CHARACTERS = 160
 
 
-def context(request: HttpRequest, user: User) -> Json:
-    """For a page that has the sidebar."""
-    return {"sidebar": _listing(user), "agents": list(agents.usable_by(user).defer("system_prompt"))}
+def context(user: User) -> Json:
+    """Return what a page with the sidebar needs."""
+    return {"sidebar": _listing(user), "agents": list(lookup.usable_by(user).defer("system_prompt"))}
 
 
 @signed_in("GET")
 def listing(request: HttpRequest, user: User) -> HttpResponse:
-    count = min(limits.LIST_RESULTS, max(PAGE, whole_number(request, "count") or 0))
+    wanted = whole_number(request, "count") or 0
+    count = min(limits.LIST_RESULTS, max(CHATS_PER_PAGE, wanted))
     found = _listing(user, clean(request.GET.get("show", "")), request.GET.get("cursor", ""), count)
     return render(request, "chat/chat_list.html", {"sidebar": found})
 
 
 @signed_in("GET")
 def find(request: HttpRequest, user: User) -> HttpResponse:
-    query, own = clean(request.GET.get("q", ""))[: limits.QUERY_CHARACTERS].strip(), Chat.objects.kept_by(user)
+    query = clean(request.GET.get("q", ""))[: limits.QUERY_CHARACTERS].strip()
+    own = Chat.objects.kept_by(user)
     if query:
-        matches = search.find_chats(user, own, query, RESULTS)
+        matches = search.find_chats(user, own, query, SEARCH_RESULTS)
     else:
-        matches = [search.ChatMatch(chat, None) for chat in chats.newest(own, 8)[0]]
-    results = [(m, words.excerpt(text_of(m.message.parts), query, SNIPPET) if m.message else []) for m in matches]
+        matches = [search.ChatMatch(chat, None) for chat in newest_chats(own, RECENT_CHATS).chats]
+    results = [(match, _snippet(match, query)) for match in matches]
     return render(request, "chat/search_results.html", {"results": results})
 
 
-def _listing(user: User, show: str = "", cursor: str = "", count: int = PAGE) -> Json:
-    """`show` is empty for all, "archived", or "agent:" and a slug."""
+def _snippet(match: search.ChatMatch, query: str) -> list[words.Piece]:
+    if match.message is None:
+        return []
+    return words.excerpt(text_of(match.message.parts), query, SNIPPET_CHARACTERS)
+
+
+def _listing(user: User, show: str = "", cursor: str = "", count: int = CHATS_PER_PAGE) -> Json:
+    """Group a page of chats under headings. `show` is empty for all, "archived", or "agent:" and a slug."""
     own = Chat.objects.kept_by(user).filter(archived=show == "archived")
     if show.startswith("agent:"):
         own = own.filter(agent__slug=show.removeprefix("agent:"))
-    pinned = [] if cursor else chats.newest(own.filter(pinned=True), PINNED)[0]
-    others, following = chats.newest(own.filter(pinned=False), count, chats.read_cursor(cursor))
+    is_first_page = not cursor
+    groups = []
+    if is_first_page and (pinned := newest_chats(own.filter(pinned=True), MAX_PINNED).chats):
+        groups.append((_("Pinned"), pinned))
+    page = newest_chats(own.filter(pinned=False), count, cursor)
     today = timezone.localdate()
-    by_age = groupby(others, lambda chat: _age(timezone.localdate(chat.updated_at), today))
-    groups = [(_("Pinned"), pinned)] * bool(pinned) + [(label, list(group)) for label, group in by_age]
-    return {"groups": groups, "cursor": following, "first": not cursor}
+    for heading, chats in groupby(page.chats, lambda chat: _heading(timezone.localdate(chat.updated_at), today)):
+        groups.append((heading, list(chats)))
+    return {"groups": groups, "cursor": page.next_cursor, "first": is_first_page}
 
 
-def _age(day: date, today: date) -> str:
-    for days, label in ((0, _("Today")), (1, _("Yesterday")), (7, _("Previous 7 days")), (30, _("Previous 30 days"))):
-        if day >= today - timedelta(days=days):
-            return label
+def _heading(day: date, today: date) -> str:
+    days_ago = (today - day).days
+    if days_ago <= 0:
+        return _("Today")
+    if days_ago == 1:
+        return _("Yesterday")
+    if days_ago <= 7:
+        return _("Previous 7 days")
+    if days_ago <= 30:
+        return _("Previous 30 days")
     return date_format(day, "F Y")

@@ -1,7 +1,7 @@
 from django.urls import include, path
 from django.views.i18n import set_language
 
-from chat.pages import account, conversation, monitoring, sidebar
+from chat.pages import account, conversation, memory_panel, monitoring, sidebar
 
 urlpatterns = [
     path("", conversation.new_chat, name="new_chat"),
@@ -12,7 +12,7 @@ urlpatterns = [
     path("chat/<slug:id>/stop", conversation.stop),
     path("chat/<slug:id>/report", conversation.report),
     path("chat/<slug:id>/export", conversation.export),
-    path("memory", conversation.memory_panel),
+    path("memory", memory_panel.panel),
     path("local-model", conversation.local_model),
     path("sidebar", sidebar.listing),
     path("search", sidebar.find),
@@ -22,7 +22,7 @@ urlpatterns = [
     path("settings/delete-chats", account.delete_chats, name="delete_chats"),
     path("settings/delete-account", account.delete_account, name="delete_account"),
     path("usage", account.usage, name="usage"),
-    path("setup/<slug:token>", account.setup),
+    path("setup/<slug:token>", account.first_administrator),
     path("language", set_language, name="set_language"),
     path("accounts/", include("allauth.urls")),
     path("metrics", monitoring.metrics),

@@ -20,6 +20,7 @@ _PROTOCOLS: dict[str, type[Provider]] = {
 
 @cache
 def configured() -> dict[str, Provider]:
+    """Return the providers that the environment sets up, by name."""
     return {
         name: _PROTOCOLS[config["protocol"]](name, config["url"], config["key"], config["model"])
         for name, config in settings.RAWI_PROVIDERS.items()
@@ -27,5 +28,6 @@ def configured() -> dict[str, Provider]:
 
 
 def local_model() -> LocalModel | None:
+    """Return the built-in model, if it is in use."""
     found = configured().get("local")
     return found if isinstance(found, LocalModel) else None

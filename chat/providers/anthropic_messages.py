@@ -6,14 +6,22 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from chat.providers import failures
-from chat.providers.base import Provider, Reader, Report, Request, Sink
+from chat.providers.base import Finish, Provider, Reader, Report, Request, Sink
+from chat.providers.prices import CachePricing
+from memory.blocks import Block
 from memory.cache import CacheRules
-from memory.parts import Json
-from memory.prompt import Block
+from memory.parts import Kind
+from memory.values import Json
 
 DEFAULT_OUTPUT_TOKENS = 16_000
-_MINIMUMS = [(r"-(opus|haiku)-4-[56]", 4096), (r"-opus-4-7", 2048), (r"-(opus|fable)-5|-5-\d\b", 512), (r"", 1024)]
-_FINISHES = {
+# The shortest prefix that is cached, by a pattern in the model's name. The first match counts.
+_CACHE_MINIMUMS = {
+    r"-(opus|haiku)-4-[56]": 4096,
+    r"-opus-4-7": 2048,
+    r"-(opus|fable)-5|-5-\d\b": 512,
+    r"": 1024,
+}
+_FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "content-filter",
@@ -25,40 +33,39 @@ class AnthropicMessages(Provider):
     label = "Claude"
     fallback_model = "claude-sonnet-5-5"
     sees_images = True
-    price_list = "anthropic"
+    takes_tools = True
+    cache_pricing = CachePricing(read=0.1, short_write=1.25, long_write=2)
 
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules:
-        minimum = next(tokens for pattern, tokens in _MINIMUMS if re.search(pattern, model))
-        return CacheRules(minimum, 3600 if long_cache else 300)
+        minimum = next(tokens for pattern, tokens in _CACHE_MINIMUMS.items() if re.search(pattern, model))
+        return CacheRules(minimum, lifetime=3600 if long_cache else 300)
+
+    def price_list_lookup(self) -> dict[str, str]:
+        return {"provider_id": "anthropic"}
+
+    def efforts(self, model: str) -> tuple[str, ...]:
+        return ("low", "medium", "high", "xhigh", "max")
 
     def body(self, request: Request) -> Json:
-        static = request.prompt.static
+        prefix = request.prompt.prefix
         marker = {"cache_control": {"type": "ephemeral", "ttl": "1h" if request.long_cache else "5m"}}
-        messages = []
-        for index, entry in enumerate(request.prompt.entries):
-            content = [_block(block) for block in entry.blocks]
-            if index in request.marks:
-                content[-1] |= marker
-            messages.append({"role": "assistant" if entry.role == "assistant" else "user", "content": content})
         body: Json = {
-            "model": static.model,
+            "model": prefix.model,
             "max_tokens": request.max_output_tokens or DEFAULT_OUTPUT_TOKENS,
-            "messages": messages,
+            "messages": _messages(request, marker),
             "metadata": {"user_id": request.user_hash},
         }
-        if static.tools:
-            body["tools"] = [
-                {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
-                for tool in static.tools
-            ]
+        if prefix.tools:
+            body["tools"] = [_tool(definition) for definition in prefix.tools]
             body["tools"][-1] |= marker
-        if static.system.strip():
-            body["system"] = [{"type": "text", "text": static.system} | marker]
-        thinks_by_default = re.search(r"claude-[a-z]+-[5-9]", static.model)
-        if thinks_by_default or (static.effort not in ("", "none") and re.search(r"-4-[6-9]", static.model)):
+        if prefix.system.strip():
+            body["system"] = [{"type": "text", "text": prefix.system} | marker]
+        if _thinks(prefix.model, prefix.effort):
             body["thinking"] = {"type": "adaptive", "display": "summarized"}
-        if static.effort:
-            body["output_config"] = {"effort": "low" if static.effort in ("none", "minimal") else static.effort}
+        if prefix.effort:
+            efforts = self.efforts(prefix.model)
+            # Those that Claude lacks are all below its lowest.
+            body["output_config"] = {"effort": prefix.effort if prefix.effort in efforts else efforts[0]}
         return body
 
     def _connect(self, **options: Any) -> Any:
@@ -73,6 +80,32 @@ class AnthropicMessages(Provider):
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return _Reader(sink, report)
+
+
+def _thinks(model: str, effort: str) -> bool:
+    always_thinks = re.search(r"claude-[a-z]+-[5-9]", model)
+    thinks_if_asked = re.search(r"-4-[6-9]", model)
+    is_asked = effort not in ("", "none")
+    return bool(always_thinks or (thinks_if_asked and is_asked))
+
+
+def _tool(definition: Json) -> Json:
+    return {
+        "name": definition["name"],
+        "description": definition["description"],
+        "input_schema": definition["parameters"],
+    }
+
+
+def _messages(request: Request, marker: Json) -> list[Json]:
+    messages = []
+    for index, entry in enumerate(request.prompt.entries):
+        content = [_block(block) for block in entry.blocks]
+        if index in request.marks:
+            content[-1] |= marker
+        role = "assistant" if entry.role == "assistant" else "user"  # tools' results are the user's
+        messages.append({"role": role, "content": content})
+    return messages
 
 
 def _block(block: Block) -> Json:
@@ -104,11 +137,12 @@ class _Reader(Reader):
             case "content_block_delta":
                 self._add(event["delta"])
             case "content_block_start":
-                self.block, self.collected = event["content_block"], []
+                self.block = event["content_block"]
+                self.collected = []
             case "content_block_stop":
                 self._end_block()
             case "message_start":
-                self._count(event["message"]["usage"] | {"output_tokens": None})
+                self._count(event["message"]["usage"] | {"output_tokens": None})  # that count is not final yet
             case "message_delta":
                 self.stop_reason = event["delta"].get("stop_reason") or ""
                 self._count(event.get("usage") or {})
@@ -119,9 +153,9 @@ class _Reader(Reader):
 
     def _add(self, delta: Json) -> None:
         if delta["type"] == "text_delta":
-            self.sink.write("text", delta["text"])
+            self.sink.write(Kind.TEXT, delta["text"])
         elif delta["type"] == "thinking_delta":
-            self.sink.write("reasoning", delta["thinking"])
+            self.sink.write(Kind.REASONING, delta["thinking"])
         else:
             self.collected.append(delta.get("signature") or delta.get("partial_json") or "")
 
@@ -129,17 +163,20 @@ class _Reader(Reader):
         collected = "".join(self.collected)
         match self.block["type"]:
             case "text":
-                self.sink.end_block("text")
+                self.sink.end_block(Kind.TEXT)
             case "thinking":
-                self.sink.end_block("reasoning", {"signature": collected} if collected else None)
+                self.sink.end_block(Kind.REASONING, {"signature": collected} if collected else None)
             case "redacted_thinking":
-                self.sink.end_block("reasoning", {"redacted": self.block["data"]})
+                self.sink.end_block(Kind.REASONING, {"redacted": self.block["data"]})
             case "tool_use":
                 self.sink.call(self.block["id"], self.block["name"], collected)
 
     def _count(self, usage: Json) -> None:
         self.usage |= {key: count for key, count in usage.items() if count is not None}
-        read, written = self.usage.get("cache_read_input_tokens"), self.usage.get("cache_creation_input_tokens")
-        self.report.cache_read_tokens, self.report.cache_write_tokens = read, written
+        read = self.usage.get("cache_read_input_tokens")
+        written = self.usage.get("cache_creation_input_tokens")
+        self.report.cache_read_tokens = read
+        self.report.cache_write_tokens = written
+        # Anthropic's own count leaves out what went through the cache.
         self.report.input_tokens = self.usage.get("input_tokens", 0) + (read or 0) + (written or 0)
         self.report.output_tokens = self.usage.get("output_tokens")

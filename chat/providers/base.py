@@ -1,4 +1,4 @@
-"""The one interface that the adapters share, and the reading of a server-sent stream."""
+"""The one interface that the adapters share, and the streaming and retrying behind it."""
 
 import asyncio
 import json
@@ -8,21 +8,27 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from django.conf import settings
 
 from chat.providers import failures
 from chat.providers.failures import ProviderError
-from chat.runtime import threads as runtime
+from chat.providers.prices import CachePricing
+from chat.runtime import threads
 from memory.cache import CacheRules, Marks
-from memory.parts import Json
-from memory.prompt import Prompt
+from memory.parts import Kind
+from memory.prompt import EFFORTS, Prompt
+from memory.values import Json
 
-RATE_LIMIT_PATIENCE = 120
-RETRIES = 2
+RETRIES = 2  # of a passing failure; a rate limit is waited out for as long as MAX_WAIT_SECONDS allows
+MAX_WAIT_SECONDS = 120
+FIRST_PAUSE_SECONDS = 0.4
+MAX_PAUSE_SECONDS = 8
 
-_importing = threading.Lock()
+Finish = Literal["stop", "length", "content-filter"]
+
+_importing_an_sdk = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -43,42 +49,53 @@ class Report:
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     output_tokens: int | None = None
-    finish: str | None = None  # "stop", "length" or "content-filter"
+    finish: Finish | None = None
 
 
 class Sink(Protocol):
-    def write(self, kind: str, delta: str) -> None:
-        """Add to the open block of "text" or "reasoning"."""
+    """Where an adapter puts what the model writes. `opaque` is whatever the provider needs back with it."""
 
-    def end_block(self, kind: str, opaque: Json | None = None) -> None:
-        """Close it, with whatever the provider needs back."""
+    def write(self, kind: Kind, delta: str) -> None:
+        """Add to the open block of text or reasoning."""
 
-    def call(self, call_id: str, name: str, arguments: str, opaque: Json | None = None) -> None: ...
+    def end_block(self, kind: Kind, opaque: Json | None = None) -> None:
+        """Close that block."""
 
-    def step_is_blank(self) -> bool: ...
+    def call(self, call_id: str, name: str, arguments: str, opaque: Json | None = None) -> None:
+        """Add a whole tool call."""
+
+    def step_is_blank(self) -> bool:
+        """Say whether this call has written nothing yet."""
 
 
 class Reader(ABC):
     """Turns one protocol's events into calls on a sink, and into a report."""
 
     def __init__(self, sink: Sink, report: Report) -> None:
-        self.sink, self.report = sink, report
+        self.sink = sink
+        self.report = report
 
     @abstractmethod
     def read(self, event: Json) -> None: ...
 
     def close(self) -> None:  # noqa: B027
-        """The stream has ended properly."""
+        """Hand over what was held back, now that the stream has ended properly."""
 
 
 class Provider(ABC):
-    label = ""
+    """An adapter for one wire protocol. Outside this package, its facts are read through a ModelDescription."""
+
+    label = ""  # the name of its ready-made agent
     fallback_model = ""
     sees_images = False
-    price_list: str | None = None  # its id in genai-prices
+    takes_tools = False  # a self-hosted server may refuse any request that has them
+    is_small = False
+    cache_pricing = CachePricing()
 
     def __init__(self, name: str, url: str, key: str, model: str) -> None:
-        self.name, self.url, self.key = name, url, key
+        self.name = name
+        self.url = url
+        self.key = key
         self.default_model = model or self.fallback_model
         self._client: Any = None
 
@@ -86,57 +103,78 @@ class Provider(ABC):
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules: ...
 
     @abstractmethod
-    def body(self, request: Request) -> Json: ...
+    def price_list_lookup(self) -> dict[str, str] | None:
+        """Return the arguments by which genai-prices knows this provider, or None if it has no prices."""
+
+    @abstractmethod
+    def body(self, request: Request) -> Json:
+        """Write the request as this protocol's JSON."""
 
     @abstractmethod
     def _connect(self, **options: Any) -> Any:
         """Import the SDK and make its client."""
 
     @abstractmethod
-    def _open(self, client: Any, body: Json) -> AbstractAsyncContextManager[Any]: ...
+    def _open(self, client: Any, body: Json) -> AbstractAsyncContextManager[Any]:
+        """Send the body, and give the SDK's streaming response."""
 
     @abstractmethod
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader: ...
 
+    def efforts(self, model: str) -> tuple[str, ...]:
+        """Return the reasoning efforts that this model is sent as they are."""
+        return EFFORTS
+
     def context_tokens(self, model: str) -> int | None:
-        """How much the model can read, where the provider knows better than the price list."""
+        """Say how much the model can read, where the provider knows better than the price list."""
         return None
 
     async def choose_model(self) -> str:
+        """Name the model for an agent that names none."""
         return self.default_model
 
     async def ready(self) -> None:
+        """Wait until a call can be made."""
         if self._client is None:
-            await runtime.slowly(self._load)
+            await threads.in_thread(self._make_client)
 
     async def stream(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
         """Make one call, retrying while it has written nothing. Raises ProviderError."""
         await self.ready()
-        body, waited, attempt = self.body(request), 0.0, 0
+        body = self.body(request)
+        retries = 0
+        waited = 0.0
         while True:
-            reader, events = self._reader(request, sink, report), 0
             try:
-                async with self._open(self._client, body) as response:
-                    async for batch in _events(response):
-                        if not events:
-                            began()
-                        events += len(batch)
-                        for event in batch:
-                            reader.read(event)
-                if report.finish is None:
-                    raise ProviderError("cut-off")
-                return reader.close()
-            except Exception as error:
-                failure = failures.explain(error, self.key, began=bool(events))
-                pause = max(failure.retry_after or 0, min(8, 0.4 * 2**attempt)) * random.uniform(1, 1.2)
-                patient = failure.code == "rate-limited" or (failure.code in failures.PASSING and attempt < RETRIES)
-                if not (patient and sink.step_is_blank()) or waited + pause > RATE_LIMIT_PATIENCE:
-                    raise failure from error
+                return await self._attempt(body, self._reader(request, sink, report), began)
+            except ProviderError as failure:
+                pause = _pause_after(failure, retries)
+                if not (_may_pass(failure, retries) and sink.step_is_blank()) or waited + pause > MAX_WAIT_SECONDS:
+                    raise
             await asyncio.sleep(pause)
-            waited, attempt = waited + pause, attempt + 1
+            retries += 1
+            waited += pause
 
-    def _load(self) -> None:
-        with _importing:
+    async def _attempt(self, body: Json, reader: Reader, began: Callable[[], None]) -> None:
+        has_begun = False
+        try:
+            async with self._open(self._client, body) as response:
+                async for batch in _events(response):
+                    if not has_begun:
+                        has_begun = True
+                        began()
+                    for event in batch:
+                        reader.read(event)
+            if reader.report.finish is None:
+                raise ProviderError("cut-off")
+            reader.close()
+        except ProviderError:
+            raise
+        except Exception as error:
+            raise failures.explain(error, self.key, began=has_begun) from error
+
+    def _make_client(self) -> None:
+        with _importing_an_sdk:
             if self._client is None:
                 import httpx2
 
@@ -144,13 +182,29 @@ class Provider(ABC):
                 self._client = self._connect(base_url=self.url or None, max_retries=0, timeout=timeout)
 
 
+def _may_pass(failure: ProviderError, retries: int) -> bool:
+    if failure.code == "rate-limited":
+        return True
+    return failure.code in failures.PASSING and retries < RETRIES
+
+
+def _pause_after(failure: ProviderError, retries: int) -> float:
+    backoff = min(MAX_PAUSE_SECONDS, FIRST_PAUSE_SECONDS * 2**retries)
+    jitter = random.uniform(1, 1.2)
+    return max(failure.retry_after or 0, backoff) * jitter
+
+
 async def _events(response: Any) -> AsyncIterator[list[Json]]:
-    """Raw lines cost a third of the SDKs' typed events. Bytes, because str.splitlines() also splits at U+2028."""
-    rest = b""
+    """Read server-sent events, in the batches that they arrive in.
+
+    Raw lines cost a third of the SDKs' typed events. They are split as bytes, since str also splits at U+2028.
+    """
+    unfinished_line = b""
     async for data in response.http_response.aiter_bytes():
-        *lines, rest = (rest + data).split(b"\n")
-        payloads = (
-            line[5:] for line in lines if line.startswith(b"data:") and line[5:].strip() not in (b"[DONE]", b"")
-        )
-        if batch := [json.loads(payload.decode(errors="replace")) for payload in payloads]:
+        *lines, unfinished_line = (unfinished_line + data).split(b"\n")
+        payloads = [line.removeprefix(b"data:").strip() for line in lines if line.startswith(b"data:")]
+        batch = [
+            json.loads(payload.decode(errors="replace")) for payload in payloads if payload not in (b"", b"[DONE]")
+        ]
+        if batch:
             yield batch

@@ -2,11 +2,13 @@
 
 import json
 import re
-from contextlib import suppress
+from typing import Any
 
-from memory.parts import clean
+from memory.values import clean
 
-PASSING = ("overloaded", "unreachable")
+PASSING = ("overloaded", "unreachable")  # the causes that are worth another try
+DETAIL_CHARACTERS = 300
+
 _CREDIT = re.compile(r"credit.balance|spend.limit|usage.limit|insufficient.quota", re.I)
 _RATE = re.compile(r'rate.limit|"code": 429', re.I)
 _STALE = re.compile(r"different conversation|Invalid `signature`|invalid_encrypted_content|required following item")
@@ -16,49 +18,70 @@ _TOO_LONG = re.compile(r"prompt is too long|context.(length|window|size)|too man
 class ProviderError(Exception):
     def __init__(self, code: str, detail: str = "", retry_after: float | None = None) -> None:
         super().__init__(code)
-        self.code, self.detail, self.retry_after = code, detail, retry_after
+        self.code = code
+        self.detail = detail
+        self.retry_after = retry_after
 
 
 def from_event(error: object) -> ProviderError:
-    """An error that came inside a stream whose status was 200."""
-    said, causes = json.dumps(error), {"no-credit": _CREDIT, "rate-limited": _RATE, "too-long": _TOO_LONG}
-    return ProviderError(next((code for code, pattern in causes.items() if pattern.search(said)), "provider-error"))
+    """Name the cause of an error that came inside a stream whose status was 200."""
+    body = json.dumps(error)
+    if _CREDIT.search(body):
+        return ProviderError("no-credit")
+    if _RATE.search(body):
+        return ProviderError("rate-limited")
+    if _TOO_LONG.search(body):
+        return ProviderError("too-long")
+    return ProviderError("provider-error")
 
 
 def explain(error: Exception, key: str, began: bool) -> ProviderError:
-    if isinstance(error, ProviderError):
-        return error
+    """Name the cause of an SDK's exception. `began` says whether any of the response had arrived."""
+    if getattr(error, "status_code", None) is not None:
+        return _from_status(error, key)
     # By name, since each SDK and its HTTP library has classes of its own.
-    kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
-    if (status := getattr(error, "status_code", None)) is not None:
-        return _from_status(status, error, key)
-    if "Timeout" in kinds and "ConnectTimeout" not in type(error.__cause__).__name__:
+    class_names = " ".join(kind.__name__ for kind in type(error).__mro__)
+    while_connecting = "ConnectTimeout" in type(error.__cause__).__name__
+    if "Timeout" in class_names and not while_connecting:
         return ProviderError("silent")
-    if re.search("APIConnectionError|TransportError|OSError", kinds):
+    if re.search("APIConnectionError|TransportError|OSError", class_names):
         return ProviderError("cut-off" if began else "unreachable")
     return ProviderError("unreadable")
 
 
-def _from_status(status: int, error: Exception, key: str) -> ProviderError:
+def _from_status(error: Any, key: str) -> ProviderError:
+    status = error.status_code
     body = getattr(error, "body", None)
-    said = json.dumps(body, default=str)
+    body_text = json.dumps(body, default=str)
     if status in (401, 403):
         return ProviderError("wrong-key")
-    if status == 402 or _CREDIT.search(said):
+    if status == 402 or _CREDIT.search(body_text):
         return ProviderError("no-credit")
-    if status == 404 or "model_not_found" in said:
+    if status == 404 or "model_not_found" in body_text:
         return ProviderError("unknown-model")
     if status == 429:
-        with suppress(KeyError, ValueError):
-            return ProviderError("rate-limited", retry_after=float(error.response.headers["retry-after"]))  # type: ignore[attr-defined]
-        return ProviderError("rate-limited")
-    if status == 413 or _TOO_LONG.search(said):
+        return ProviderError("rate-limited", retry_after=_retry_after(error.response.headers))
+    if status == 413 or _TOO_LONG.search(body_text):
         return ProviderError("too-long")
     if status >= 500 or status in (408, 409):
         return ProviderError("overloaded")
-    if _STALE.search(said):
+    if _STALE.search(body_text):
         return ProviderError("stale-reasoning")
+    return ProviderError("refused", _detail(body, key))
+
+
+def _retry_after(headers: Any) -> float | None:
+    try:
+        return float(headers["retry-after"])
+    except (KeyError, ValueError):
+        return None
+
+
+def _detail(body: object, key: str) -> str:
+    """Dig out the provider's own sentence, without the key that it may quote."""
     while isinstance(body, dict):
         body = body.get("error") or body.get("message")
     detail = clean(str(body or ""))
-    return ProviderError("refused", (detail.replace(key, "…") if key else detail)[:300])
+    if key:
+        detail = detail.replace(key, "…")
+    return detail[:DETAIL_CHARACTERS]

@@ -6,21 +6,26 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from chat.providers import failures
-from chat.providers.base import Provider, Reader, Report, Request, Sink
+from chat.providers.base import Finish, Provider, Reader, Report, Request, Sink
+from chat.providers.prices import CachePricing
+from memory.blocks import Block, Entry
 from memory.cache import CacheRules
-from memory.parts import Json
-from memory.prompt import Block, Entry
+from memory.parts import Kind
+from memory.values import Json
 
 _BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
-_INCOMPLETE = {"max_output_tokens": "length", "content_filter": "content-filter"}
+_FINISHES: dict[str, Finish] = {"max_output_tokens": "length", "content_filter": "content-filter"}
+HOUR = 3600
 
 
 def _generation(model: str) -> tuple[int, int]:
-    """Names that are not understood are taken to be recent."""
+    """Read the GPT version from a model's name. A name that is not understood is taken to be recent."""
     if re.match(r"o\d", model):
         return 5, 0
-    match = re.search(r"gpt-(\d+)(?:\.(\d+))?", model)
-    return (int(match[1]), int(match[2] or 0)) if match else (6, 0)
+    version = re.search(r"gpt-(\d+)(?:\.(\d+))?", model)
+    if version is None:
+        return 6, 0
+    return int(version[1]), int(version[2] or 0)
 
 
 def _has_breakpoints(model: str) -> bool:
@@ -31,41 +36,43 @@ class OpenAIResponses(Provider):
     label = "GPT"
     fallback_model = "gpt-6.1-sol"
     sees_images = True
-    price_list = "openai"
+    takes_tools = True
+    cache_pricing = CachePricing(read=0.1, short_write=1.25, long_write=2.5)
 
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules:
         if _has_breakpoints(model):
-            return CacheRules(1024, 12 * 3600 if long_cache else 1800)
-        interval = 2048 if _generation(model) == (5, 5) else 128
-        return CacheRules(max(1024, interval), 24 * 3600 if long_cache else 300, interval)
+            return CacheRules(minimum=1024, lifetime=12 * HOUR if long_cache else 1800)
+        # Older models cache by themselves, in steps of this many tokens.
+        step = 2048 if _generation(model) == (5, 5) else 128
+        return CacheRules(minimum=max(1024, step), lifetime=24 * HOUR if long_cache else 300, slack=step)
+
+    def price_list_lookup(self) -> dict[str, str]:
+        return {"provider_id": "openai"}
+
+    def efforts(self, model: str) -> tuple[str, ...]:
+        return super().efforts(model) if _generation(model) >= (5, 0) else ()
 
     def body(self, request: Request) -> Json:
-        static, marks = request.prompt.static, request.marks
-        mark = _BREAKPOINT if _has_breakpoints(static.model) else {}
-        items: list[Json] = []
-        if static.system.strip():
-            # Not `instructions`, which cannot be marked and so gets no entry for other chats to share.
-            items.append({"role": "developer", "content": [{"type": "input_text", "text": static.system} | mark]})
-        for index, entry in enumerate(request.prompt.entries):
-            # Implicit mode marks the newest entry itself.
-            items += _items(entry, mark if index == marks.previous != marks.newest else {})
+        prefix = request.prompt.prefix
         body: Json = {
-            "model": static.model,
-            "input": items,
+            "model": prefix.model,
+            "input": _input(request),
             "store": False,
             "prompt_cache_key": request.cache_key,
             "safety_identifier": request.user_hash,
         }
-        if mark:
-            mode = "explicit" if marks.newest is None else "implicit"
+        if _has_breakpoints(prefix.model):
+            mode = "explicit" if request.marks.newest is None else "implicit"
             body["prompt_cache_options"] = {"mode": mode, "ttl": "12h" if request.long_cache else "30m"}
         elif request.long_cache:
             body["prompt_cache_retention"] = "24h"
-        if _generation(static.model) >= (5, 0):
-            body["reasoning"] = {"summary": "auto"} | ({"effort": static.effort} if static.effort else {})
+        if self.efforts(prefix.model):
+            body["reasoning"] = {"summary": "auto"}
+            if prefix.effort:
+                body["reasoning"]["effort"] = prefix.effort
             body["include"] = ["reasoning.encrypted_content"]
-        if static.tools:
-            body["tools"] = [{"type": "function", **tool, "strict": False} for tool in static.tools]
+        if prefix.tools:
+            body["tools"] = [{"type": "function", **tool, "strict": False} for tool in prefix.tools]
         if request.max_output_tokens:
             body["max_output_tokens"] = request.max_output_tokens
         return body
@@ -81,6 +88,20 @@ class OpenAIResponses(Provider):
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return _Reader(sink, report)
+
+
+def _input(request: Request) -> list[Json]:
+    prefix = request.prompt.prefix
+    mark = _BREAKPOINT if _has_breakpoints(prefix.model) else {}
+    items: list[Json] = []
+    if prefix.system.strip():
+        # Not `instructions`, which cannot be marked and so gets no entry for other chats to share.
+        items.append({"role": "developer", "content": [{"type": "input_text", "text": prefix.system} | mark]})
+    for index, entry in enumerate(request.prompt.entries):
+        # Implicit mode marks the newest entry itself.
+        is_marked = index == request.marks.previous and index != request.marks.newest
+        items += _items(entry, mark if is_marked else {})
+    return items
 
 
 def _items(entry: Entry, mark: Json) -> list[Json]:
@@ -103,49 +124,45 @@ def _input_part(block: Block) -> Json:
 
 
 def _assistant_items(blocks: list[Block]) -> Iterator[Json]:
-    # An item's id ties it to the reasoning before it, so ids are sent only when that is.
-    # Text that was stopped midway never got its id, and reasoning is refused without its successor's.
+    # Reasoning is refused without the id of what follows it, and text that was stopped midway never got one.
     if not all("id" in block.opaque for block in blocks):
         blocks = [block for block in blocks if block.kind != "reasoning"]
-    tied = any(block.kind == "reasoning" for block in blocks)
+    # An item's id ties it to the reasoning before it, so ids are sent only when that is.
+    sends_ids = any(block.kind == "reasoning" for block in blocks)
     for block in blocks:
-        own = {key: value for key, value in sorted(block.opaque.items()) if tied or key != "id"}
-        if block.kind == "reasoning":
-            yield {
-                "type": "reasoning",
-                "summary": [{"type": "summary_text", "text": block.text}] * bool(block.text),
-                **own,
-            }
-        elif block.kind == "call":
-            yield {
-                "type": "function_call",
-                "call_id": block.call_id,
-                "name": block.name,
-                "arguments": block.text,
-                **own,
-            }
-        elif "id" in own:
-            content = [{"type": "output_text", "text": block.text, "annotations": []}]
-            yield {"type": "message", "role": "assistant", "status": "completed", "content": content, **own}
-        else:
-            yield {"role": "assistant", "content": block.text, **own}
+        opaque = dict(sorted(block.opaque.items()))
+        if not sends_ids:
+            opaque.pop("id", None)
+        yield _assistant_item(block, has_id="id" in opaque) | opaque
+
+
+def _assistant_item(block: Block, has_id: bool) -> Json:
+    if block.kind == "reasoning":
+        summary = [{"type": "summary_text", "text": block.text}] if block.text else []
+        return {"type": "reasoning", "summary": summary}
+    if block.kind == "call":
+        return {"type": "function_call", "call_id": block.call_id, "name": block.name, "arguments": block.text}
+    if has_id:
+        content = [{"type": "output_text", "text": block.text, "annotations": []}]
+        return {"type": "message", "role": "assistant", "status": "completed", "content": content}
+    return {"role": "assistant", "content": block.text}
 
 
 class _Reader(Reader):
     def read(self, event: Json) -> None:
         match event["type"].removeprefix("response."):
             case "output_text.delta" | "refusal.delta":
-                self.sink.write("text", event["delta"])
+                self.sink.write(Kind.TEXT, event["delta"])
             case "reasoning_summary_text.delta" | "reasoning_text.delta":
-                self.sink.write("reasoning", event["delta"])
+                self.sink.write(Kind.REASONING, event["delta"])
             case "reasoning_summary_part.added" if event.get("summary_index"):
-                self.sink.write("reasoning", "\n\n")
+                self.sink.write(Kind.REASONING, "\n\n")
             case "output_item.done":
                 self._end_item(event["item"])
             case "completed" | "incomplete":
                 self._count(event["response"].get("usage") or {})
                 reason = (event["response"].get("incomplete_details") or {}).get("reason", "")
-                self.report.finish = _INCOMPLETE.get(reason, "stop")
+                self.report.finish = _FINISHES.get(reason, "stop")
             case "failed":
                 self._count(event["response"].get("usage") or {})
                 raise failures.from_event(event["response"].get("error"))
@@ -153,16 +170,17 @@ class _Reader(Reader):
                 raise failures.from_event(event)
 
     def _end_item(self, item: Json) -> None:
-        own = {key: item[key] for key in ("id", "phase", "encrypted_content") if item.get(key)}
+        opaque = {key: item[key] for key in ("id", "phase", "encrypted_content") if item.get(key)}
         if item["type"] == "message":
-            self.sink.end_block("text", own)
+            self.sink.end_block(Kind.TEXT, opaque)
         elif item["type"] == "reasoning":
-            self.sink.end_block("reasoning", own if "encrypted_content" in own else None)
+            self.sink.end_block(Kind.REASONING, opaque if "encrypted_content" in opaque else None)
         elif item["type"] == "function_call":
-            self.sink.call(item["call_id"], item["name"], item["arguments"], own)
+            self.sink.call(item["call_id"], item["name"], item["arguments"], opaque)
 
     def _count(self, usage: Json) -> None:
         details = usage.get("input_tokens_details") or {}
-        self.report.input_tokens, self.report.output_tokens = usage.get("input_tokens"), usage.get("output_tokens")
+        self.report.input_tokens = usage.get("input_tokens")
+        self.report.output_tokens = usage.get("output_tokens")
         self.report.cache_read_tokens = details.get("cached_tokens")
         self.report.cache_write_tokens = details.get("cache_write_tokens")

@@ -1,73 +1,95 @@
 """Prices in US dollars a million tokens, from genai-prices or from staff. An unknown model has none."""
 
 from dataclasses import dataclass
-from datetime import date
-from functools import lru_cache
 from typing import Any
 
-from chat import providers
-from memory.models import Agent
+MILLION = 1e6
 
-SHORT_WRITE = 1.25
-# genai-prices has no rate for OpenAI's long lifetime, so both come from the providers' multipliers.
-LONG_WRITE = {"anthropic": 2.0, "openai": 2.5}
-READ = 0.1
+
+@dataclass(frozen=True)
+class CachePricing:
+    """What a provider's cache costs, as multiples of plain input."""
+
+    read: float = 1
+    short_write: float = 1
+    long_write: float = 1  # genai-prices lacks OpenAI's, so the long lifetime is always priced from this
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Prices as staff or the price list give them. Any may be missing."""
+
+    input: float | None = None
+    output: float | None = None
+    read: float | None = None
+    write: float | None = None  # for the short lifetime
 
 
 @dataclass(frozen=True)
 class Rates:
+    """The prices that apply to one call."""
+
     input: float
     output: float
     read: float
     write: float
 
-    def cost(self, total: int, read: int, written: int, output: int) -> float:
+    def cost(self, *, total: int, read: int = 0, written: int = 0, output: int = 0) -> float:
+        """Price a call of `total` input tokens, some of which were read from or written to the cache."""
         plain = max(0, total - read - written)
-        return (plain * self.input + read * self.read + written * self.write + output * self.output) / 1e6
+        return (plain * self.input + read * self.read + written * self.write + output * self.output) / MILLION
 
 
-def rates(agent: Agent, input_tokens: int = 0, long_cache: bool | None = None) -> Rates | None:
-    """Long prompts can cost more a token. Any price that staff have set wins."""
-    listed = _listed(agent.provider, agent.model, date.today())
-
-    def price(own: float | None, name: str) -> float | None:
-        return own if own is not None else _at(getattr(listed and listed.model_price, name, None), input_tokens)
-
-    plain, output = price(agent.input_price, "input_mtok"), price(agent.output_price, "output_mtok")
+def rates(own: Prices, listed: Prices | None, cache: CachePricing, long_cache: bool) -> Rates | None:
+    """Combine staff's prices, which win, with the listed ones, and work out those that are missing."""
+    fallback = listed or Prices()
+    plain = _first_known(own.input, fallback.input)
+    output = _first_known(own.output, fallback.output)
+    read = _first_known(own.read, fallback.read)
+    write = _first_known(own.write, fallback.write)
     if plain is None or output is None:
         return None
-    hosted = agent.provider in LONG_WRITE
-    read, write = price(agent.cache_read_price, "cache_read_mtok"), price(agent.cache_write_price, "cache_write_mtok")
+    if read is None:
+        read = plain * cache.read
     if write is None:
-        write = plain * (SHORT_WRITE if hosted and not listed else 1)
-    if hosted and write > plain and (agent.cache_ttl == "long" if long_cache is None else long_cache):
-        write *= LONG_WRITE[agent.provider] / SHORT_WRITE
-    return Rates(plain, output, plain * (READ if hosted else 1) if read is None else read, write)
+        # A listed model with no write price, such as an older GPT, has no premium for writing.
+        write = plain if listed else plain * cache.short_write
+    if long_cache and write > plain:
+        write *= cache.long_write / cache.short_write
+    return Rates(plain, output, read, write)
 
 
-def context_tokens(agent: Agent) -> int | None:
-    provider, listed = providers.configured().get(agent.provider), _listed(agent.provider, agent.model, date.today())
-    known = provider and provider.context_tokens(agent.model)
-    return agent.context_tokens or known or (listed.model.context_window if listed else None)
-
-
-@lru_cache(maxsize=256)
-def _listed(provider_name: str, model: str, day: date) -> Any:
-    """`day` only renews the entry, as listed prices have start dates."""
-    provider = providers.configured().get(provider_name)
-    if provider is None or provider_name == "local":
-        return None
+def look_up(model: str, provider_arguments: dict[str, Any]) -> Any:
+    """Return a model's entry in genai-prices, or None. The first call imports the list, which is slow."""
     from genai_prices import Usage, calc_price
 
     try:
-        if provider.price_list:
-            return calc_price(Usage(input_tokens=1), model, provider_id=provider.price_list)
-        return calc_price(Usage(input_tokens=1), model, provider_api_url=provider.url)
+        return calc_price(Usage(input_tokens=1), model, **provider_arguments)
     except LookupError:
         return None
 
 
-def _at(price: Any, input_tokens: int) -> float | None:
-    if tiers := getattr(price, "tiers", None):
-        price = next((tier.price for tier in reversed(tiers) if input_tokens > tier.start), price.base)
-    return None if price is None else float(price)
+def of_entry(entry: Any, input_tokens: int) -> Prices:
+    """Read an entry's prices for a request of this size. Long prompts can cost more a token."""
+    listed = entry.model_price
+    return Prices(
+        input=_in_tier(getattr(listed, "input_mtok", None), input_tokens),
+        output=_in_tier(getattr(listed, "output_mtok", None), input_tokens),
+        read=_in_tier(getattr(listed, "cache_read_mtok", None), input_tokens),
+        write=_in_tier(getattr(listed, "cache_write_mtok", None), input_tokens),
+    )
+
+
+def _first_known(own: float | None, listed: float | None) -> float | None:
+    return listed if own is None else own
+
+
+def _in_tier(price: Any, input_tokens: int) -> float | None:
+    if price is None:
+        return None
+    if not hasattr(price, "tiers"):
+        return float(price)
+    for tier in reversed(price.tiers):
+        if input_tokens > tier.start:
+            return float(tier.price)
+    return float(price.base)

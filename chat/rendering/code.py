@@ -18,18 +18,23 @@ _FORMATTER = HtmlFormatter(nowrap=True)
 
 
 def code_block(code: str, language: str, growing: bool) -> str:
-    lexer, lines = _lexer(language.lower()), code.splitlines(keepends=True)
-    if lexer is None or len(code) > MAX_CHARACTERS or max(map(len, lines), default=0) > MAX_LINE:
-        body = escape(code, quote=False)
-    elif growing:
-        # In runs of lines, so that each batch colours only the last run again.
-        runs = ("".join(lines[n : n + LINES_AT_A_TIME]) for n in range(0, len(lines), LINES_AT_A_TIME))
-        body = "".join(_coloured_run(run, lexer) for run in runs)
-    else:
-        body = highlight(code, lexer, _FORMATTER)
+    body = _coloured(code, language, growing).removesuffix("\n")
     copy = _("Copy")
     head = f'<div class="code-head"><span>{escape(language)}</span><button class="copy-code">{copy}</button></div>'
-    return f'<div class="code" dir="ltr">{head}<pre tabindex="0"><code>{body.removesuffix(chr(10))}</code></pre></div>'
+    return f'<div class="code" dir="ltr">{head}<pre tabindex="0"><code>{body}</code></pre></div>'
+
+
+def _coloured(code: str, language: str, growing: bool) -> str:
+    lexer = _lexer(language.lower())
+    lines = code.splitlines(keepends=True)
+    longest_line = max(map(len, lines), default=0)
+    if lexer is None or len(code) > MAX_CHARACTERS or longest_line > MAX_LINE:
+        return escape(code, quote=False)
+    if not growing:
+        return str(highlight(code, lexer, _FORMATTER))
+    # In runs of lines, so that each batch colours only the last run again.
+    runs = ["".join(lines[start : start + LINES_AT_A_TIME]) for start in range(0, len(lines), LINES_AT_A_TIME)]
+    return "".join(_coloured_run(run, lexer) for run in runs)
 
 
 @lru_cache(maxsize=512)

@@ -1,8 +1,10 @@
 """Lifts LaTeX out of Markdown before its backslashes and underscores are read, and makes MathML of it."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from html import escape
+from typing import NamedTuple
 from xml.etree.ElementTree import tostring
 
 import pyromark
@@ -19,34 +21,71 @@ _FORMULA = re.compile(
     | (?<![A-Za-z0-9$])\$(?![\s$])(?P<dollar>[^$\n]{{1,{MAX_FORMULA}}})(?<![\s\\])\$(?![A-Za-z0-9$])""",
     re.S | re.X,
 )
+# What lies between the dollars of two prices: a number, then words or a dash.
 _PRICE = re.compile(r"\d[\d.,]*(?:[^\\^_=+<>]*(?:\s[^\W\d]|\s\([A-Z]|\*\*)[^\\^_=+<>]*|[-–/])")
 # `$$` is also a price band. What lies between two is then rows, items or words, with no sign of mathematics.
-_MATHS_SIGN, _PROSE = re.compile(r"[\\^_=+<>]"), re.compile(r"\n\s*(?:\||[-*] |\d+\. )|\s[^\W\d]{2,}\s")
+_MATHS_SIGN = re.compile(r"[\\^_=+<>]")
+_PROSE = re.compile(r"\n\s*(?:\||[-*] |\d+\. )|\s[^\W\d]{2,}\s")
+_QUOTATION_MARK = re.compile(r"\n[ \t]*>")
 _UNKNOWN_TO_THE_LIBRARY = re.compile(r"(\\(?:begin|end))\{(?:aligned|gathered|gather\*?)\}")
 
-Formula = tuple[str, str, bool]  # as it was written, its LaTeX, and whether it stands on its own line
+
+class Formula(NamedTuple):
+    written: str  # with its delimiters
+    latex: str
+    is_block: bool
 
 
 def lift(text: str) -> tuple[str, list[Formula]]:
+    """Replace each formula outside code with a placeholder, and return the text with the formulas."""
     text = text.replace("\ue0f0", "")
     formulas: list[Formula] = []
     if "$" not in text and "\\(" not in text and "\\[" not in text:
         return text, formulas
 
-    def stand_in(match: re.Match[str]) -> str:
-        if match.lastgroup is None or _is_about_prices(match):
+    def placeholder(match: re.Match[str]) -> str:
+        delimiter = match.lastgroup
+        if delimiter is None or _is_about_prices(match):  # None is an escaped backslash or dollar
             return match[0]
-        latex = re.sub(r"\n[ \t]*>", "\n", match[match.lastgroup]) if match[0].count("\n>") else match[match.lastgroup]
-        formulas.append((match[0], latex, match.lastgroup in ("dollars", "brackets")))
+        latex = match[delimiter]
+        if "\n>" in match[0]:  # it spans lines of a quotation
+            latex = _QUOTATION_MARK.sub("\n", latex)
+        formulas.append(Formula(match[0], latex, is_block=delimiter in ("dollars", "brackets")))
         return f"\ue0f0{len(formulas) - 1}\ue0f1"
 
-    source, pieces, at = text.encode(), [], 0
+    pieces = [_FORMULA.sub(placeholder, prose) + code for prose, code in _prose_and_code(text)]
+    return "".join(pieces), formulas
+
+
+def as_written(text: str, formulas: list[Formula]) -> str:
+    """Put the formulas back as they were written."""
+    if not formulas:
+        return text
+    return PLACEHOLDER.sub(lambda match: _formula_of(match, formulas).written, text)
+
+
+def as_mathml(html: str, formulas: list[Formula]) -> str:
+    if not formulas:
+        return html
+    return PLACEHOLDER.sub(lambda match: _mathml(_formula_of(match, formulas)), html)
+
+
+def _prose_and_code(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each stretch of prose, with the code that follows it."""
+    source = text.encode()  # the parser counts in bytes
+    position = 0
     for event, span in pyromark.events_with_range(text):
-        if isinstance(event, dict) and ("Code" in event or "CodeBlock" in str(event.get("Start"))[:12]):
-            prose, code = source[at : span["start"]].decode(), source[span["start"] : span["end"]].decode()
-            pieces += [_FORMULA.sub(stand_in, prose), code]
-            at = span["end"]
-    return "".join([*pieces, _FORMULA.sub(stand_in, source[at:].decode())]), formulas
+        if _begins_code(event):
+            yield source[position : span["start"]].decode(), source[span["start"] : span["end"]].decode()
+            position = span["end"]
+    yield source[position:].decode(), ""
+
+
+def _begins_code(event: object) -> bool:
+    match event:
+        case {"Code": _} | {"Start": {"CodeBlock": _}}:
+            return True
+    return False
 
 
 def _is_about_prices(match: re.Match[str]) -> bool:
@@ -55,25 +94,19 @@ def _is_about_prices(match: re.Match[str]) -> bool:
     return bool(match["dollar"] and _PRICE.fullmatch(match["dollar"]))
 
 
-def as_written(text: str, formulas: list[Formula]) -> str:
-    return PLACEHOLDER.sub(lambda match: _nth(formulas, match)[0], text) if formulas else text
-
-
-def as_mathml(html: str, formulas: list[Formula]) -> str:
-    return PLACEHOLDER.sub(lambda match: _mathml(*_nth(formulas, match)), html) if formulas else html
-
-
-def _nth(formulas: list[Formula], match: re.Match[str]) -> Formula:
-    number = int(match[1][:9])  # a character reference can spell a placeholder too
-    return formulas[number] if number < len(formulas) else ("", "", False)
+def _formula_of(placeholder: re.Match[str], formulas: list[Formula]) -> Formula:
+    number = int(placeholder[1][:9])
+    if number >= len(formulas):  # a character reference can spell a placeholder too
+        return Formula("", "", is_block=False)
+    return formulas[number]
 
 
 @lru_cache(maxsize=512)
-def _mathml(written: str, latex: str, block: bool) -> str:
+def _mathml(formula: Formula) -> str:
     try:
-        known = _UNKNOWN_TO_THE_LIBRARY.sub(r"\1{align*}", latex)
-        tree = convert_to_element(known, display="block" if block else "inline")
+        latex = _UNKNOWN_TO_THE_LIBRARY.sub(r"\1{align*}", formula.latex)
+        tree = convert_to_element(latex, display="block" if formula.is_block else "inline")
         # The library's own text form would unescape `<`. It writes symbols as character references.
         return tostring(tree, encoding="unicode").replace("&amp;#x", "&#x")
     except Exception:  # it has a dozen kinds of its own, and RecursionError
-        return f"<code>{escape(written)}</code>"
+        return f"<code>{escape(formula.written)}</code>"

@@ -1,4 +1,4 @@
-"""A stored message as HTML. The page, the end of a stream and the staff's transcript share these templates."""
+"""A message as HTML. The page, the end of a stream and the staff's transcript share these templates."""
 
 import json
 from dataclasses import dataclass
@@ -9,58 +9,89 @@ from django.utils.safestring import SafeString, mark_safe
 from chat import wording
 from chat.rendering import markdown
 from chat.rendering.direction import direction
-from memory import parts
-from memory.models import Message, Status
-from memory.parts import Json, Part
+from chat.rendering.viewing import SeenMessage
+from memory import parts, tool_calls
+from memory.models import Status
+from memory.parts import Kind, Part
+from memory.values import Json
+
+_DRAWN_KINDS = (Kind.TEXT, Kind.REASONING, Kind.TOOL)
 
 
 @dataclass(frozen=True)
 class Branch:
+    """A message's place among its alternatives."""
+
     number: int
     count: int
-    previous: str
+    previous: str  # a key, or empty at the end
     next: str
 
 
-def part_html(index: int, part: Part, with_text: bool = True) -> SafeString:
-    """Without text, it is the shell that streamed blocks go into."""
-    context: Json = {"index": index, "part": part}
-    if parts.is_tool(part):
-        output = part.get("output")
-        context |= {"name": parts.tool_name(part), "arguments": _pretty(part["input"]), "output": _pretty(output)}
-        if part["type"] == parts.SEARCH_PART and isinstance(output, dict):
-            context["found"] = output.get("results")
-    elif "text" in part:
-        context["html"] = mark_safe(markdown.render(part["text"]) if with_text else "")
-        if part["type"] == "text":
-            return mark_safe(f'<div class="prose blocks" data-part="{index:d}">{context["html"]}</div>')
-    return mark_safe(render_to_string("chat/part.html", context).strip())
-
-
-def is_drawn(part: Part) -> bool:
-    return part["type"] != "step-start" and parts.is_visible(part)
-
-
-def view(message: Message, shown_parts: list[Part], alternatives: list[str] | None = None) -> Json:
-    """What chat/message.html needs."""
-    context: Json = {"message": message}
+def template_context(seen: SeenMessage, alternatives: list[str] | None = None) -> Json:
+    """Return the `view` that chat/message.html draws. `alternatives` are the keys of the message and its siblings."""
+    message = seen.message
+    context: Json = {"message": message, "text": seen.text}
     if alternatives:
-        at = alternatives.index(message.key)
-        context["branch"] = Branch(at + 1, len(alternatives), ["", *alternatives][at], [*alternatives, ""][at + 1])
-    text = parts.text_of(shown_parts)
+        context["branch"] = _branch(message.key, alternatives)
     if message.role == "user":
-        paragraphs = [(direction(paragraph), paragraph) for paragraph in text.split("\n\n")]
-        return context | {"text": text, "paragraphs": paragraphs, "files": [p for p in shown_parts if "url" in p]}
+        paragraphs = [(direction(paragraph), paragraph) for paragraph in seen.text.split("\n\n")]
+        return context | {"paragraphs": paragraphs, "files": parts.of_kind(seen.parts, Kind.FILE)}
     usage = message.metadata.get("usage", {})
     return context | {
-        "text": text,
-        "parts": [part_html(index, part) for index, part in enumerate(shown_parts) if is_drawn(part)],
+        "parts": [part_html(index, part) for index, part in seen.numbered_parts.items() if is_drawn(part)],
         "notice": wording.ending(message.status, message.metadata),
         "can_retry": message.status in (Status.FAILED, Status.INTERRUPTED),
         "usage": usage,
         "tokens": usage.get("inputTokens", 0) + usage.get("outputTokens", 0),
         "miss": wording.MISSES.get(message.metadata.get("cache", "")),
     }
+
+
+def is_drawn(part: Part) -> bool:
+    """Say whether a reply's part has any HTML."""
+    return parts.kind_of(part) in _DRAWN_KINDS and parts.is_visible(part)
+
+
+def part_html(index: int, part: Part, with_text: bool = True) -> SafeString:
+    """Draw one part of a reply. Without its text, it is the shell that streamed blocks go into."""
+    if parts.is_tool(part):
+        return _tool_call_html(index, part)
+    html = mark_safe(markdown.render(part["text"]) if with_text else "")
+    if parts.kind_of(part) is Kind.REASONING:
+        return _rendered("chat/reasoning.html", {"index": index, "html": html})
+    # No template, since this is on the way to every reply's first word.
+    return mark_safe(f'<div class="prose blocks" data-part="{index:d}">{html}</div>')
+
+
+def _tool_call_html(index: int, call: Part) -> SafeString:
+    output = call.get("output")
+    context = {
+        "index": index,
+        "part": call,
+        "name": tool_calls.name_of(call),
+        "arguments": _pretty(call["input"]),
+        "output": _pretty(output),
+    }
+    if call["type"] == parts.SEARCH_TYPE and isinstance(output, dict):
+        context["found"] = output.get("results")
+    return _rendered("chat/tool_call.html", context)
+
+
+def _branch(key: str, alternatives: list[str]) -> Branch:
+    position = alternatives.index(key)
+    is_first = position == 0
+    is_last = position == len(alternatives) - 1
+    return Branch(
+        number=position + 1,
+        count=len(alternatives),
+        previous="" if is_first else alternatives[position - 1],
+        next="" if is_last else alternatives[position + 1],
+    )
+
+
+def _rendered(template: str, context: Json) -> SafeString:
+    return mark_safe(render_to_string(template, context).strip())
 
 
 def _pretty(value: object) -> str:

@@ -4,59 +4,87 @@ import asyncio
 import time
 from dataclasses import dataclass
 
-from chat.agents import editing as agents
+from chat.agents import versions
 from chat.calls import summaries
-from chat.runtime import threads as runtime
-from memory import history, prompt, summary
-from memory.cache import Earlier
-from memory.models import Message, Mode, Window
+from chat.runtime import threads
+from memory import history, prompt, references, summary
+from memory.blocks import StoredMessage
+from memory.cache import PreviousRequest
+from memory.history import Past
+from memory.models import Message, Window
 from memory.parts import Part
-from memory.prompt import Prompt, Said, Static
+from memory.prompt import Preamble, Prefix, Prompt
 from memory.scope import Scope
 from memory.storage import writing
+from memory.summary import State
 from memory.window import Cut
 
-SUMMARY_PATIENCE = 1.8  # with the work around it, a turn waits under 2 s
+SUMMARY_WAIT_SECONDS = 1.8  # with the work around it, a turn waits under 2 s
+POLL_SECONDS = 0.03
+
+
+class SummaryOnItsWay(Exception):
+    """The window must be cut, and the summary for that cut is still being made."""
 
 
 @dataclass
 class Context:
-    static: Static
-    summary: str
-    history: list[Said]
-    question: Said
-    earlier: Earlier | None
+    prefix: Prefix
+    preamble: Preamble
+    history: list[StoredMessage]
+    question: StoredMessage
+    previous: PreviousRequest | None
     window_moves: int
 
+    def with_reply(self, so_far: list[Part]) -> list[StoredMessage]:
+        return [*self.history, self.question, StoredMessage("assistant", so_far)]
+
     def prompt(self, so_far: list[Part]) -> Prompt:
-        return prompt.build(self.static, self.summary, [*self.history, self.question, Said("assistant", so_far)])
+        return prompt.build(self.prefix, self.preamble, self.with_reply(so_far))
 
 
-def gather(scope: Scope, question: Message, patient: bool = False, new_chat: bool = False) -> Context | None:
-    """None if `patient`, and the summary for a cut that is due is still being made."""
-    static, has_no_past = agents.static_of(scope.agent), new_chat and scope.mode == Mode.SESSION
-    view = history.View() if has_no_past else history.look(scope, question.depth)
-    window = view.window
-    if patient and view.cut and summary.in_flight(window):
-        return None
-    summarised = scope.agent.memory_summary and scope.mode != Mode.NONE
-    # The log's row is made at once, so that a deletion always finds it.
-    unmade = scope.mode == Mode.USER and window.pk is None
-    if view.cut or unmade or summary.is_due(window) or (summarised and summary.is_missing(window)):
-        window = store_cut(scope, view.cut)
-    asked = Said("user", history.filled_in(scope, question.parts), question.header, question.depth)
-    return Context(static, window.summary if summarised else "", view.kept, asked, view.earlier, window.moves)
+def gather(scope: Scope, question: Message, *, may_wait: bool = False, is_new_chat: bool = False) -> Context:
+    """Read the context, and move the window if that is due. Raises SummaryOnItsWay if the caller `may_wait`."""
+    prefix = versions.record_prefix(scope.agent)
+    has_no_past = is_new_chat and scope.rules.history_is_the_chat
+    past = Past() if has_no_past else history.read(scope, question.depth)
+    window = past.window
+    if may_wait and past.cut and summary.state_of(window) is State.IN_FLIGHT:
+        raise SummaryOnItsWay
+    if _window_must_be_written(scope, past):
+        window = advance_window(scope, past.cut)
+    content = references.for_the_model(scope, question.parts)
+    return Context(
+        prefix=prefix,
+        preamble=Preamble(window.summary if scope.is_summarised else ""),
+        history=past.kept,
+        question=StoredMessage("user", content, question.header, question.depth),
+        previous=past.previous,
+        window_moves=window.moves,
+    )
 
 
-def store_cut(scope: Scope, cut: Cut | None) -> Window:
+def advance_window(scope: Scope, cut: Cut | None) -> Window:
+    """Store the cut and adopt its summary, or have one made."""
     with writing(scope.user.pk):
         window = summary.advance(scope, cut)
-        if scope.agent.memory_summary and summary.is_missing(window):
-            summaries.start(scope, summaries.of_what_was_cut)
+        if scope.is_summarised and summary.state_of(window) is State.MISSING:
+            summaries.start_for_what_was_cut(scope)
     return window
 
 
 async def wait_for_summary(scope: Scope) -> None:
-    deadline = time.monotonic() + SUMMARY_PATIENCE
-    while time.monotonic() < deadline and summary.in_flight(await runtime.database(scope.window)):  # noqa: ASYNC110
-        await asyncio.sleep(0.03)
+    deadline = time.monotonic() + SUMMARY_WAIT_SECONDS
+    while time.monotonic() < deadline:
+        window = await threads.query(scope.window)
+        if summary.state_of(window) is not State.IN_FLIGHT:
+            return
+        await asyncio.sleep(POLL_SECONDS)
+
+
+def _window_must_be_written(scope: Scope, past: Past) -> bool:
+    state = summary.state_of(past.window)
+    # The log's row is made at once, so that a deletion always finds it.
+    log_has_no_row = scope.rules.history_is_the_log and past.window.pk is None
+    lacks_summary = scope.is_summarised and state is State.MISSING
+    return past.cut is not None or state is State.DUE or lacks_summary or log_has_no_row

@@ -1,77 +1,154 @@
-"""A reply's row. It changes only by conditional update, since save() could bring a deleted one back."""
+"""A reply's row: its statuses, and every move between them.
+
+It changes only by conditional update, since save() could bring a deleted one back.
+"""
 
 import json
 import time
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from django.db import connection
 
-from chat.calls.draft import ReplyState
-from chat.runtime import events
-from memory import history, index, parts
-from memory.models import Chat, Message, Mode, Status
+from chat.runtime import topics
+from memory import index, log, tool_calls
+from memory.metadata import ReplyMetadata
+from memory.models import Chat, Message, Status, User
+from memory.models.fields import new_key
+from memory.parts import Part
+from memory.scope import Scope
 from memory.storage import writing
 
-STALE_SECONDS = 8
-_CHECKPOINT = f"""UPDATE {Message._meta.db_table} SET heartbeat = %s, revision = %s, metadata = %s, parts = %s
-    WHERE id = %s AND status = 'streaming' AND revision <= %s"""
+STALE_SECONDS = 8  # without a heartbeat for this long, a running reply's process has died
+
+# A reply begins as STREAMING. A status that is no key here is final.
+MOVES: dict[str, set[str]] = {
+    Status.STREAMING: {Status.AWAITING_APPROVAL, Status.COMPLETE, Status.STOPPED, Status.FAILED, Status.INTERRUPTED},
+    Status.AWAITING_APPROVAL: {Status.STREAMING, Status.COMPLETE, Status.STOPPED},
+}
+
+_CHECKPOINT = f"""
+    UPDATE {Message._meta.db_table} SET heartbeat = %s, revision = %s, metadata = %s, parts = %s
+    WHERE id = %s AND status = 'streaming' AND revision <= %s
+"""
+
+
+@dataclass(frozen=True)
+class ReplyState:
+    """A reply at one moment, whether it comes from its row, its run or its events."""
+
+    parts: list[Part]
+    status: str = Status.STREAMING
+    metadata: ReplyMetadata = field(default_factory=ReplyMetadata)
+    revision: int = 0  # the last published event that `parts` includes
+
+    @property
+    def is_streaming(self) -> bool:
+        return self.status == Status.STREAMING
 
 
 def state_of(reply: Message) -> ReplyState:
-    return ReplyState([] if reply.hidden else reply.parts, reply.status, reply.metadata, reply.revision)
-
-
-def checkpoint(states: dict[int, ReplyState]) -> list[int]:
-    """Save each with a heartbeat, and return those that were stopped or deleted meanwhile."""
-    now = time.time()
-    rows = [(now, s.revision, json.dumps(s.metadata), json.dumps(s.parts), pk, s.revision) for pk, s in states.items()]
-    with writing(), connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            cursor.execute("SET LOCAL lock_timeout = '200ms'")  # so as to give way in a deadlock with a bulk delete
-        cursor.executemany(_CHECKPOINT, rows)
-        if cursor.rowcount == len(rows):
-            return []
-        running = set(Message.objects.filter(pk__in=states, status=Status.STREAMING).values_list("pk", flat=True))
-    return [pk for pk in states if pk not in running]
-
-
-def finish(reply: Message, state: ReplyState) -> str | None:
-    """Store how the reply ended, and return its status; None if it was deleted. Callers hold `writing`."""
-    if connection.vendor == "postgresql":  # a plain DELETE locks the chat first too, so the two cannot deadlock
-        Chat.objects.select_for_update(no_key=True).filter(pk=reply.chat_id).exists()
-    row = Message.objects.filter(pk=reply.pk)
-    values = {"parts": state.parts, "metadata": state.metadata, "revision": state.revision, "heartbeat": time.time()}
-    if row.filter(status=reply.status).update(status=state.status, **values):
-        if state.status != Status.AWAITING_APPROVAL:
-            _remember(reply, state)
-        return state.status
-    # Someone ended it first, from its last checkpoint. Their verdict stands, but this text is whole.
-    ended = row.filter(status__in=(Status.STOPPED, Status.INTERRUPTED))
-    if ended.update(**values | {"parts": parts.closed(state.parts)}):
-        index.add_messages(reply.user, [(reply.pk, state.parts)])
-    return row.values_list("status", flat=True).first()
-
-
-def end(reply: Message, status: str, only_if_stale: bool = False) -> None:
-    """End an unfinished reply from outside, keeping its last checkpoint."""
-    with writing(reply.user_id):
-        for current in Message.objects.filter(pk=reply.pk, status=reply.status).select_related("chat__agent", "user"):
-            if not only_if_stale or is_stale(current):
-                finish(current, ReplyState(parts.closed(current.parts), status, current.metadata, current.revision + 1))
-                events.announce(events.reply_topic(reply.pk), {"reread": True})
-    with suppress(Message.DoesNotExist):
-        reply.refresh_from_db(fields=["status", "parts", "metadata", "revision"])
+    content = [] if reply.hidden else reply.parts
+    return ReplyState(content, reply.status, reply.metadata, reply.revision)
 
 
 def is_stale(reply: Message) -> bool:
     return reply.status == Status.STREAMING and reply.heartbeat < time.time() - STALE_SECONDS
 
 
-def _remember(reply: Message, state: ReplyState) -> None:
+def begin(user: User, chat: Chat, question: Message) -> Message:
+    """Store an empty, streaming reply. Callers hold `writing`."""
+    key = new_key()
+    return Message.objects.create(
+        chat=chat,
+        user=user,
+        parent=question,
+        depth=question.depth + 1,
+        key=key,
+        client_id=key,
+        role="assistant",
+        status=Status.STREAMING,
+        heartbeat=time.time(),
+    )
+
+
+def checkpoint(states: dict[int, ReplyState]) -> list[int]:
+    """Save running replies with a heartbeat, and return the ids of those that were stopped or deleted meanwhile."""
+    now = time.time()
+    updates = [
+        (now, state.revision, json.dumps(state.metadata), json.dumps(state.parts), pk, state.revision)
+        for pk, state in states.items()
+    ]
+    with writing(), connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute("SET LOCAL lock_timeout = '200ms'")  # so as to give way in a deadlock with a bulk delete
+        cursor.executemany(_CHECKPOINT, updates)
+        if cursor.rowcount == len(updates):
+            return []
+        still_streaming = Message.objects.filter(pk__in=states, status=Status.STREAMING)
+        going_on = set(still_streaming.values_list("pk", flat=True))
+    return [pk for pk in states if pk not in going_on]
+
+
+def record_decisions(reply: Message, decided: list[Part], goes_on: bool) -> None:
+    """Store a waiting reply's parts with the user's decisions in them. Callers hold `writing`."""
+    reply.parts = decided
+    reply.revision += 1
+    if goes_on:
+        _check_move(reply.status, Status.STREAMING)
+        reply.status = Status.STREAMING
+        reply.heartbeat = time.time()
+    row = Message.objects.filter(pk=reply.pk)
+    row.update(parts=reply.parts, revision=reply.revision, status=reply.status, heartbeat=reply.heartbeat)
+
+
+def finish(reply: Message, state: ReplyState) -> str | None:
+    """Store how the reply ended, and return the status that it has now, or None if it was deleted.
+
+    Callers hold `writing`.
+    """
+    _check_move(reply.status, state.status)
+    if connection.vendor == "postgresql":  # a plain DELETE locks the chat first too, so the two cannot deadlock
+        Chat.objects.select_for_update(no_key=True).filter(pk=reply.chat_id).exists()
+    row = Message.objects.filter(pk=reply.pk)
+    columns = {"metadata": state.metadata, "revision": state.revision, "heartbeat": time.time()}
+    if row.filter(status=reply.status).update(status=state.status, parts=state.parts, **columns):
+        if state.status != Status.AWAITING_APPROVAL:
+            _remember_turn(reply, state)
+        return state.status
+    # Someone ended it first, from its last checkpoint. Their status stands, but this text is whole.
+    ended_elsewhere = row.filter(status__in=(Status.STOPPED, Status.INTERRUPTED))
+    if ended_elsewhere.update(parts=tool_calls.close_all(state.parts), **columns):
+        index.add_messages(reply.user, [(reply.pk, state.parts)])
+    return row.values_list("status", flat=True).first()
+
+
+def end(reply: Message, status: str, only_if_stale: bool = False) -> None:
+    """End an unfinished reply from outside its run, keeping its last checkpoint, and refresh `reply` from its row."""
+    with writing(reply.user_id):
+        unchanged = Message.objects.filter(pk=reply.pk, status=reply.status)
+        stored = unchanged.select_related("chat__agent", "user").first()
+        if stored and (is_stale(stored) or not only_if_stale):
+            closed = tool_calls.close_all(stored.parts)
+            finish(stored, ReplyState(closed, status, stored.metadata, stored.revision + 1))
+            topics.reply(reply.pk).publish_on_commit({"reread": True})
+    with suppress(Message.DoesNotExist):
+        reply.refresh_from_db(fields=["status", "parts", "metadata", "revision"])
+
+
+def _check_move(status: str, next_status: str) -> None:
+    if next_status not in MOVES.get(status, ()):
+        raise ValueError(f"a reply cannot go from {status} to {next_status}")
+
+
+def _remember_turn(reply: Message, state: ReplyState) -> None:
+    """Make a finished turn searchable, and add it to the log if its agent has one."""
     chat = reply.chat
     if chat.temporary:
         return
-    question = reply.parent
-    index.add_messages(reply.user, [(reply.pk, state.parts), *([(question.pk, question.parts)] if question else [])])
-    if chat.agent.memory_mode == Mode.USER and chat.remembered:
-        history.join_log(reply)
+    turn = [(reply.pk, state.parts)]
+    if reply.parent:
+        turn.append((reply.parent.pk, reply.parent.parts))
+    index.add_messages(reply.user, turn)
+    if Scope(reply.user, chat.agent, chat).rules.history_is_the_log:
+        log.append_turn(reply)

@@ -2,75 +2,90 @@
 
 import asyncio
 import logging
+import time
 from typing import Protocol
 
-from chat.calls.draft import ReplyState
 from chat.replies import rows
-from chat.runtime import events, metrics
-from chat.runtime import threads as runtime
+from chat.replies.rows import ReplyState
+from chat.runtime import metrics, threads, topics
 from memory.models import Message, Status
 
 CHECKPOINT_SECONDS = 0.5
+MIN_BATCH_SECONDS = 0.05
+MAX_BATCH_SECONDS = 0.25
+LAST_SAVE_SECONDS = 5  # for the replies that a shutdown interrupts
+POLL_SECONDS = 0.05
 
 logger = logging.getLogger("rawi.replies")
 
 
-class Running(Protocol):
+class RunningReply(Protocol):
     def state(self) -> ReplyState: ...
 
     def cancel(self, status: str) -> None: ...
 
 
-here: dict[int, Running] = {}
+here: dict[int, RunningReply] = {}  # by the reply's id
 metrics.running_replies.set_function(lambda: len(here))
 
 
-def batch_interval() -> float:
-    """50 ms, and longer under load, since a batch costs the same however much text it holds."""
-    return min(0.25, 0.05 + len(here) / 1500)
+def batch_seconds() -> float:
+    """Say how long text is gathered into one event. It grows with the load, since an event's cost is fixed."""
+    return min(MAX_BATCH_SECONDS, MIN_BATCH_SECONDS + len(here) / 1500)
 
 
-def settle(reply: Message) -> Message:
-    """Mark the reply interrupted if its process has died."""
+def interrupt_if_dead(reply: Message) -> None:
+    """Mark a streaming reply as interrupted, in its row and in `reply`, if its process has died."""
     if rows.is_stale(reply) and reply.pk not in here:
         rows.end(reply, Status.INTERRUPTED, only_if_stale=True)
-    return reply
+
+
+def is_alive(reply: Message) -> bool:
+    """Say whether some process is writing this reply. One whose process has died is ended on the way."""
+    interrupt_if_dead(reply)
+    return reply.status == Status.STREAMING
 
 
 async def save_forever() -> None:
-    loop, failing = asyncio.get_running_loop(), False
+    was_failing = False
     while True:
-        began = loop.time()
-        if runs := dict(here):
+        next_round = time.monotonic() + CHECKPOINT_SECONDS
+        if here:
             try:
-                states = {pk: run.state() for pk, run in runs.items()}
-                for pk in await runtime.database(rows.checkpoint, states):
-                    runs[pk].cancel(Status.STOPPED)
-                failing = False
+                await _save_all()
+                was_failing = False
             except Exception:
-                if not failing:
+                if not was_failing:
                     logger.exception("cannot save running replies; they go on, and are saved when that is possible")
-                failing = True
-        await asyncio.sleep(max(0.05, began + CHECKPOINT_SECONDS - loop.time()))
+                was_failing = True
+        await asyncio.sleep(max(POLL_SECONDS, next_round - time.monotonic()))
 
 
 async def obey_stops() -> None:
-    with events.subscription(events.STOPS, backlog=10_000) as inbox:
+    with topics.STOPS.subscribe(backlog=10_000) as inbox:
         while True:
-            for event in await inbox.take(3600):
-                if run := here.get(event["reply"]):
+            for request in await inbox.take(3600):
+                if run := here.get(request["reply"]):
                     run.cancel(Status.STOPPED)
 
 
-async def drain(grace: float) -> None:
+async def drain(grace_seconds: float) -> None:
     """Give running replies time to finish, then save the rest as interrupted."""
-    await _emptied(grace)
+    await _wait_until_none_run(grace_seconds)
     for run in list(here.values()):
         run.cancel(Status.INTERRUPTED)
-    await _emptied(5)
+    await _wait_until_none_run(LAST_SAVE_SECONDS)
 
 
-async def _emptied(seconds: float) -> None:
-    for _ in range(round(seconds * 20)):
-        if here:
-            await asyncio.sleep(0.05)
+async def _save_all() -> None:
+    runs = dict(here)
+    states = {pk: run.state() for pk, run in runs.items()}
+    for ended_elsewhere in await threads.query(rows.checkpoint, states):
+        runs[ended_elsewhere].cancel(Status.STOPPED)
+
+
+async def _wait_until_none_run(seconds: float) -> None:
+    for _ in range(round(seconds / POLL_SECONDS)):
+        if not here:
+            return
+        await asyncio.sleep(POLL_SECONDS)

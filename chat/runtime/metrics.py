@@ -1,6 +1,8 @@
+"""What /metrics reports to Prometheus."""
+
 from prometheus_client import Counter, Gauge, Histogram
 
-from chat.runtime import threads as runtime
+from chat.runtime import tasks
 
 running_replies = Gauge("rawi_running_replies", "Replies that this process is writing")
 first_token = Histogram(
@@ -11,4 +13,4 @@ first_token = Histogram(
 tokens = Counter("rawi_tokens", "Tokens by kind; input includes those read from and written to the cache", ["kind"])
 calls = Counter("rawi_model_calls", "Model calls by outcome", ["outcome"])
 misses = Counter("rawi_cache_misses", "Calls that did not read the previous request back", ["cause"])
-Gauge("rawi_background_tasks", "Tasks that no request owns").set_function(lambda: len(runtime.tasks))
+Gauge("rawi_background_tasks", "Tasks that no request owns").set_function(lambda: len(tasks.running))

@@ -7,49 +7,49 @@ from collections.abc import Coroutine
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
 from django.http import parse_cookie
-from django.http.request import split_domain_port, validate_host
 from django.utils import translation
 
 from chat import errors, limits
 from chat.accounts.credentials import Credential
-from chat.conversations import chats, sending
-from chat.errors import OverLimit, Refusal, Unauthenticated
-from chat.runtime import events
-from chat.runtime import threads as runtime
+from chat.conversations import sending
+from chat.conversations.exchange import ReplyToFollow
+from chat.errors import InternalError, OverLimit, Refusal, Unauthenticated
+from chat.replies import stopping
+from chat.runtime import tasks, threads, topics
+from chat.socket import frames, origins
+from chat.socket.frames import Frame
 from chat.streams import stream
-from chat.streams.stream import Watch
-from chat.web import chat_request as requests
-from memory.models import Message, User
-from memory.parts import Json, clean
+from chat.web import bodies, chat_request
+from memory.models import User
+from memory.values import Json
 
-SIGNED_OUT = 4401
-QUICK_FRAME = 100_000
+SIGNED_OUT = 4401  # a close code
+SMALL_FRAME = 100_000  # characters; a larger one is read in a thread
 PING_SECONDS = 15
 
 logger = logging.getLogger("rawi.socket")
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 @dataclass
-class Request:
+class _Request:
     id: str
-    frame: Json
-    relay: "asyncio.Task[Any] | None" = None
-    watch: Watch | None = None
+    language: str
+    frame: Frame
+    given: Json  # the whole frame, until it has been read
+    may_be_slow: bool
+    followed: ReplyToFollow | None = None
+    relay: asyncio.Task[Any] | None = None
     aborted: bool = False
 
-    @property
-    def body(self) -> Json:
-        return dict(self.frame.get("body") or {})
-
-    @property
-    def language(self) -> str:
-        wanted = str(self.body.get("locale"))[:2] if isinstance(self.frame.get("body"), dict) else ""
-        return wanted if wanted in dict(settings.LANGUAGES) else settings.LANGUAGE_CODE
+    def stop_if_aborted(self) -> None:
+        """Stop the reply. An abort may come before the reply exists or after, so this is called at both."""
+        if self.aborted and self.followed:
+            tasks.spawn(threads.in_thread(stopping.stop_if_running, self.followed.reply))
 
 
 class ChatSocket(AsyncWebsocketConsumer):
@@ -58,144 +58,134 @@ class ChatSocket(AsyncWebsocketConsumer):
         await getattr(self, message["type"].replace(".", "_"))(message)
 
     async def connect(self) -> None:
-        self.requests: dict[str, Request] = {}
-        self.gone = False
+        self.requests: dict[str, _Request] = {}
+        self.is_closed = False
+        self.cookie = Credential()
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
         origin = headers.get("origin")
-        ours = origin is None or _is_own_origin(origin, headers.get("host", ""))
-        cookies = parse_cookie(headers.get("cookie", "")) if ours else {}
-        self.cookie = Credential(session_key=cookies.get(settings.SESSION_COOKIE_NAME, ""))
-        await (self.accept() if ours or origin in settings.CORS_ALLOWED_ORIGINS else self.close())
+        if origins.is_own(origin, headers.get("host", "")):
+            cookies = parse_cookie(headers.get("cookie", ""))
+            self.cookie = Credential(session_key=cookies.get(settings.SESSION_COOKIE_NAME, ""))
+            await self.accept()
+        elif origins.is_allowed_with_a_token(origin):
+            await self.accept()
+        else:
+            await self.close()
 
     async def disconnect(self, code: int) -> None:
-        self.gone = True
+        self.is_closed = True
         for request in self.requests.values():
             if request.relay:
                 request.relay.cancel()  # only the watching ends; the reply goes on
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        raw, request = text_data or bytes_data or "", Request("", {})
+        raw = text_data or bytes_data or ""
+        is_small = len(raw) < SMALL_FRAME
+        request_id = ""
+        language = settings.LANGUAGE_CODE
         try:
-            frame = requests.load_json(raw) if len(raw) < QUICK_FRAME else await runtime.slowly(requests.load_json, raw)
-            if not isinstance(frame, dict) or not isinstance(name := frame.get("requestId"), str) or len(name) > 200:
-                raise Refusal("A frame must be an object with a type and a requestId.", "bad_frame")
-            request = Request(clean(name), frame)
-            self._take(request, quick=len(raw) < QUICK_FRAME)
+            given = bodies.load_json(raw) if is_small else await threads.in_thread(bodies.load_json, raw)
+            request_id = frames.request_id(given)
+            language = frames.language(given)
+            if given.get("type") == "abort":
+                self._abort(request_id)
+            else:
+                may_be_slow = not is_small or '"file"' in json.dumps(given)
+                self._open(_Request(request_id, language, Frame.model_validate(given), given, may_be_slow))
         except Refusal as refusal:
-            await self._refuse(request, refusal)
+            await self._refuse(request_id, language, refusal)
 
-    def _take(self, request: Request, quick: bool) -> None:
-        kind = request.frame.get("type")
-        if kind == "abort":
-            if target := self.requests.get(request.id):
-                target.aborted = True
-                if target.watch:
-                    _stop(target.watch.reply)
-            return
-        if kind not in ("send", "resume", "watch"):
-            raise Refusal("A frame's type must be send, resume or abort.", "bad_frame")
-        if not all(isinstance(request.frame.get(name) or {}, dict) for name in ("body", "headers")):
-            raise Refusal("A frame's body and headers must be objects.", "bad_frame")
+    def _abort(self, request_id: str) -> None:
+        if request := self.requests.get(request_id):
+            request.aborted = True
+            request.stop_if_aborted()
+
+    def _open(self, request: _Request) -> None:
         if request.id in self.requests:
             raise Refusal("This requestId is still in use.", "bad_frame")
         if len(self.requests) >= limits.REQUESTS_PER_SOCKET:
-            raise OverLimit("This socket has too many requests open.", "too_many_requests", 1)
+            raise OverLimit("This socket has too many requests open.", "too_many_requests", retry_after=1)
         self.requests[request.id] = request
-        runtime.spawn(self._serve(request, quick))
+        tasks.spawn(self._serve(request))
 
-    async def _serve(self, request: Request, quick: bool) -> None:
+    async def _serve(self, request: _Request) -> None:
         try:
-            credential = self._credential(request.frame)
-            has_files = not quick or '"file"' in json.dumps(request.frame)
-            user, request.watch = await (runtime.slowly if has_files else runtime.database)(_begin, credential, request)
-            request.frame = {"type": request.frame["type"], "body": request.body}  # a history can be large
-            if request.watch and request.aborted:
-                _stop(request.watch.reply)
-            if self.gone:
-                return
-            request.relay = asyncio.current_task()
-            if request.frame["type"] == "watch":
-                await self._while_signed_in(credential, user, self._relay_news(request, user))
-            elif request.watch is None:
-                await self._send({"type": "no-active", "requestId": request.id})
-            else:
-                await self._while_signed_in(credential, user, self._relay_reply(request, request.watch))
+            await self._answer(request)
         except Refusal as refusal:
-            await self._refuse(request, refusal)
-        except runtime.OUTAGE:
-            await self._refuse(request, errors.database_unavailable())
+            await self._refuse(request.id, request.language, refusal)
+        except threads.DATABASE_OUTAGE:
+            await self._refuse(request.id, request.language, errors.database_unavailable())
         except Exception:
             logger.exception("socket request failed")
-            await self._refuse(request, Refusal("Something went wrong in Rawi.", "internal"))
+            await self._refuse(request.id, request.language, InternalError("Something went wrong in Rawi."))
         finally:
             del self.requests[request.id]
 
-    def _credential(self, frame: Json) -> Credential:
-        for name, value in (frame.get("headers") or {}).items():
-            if name.lower() == "authorization":
-                return Credential.from_header(str(value))
-        return self.cookie
+    async def _answer(self, request: _Request) -> None:
+        header = request.frame.authorization
+        credential = self.cookie if header is None else Credential.from_header(header)
+        off_the_loop = threads.in_thread if request.may_be_slow else threads.query
+        user, request.followed = await off_the_loop(_begin, credential, request)
+        request.given = {}  # a history can be large, and the request may stay open for long
+        request.stop_if_aborted()
+        if self.is_closed:
+            return
+        request.relay = asyncio.current_task()
+        if request.frame.type == "watch":
+            await self._while_signed_in(credential, user, self._relay_news(request, user))
+        elif request.followed:
+            await self._while_signed_in(credential, user, self._relay_reply(request, request.followed))
+        else:
+            await self._send({"type": "no-active", "requestId": request.id})
 
     async def _while_signed_in(self, credential: Credential, user: User, work: Coroutine[Any, Any, None]) -> None:
         try:
             await credential.guard(user, work)
         except Unauthenticated:
-            if len(self.requests) == 1 or credential is self.cookie:
-                asyncio.get_running_loop().call_later(0.05, runtime.spawn, self.close(SIGNED_OUT))
+            others_may_have_own_tokens = len(self.requests) > 1 and credential is not self.cookie
+            if not others_may_have_own_tokens:
+                # A moment later, so that the error frame goes first.
+                asyncio.get_running_loop().call_later(0.05, tasks.spawn, self.close(SIGNED_OUT))
             raise
 
-    async def _relay_reply(self, request: Request, watch: Watch) -> None:
+    async def _relay_reply(self, request: _Request, followed: ReplyToFollow) -> None:
         await self._send({"type": "start", "requestId": request.id})
+        html_language = request.language if request.frame.wants_html else ""
         sequence = 0
-        async with aclosing(
-            stream.chunks(watch, request.language if request.body.get("html") is True else "")
-        ) as batches:
+        async with aclosing(stream.chunks(followed, html_language)) as batches:
             async for batch in batches:
                 for chunk in batch:
                     await self._send({"type": "chunk", "requestId": request.id, "sequence": sequence, "chunk": chunk})
                     sequence += 1
         await self._send({"type": "end", "requestId": request.id})
 
-    async def _relay_news(self, request: Request, user: User) -> None:
-        """For Rawi's own pages: what changed in the user's chats, and a sign of life."""
-        with events.subscription(events.user_topic(user.pk)) as inbox:
-            news = [{"kind": "watching"}]
+    async def _relay_news(self, request: _Request, user: User) -> None:
+        """Tell one of Rawi's own pages what changes in the user's chats. An empty list is a sign of life."""
+        with topics.user(user.pk).subscribe() as inbox:
+            news: list[topics.News] = [{"kind": "watching"}]
             while True:
                 await self._send({"type": "news", "requestId": request.id, "news": news})
                 news = await inbox.take(PING_SECONDS)
 
-    async def _refuse(self, request: Request, refusal: Refusal) -> None:
-        with translation.override(request.language):
-            frame = {"type": "error", "requestId": request.id, "errorText": str(refusal), "code": refusal.code}
-        await self._send(frame | ({"retryAfter": refusal.retry_after} if refusal.retry_after else {}))
+    async def _refuse(self, request_id: str, language: str, refusal: Refusal) -> None:
+        with translation.override(language):
+            frame: Json = {"type": "error", "requestId": request_id, "errorText": str(refusal), "code": refusal.code}
+        if refusal.retry_after:
+            frame["retryAfter"] = refusal.retry_after
+        await self._send(frame)
 
     async def _send(self, frame: Json) -> None:
         await self.base_send({"type": "websocket.send", "text": _encode(frame)})
 
 
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-
-
-def _begin(credential: Credential, request: Request) -> tuple[User, Watch | None]:
-    frame, body = request.frame, request.body
+def _begin(credential: Credential, request: _Request) -> tuple[User, ReplyToFollow | None]:
+    """Do all of a request's blocking work, in one visit to a thread."""
+    frame = request.frame
     with translation.override(request.language):
         user = credential.user()
-        if frame["type"] == "watch":
+        if frame.type == "watch":
             return user, None
-        slug = requests.identifier(body.get("agent"), "body.agent")
-        if frame["type"] == "resume":
-            return user, sending.resume(user, slug, requests.identifier(frame.get("id"), "id"))
-        return user, sending.send(user, slug, requests.parse(frame, body))
-
-
-def _stop(reply: Message) -> None:
-    runtime.spawn(runtime.slowly(chats.stop_reply, Message(pk=reply.pk, user_id=reply.user_id, status="streaming")))
-
-
-def _is_own_origin(origin: str, host: str) -> bool:
-    try:
-        parts = urlsplit(origin)
-    except ValueError:
-        return False
-    name = split_domain_port(host)[0]
-    return origin == settings.RAWI_URL or (parts.netloc == host and validate_host(name, settings.ALLOWED_HOSTS))
+        slug = frame.agent_slug()
+        if frame.type == "resume":
+            return user, sending.resume(user, slug, frames.chat_id(request.given))
+        return user, sending.send(user, slug, chat_request.parse(request.given, frame.body))

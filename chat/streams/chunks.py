@@ -2,45 +2,44 @@
 
 from collections.abc import Iterator
 
-from chat.calls.draft import ReplyState
+from chat.replies.rows import ReplyState
+from memory import parts, tool_calls
 from memory.models import Status
-from memory.parts import Json, Part, is_tool, is_visible, tool_name
-
-_FINISH_REASONS: dict[str, str] = {Status.COMPLETE: "stop", Status.AWAITING_APPROVAL: "tool-calls"}
+from memory.parts import Kind, Part
+from memory.tool_calls import State
+from memory.values import Json
 
 
 class ChunkWriter:
-    def __init__(self, known: list[Part] | None = None) -> None:
-        """`known` is what the client already holds, when a reply goes on after an approval."""
-        self._told: dict[int, Part] = dict(enumerate(known or []))
+    def __init__(self, already_shown: list[Part] | None = None) -> None:
+        self._told: dict[int, Part] = dict(enumerate(already_shown or []))
         self._in_step = False
 
-    def changes(self, parts: list[Part]) -> Iterator[Json]:
-        for index, part in enumerate(parts):
+    def changes(self, current: list[Part]) -> Iterator[Json]:
+        """Yield the chunks that bring the client from what it was last told to `current`."""
+        for index, part in enumerate(current):
             before = self._told.get(index)
-            if part is before or not is_visible(part):
+            if part is before or not parts.is_visible(part):
                 continue
             self._told[index] = part
-            if is_tool(part):
-                yield from _tool_chunks(before, part)
-            elif "text" in part:
-                yield from _text_chunks(str(index), before, part)
-            elif part["type"] == "step-start" and before is None:
-                yield from self._end_step()
-                self._in_step = True
-                yield {"type": "start-step"}
+            match parts.kind_of(part):
+                case Kind.TEXT | Kind.REASONING:
+                    yield from _text_chunks(str(index), before, part)
+                case Kind.TOOL:
+                    yield from _tool_chunks(before, part)
+                case Kind.STEP_START if before is None:
+                    yield from self._end_step()
+                    self._in_step = True
+                    yield {"type": "start-step"}
 
     def ending(self, state: ReplyState, metadata: Json) -> Iterator[Json]:
         yield from self._end_step()
         if state.status in (Status.FAILED, Status.INTERRUPTED):
-            # A stream that merely ends counts as a success.
+            # The client takes a stream that merely ends for a success.
             yield {"type": "message-metadata", "messageMetadata": metadata}
             yield {"type": "error", "errorText": metadata.get("notice", state.status)}
-            return
-        reason = _FINISH_REASONS.get(state.status, "other")
-        if early := state.metadata.get("reason"):
-            reason = "content-filter" if early == "content-filter" else "length"
-        yield {"type": "finish", "finishReason": reason, "messageMetadata": metadata}
+        else:
+            yield {"type": "finish", "finishReason": _finish_reason(state), "messageMetadata": metadata}
 
     def _end_step(self) -> Iterator[Json]:
         if self._in_step:
@@ -48,30 +47,48 @@ class ChunkWriter:
             yield {"type": "finish-step"}
 
 
+def _finish_reason(state: ReplyState) -> str:
+    ended_early = state.metadata.get("reason")
+    if ended_early == "content-filter":
+        return "content-filter"
+    if ended_early:
+        return "length"
+    if state.status == Status.COMPLETE:
+        return "stop"
+    if state.status == Status.AWAITING_APPROVAL:
+        return "tool-calls"
+    return "other"
+
+
 def _text_chunks(part_id: str, before: Part | None, part: Part) -> Iterator[Json]:
     kind = part["type"]
     if before is None:
         yield {"type": f"{kind}-start", "id": part_id}
-    elif before.get("state") != "streaming":
+    elif before.get("state") != parts.STREAMING:
         return
-    if delta := part["text"][len(before["text"]) if before else 0 :]:
+    told_characters = len(before["text"]) if before else 0
+    if delta := part["text"][told_characters:]:
         yield {"type": f"{kind}-delta", "id": part_id, "delta": delta}
-    if part.get("state") != "streaming":
+    if part.get("state") != parts.STREAMING:
         yield {"type": f"{kind}-end", "id": part_id}
 
 
-def _tool_chunks(before: Part | None, part: Part) -> Iterator[Json]:
-    call, state = {"toolCallId": part["toolCallId"]}, part["state"]
-    ours = call | {"providerExecuted": True}  # or the client would try to run the tool itself
+def _tool_chunks(before: Part | None, call: Part) -> Iterator[Json]:
+    state = tool_calls.state_of(call)
+    identity = {"toolCallId": call["toolCallId"]}
+    run_by_rawi = identity | {"providerExecuted": True}  # or the client would try to run the tool itself
     if before is None:
-        yield {"type": "tool-input-available", **ours, "toolName": tool_name(part), "input": part["input"]}
+        name = tool_calls.name_of(call)
+        yield {"type": "tool-input-available", **run_by_rawi, "toolName": name, "input": call["input"]}
     elif before["state"] == state:
         return
-    if state == "approval-requested" or (state == "output-denied" and not (before and "approval" in before)):
-        yield {"type": "tool-approval-request", **call, "approvalId": part["approval"]["id"]}
-    if state == "output-available":
-        yield {"type": "tool-output-available", **ours, "output": part["output"]}
-    elif state == "output-error":
-        yield {"type": "tool-output-error", **ours, "errorText": part["errorText"]}
-    elif state == "output-denied":
-        yield {"type": "tool-output-denied", **call}
+    # The client refuses a denial of what it was never asked.
+    was_asked = before is not None and "approval" in before
+    if state is State.AWAITING_APPROVAL or (state is State.DENIED and not was_asked):
+        yield {"type": "tool-approval-request", **identity, "approvalId": call["approval"]["id"]}
+    if state is State.SUCCEEDED:
+        yield {"type": "tool-output-available", **run_by_rawi, "output": call["output"]}
+    elif state is State.FAILED:
+        yield {"type": "tool-output-error", **run_by_rawi, "errorText": call["errorText"]}
+    elif state is State.DENIED:
+        yield {"type": "tool-output-denied", **identity}

@@ -1,32 +1,37 @@
-"""Watching a reply, from any process and from any point. The socket, SSE and resume all use this."""
+"""Follows a reply, from any process and from any point. The socket, SSE and resume all use this."""
 
 import time
 from collections.abc import AsyncGenerator
 
-from chat.calls.draft import Replica, ReplyState
 from chat.replies import rows, running
-from chat.runtime import events
-from chat.runtime import threads as runtime
+from chat.replies.rows import ReplyState
+from chat.runtime import threads, topics
+from chat.streams.replica import Replica
 from memory.models import Message, Status
 
-STALL_SECONDS = 1.0
-GAP_SECONDS = 0.2
+SILENCE_SECONDS = 1.0  # without an event for this long, the row is read
+GAP_SECONDS = 0.2  # likewise while an event is missing
 
 
 async def follow(reply_id: int) -> AsyncGenerator[ReplyState]:
-    """The reply as it grows, and at least once a second. The last state is the stored one."""
-    with events.subscription(events.reply_topic(reply_id)) as inbox:
-        replica, read_at = Replica(await _read(reply_id)), time.monotonic()
+    """Yield the reply as it grows, and at least once a second. The last state is the stored one."""
+    # Subscribed before the first read, so that nothing falls between the two.
+    with topics.reply(reply_id).subscribe() as inbox:
+        replica = Replica(await _read(reply_id))
+        read_at = time.monotonic()
         while True:
             yield replica.state
-            if replica.state.status != Status.STREAMING:
+            if not replica.state.is_streaming:
                 return
-            arrived = await inbox.take(GAP_SECONDS if replica.has_gap else STALL_SECONDS)
-            for event in arrived:
-                if "revision" in event:
+            events = await inbox.take(GAP_SECONDS if replica.has_gap else SILENCE_SECONDS)
+            changed_elsewhere = False
+            for event in events:
+                if "reread" in event:
+                    changed_elsewhere = True
+                else:
                     replica.receive(event)
-            told = any("reread" in event for event in arrived)
-            if told or not arrived or (replica.has_gap and time.monotonic() - read_at > GAP_SECONDS):
+            gap_has_lasted = replica.has_gap and time.monotonic() - read_at > GAP_SECONDS
+            if changed_elsewhere or gap_has_lasted or not events:
                 replica.reread(await _read(reply_id))
                 read_at = time.monotonic()
 
@@ -34,9 +39,12 @@ async def follow(reply_id: int) -> AsyncGenerator[ReplyState]:
 async def _read(reply_id: int) -> ReplyState:
     if run := running.here.get(reply_id):  # fresher than its row, and costs no query
         return run.state()
-    return await runtime.persistently(_stored, reply_id)
+    return await threads.query_retrying(_stored, reply_id)
 
 
 def _stored(reply_id: int) -> ReplyState:
     reply = Message.objects.filter(pk=reply_id).first()
-    return rows.state_of(running.settle(reply)) if reply else ReplyState([], Status.STOPPED)
+    if reply is None:  # its chat was deleted
+        return ReplyState([], Status.STOPPED)
+    running.interrupt_if_dead(reply)
+    return rows.state_of(reply)

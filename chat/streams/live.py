@@ -1,82 +1,93 @@
-"""The `data-html` payloads of one viewer's stream: changes while a reply runs, and the whole message at its end."""
+"""The HTML of one viewer's stream: changes while a reply runs, and the whole message at its end."""
 
 import time
+from collections.abc import Iterator
 from contextlib import nullcontext
-from copy import copy
 
 from django.template.loader import render_to_string
 from django.utils import translation
 
-from chat.calls.draft import ReplyState
 from chat.rendering import messages
 from chat.rendering.growing import GrowingMarkdown
-from chat.runtime import threads as runtime
-from memory.models import Message, Status
-from memory.parts import Json, Part
+from chat.rendering.viewing import SeenMessage
+from chat.runtime import threads
+from memory import parts
+from memory.parts import Part
+from memory.values import Json
 
-QUICK_CHARACTERS = 3000
-REST_FACTOR = 8
+QUICK_CHARACTERS = 3000  # less than this is drawn on the event loop
+REST_FACTOR = 8  # after slow drawing, a rest of this many times as long
+MAX_REST_SECONDS = 2
 CHARACTERS_A_SECOND = 50_000  # the browser parses a whole block again at each change to it
+_MARKS_OF_LABELS = ("```", "~~~", "![", "    ")  # code has a Copy button, and an image a label
 
 
-class LiveReply:
+class LiveHtml:
     def __init__(self, language: str) -> None:
         self._language = language
         self._drawn: dict[int, Part] = {}
         self._markdown: dict[int, GrowingMarkdown] = {}
-        self._rest_until = self._last_cost = 0.0
+        self._rest_until = 0.0
+        self._last_drawing_seconds = 0.0
 
-    async def update(self, reply: Message, state: ReplyState) -> Json | None:
-        ended = state.status != Status.STREAMING
-        if not ended and time.monotonic() < self._rest_until:
-            return None
-        draw = self._whole if ended else self._changes
-        texts = self._texts_to_draw(state, ended)
-        size = sum(map(len, texts))
-        if size < QUICK_CHARACTERS and not any("```" in text for text in texts):  # a lexer is imported when first used
-            return draw(reply, state)
-        # A long block costs more each time, so it is drawn off the loop and less often.
+    async def changes(self, current: list[Part]) -> list[Json]:
+        """Draw what has changed. A long block costs more each time, so it is drawn off the loop and less often."""
+        if time.monotonic() < self._rest_until:
+            return []
+        texts = [self._text_to_draw(index, part) for index, part in self._changed(current) if parts.is_prose(part)]
+        if _is_quick(texts):
+            return self._draw_changes(current)
         began = time.monotonic()
-        update = await runtime.slowly(draw, reply, state)
-        cost = time.monotonic() - began
-        steady_cost, self._last_cost = min(cost, self._last_cost), cost  # one slow import is no reason to rest
-        self._rest_until = time.monotonic() + min(2, max(REST_FACTOR * steady_cost, size / CHARACTERS_A_SECOND))
-        return update
+        changes = await threads.in_thread(self._draw_changes, current)
+        self._rest(drawing_seconds=time.monotonic() - began, characters=sum(map(len, texts)))
+        return changes
 
-    def _texts_to_draw(self, state: ReplyState, ended: bool) -> list[str]:
-        texts = []
-        for index, part in enumerate(state.parts):
-            if "text" in part and (ended or part is not self._drawn.get(index)):
-                known = None if ended else self._markdown.get(index)
-                texts.append(known.unsettled(part["text"]) if known else part["text"])
-        return texts
+    async def whole(self, seen: SeenMessage) -> str:
+        texts = [part["text"] for part in seen.parts if parts.is_prose(part)]
+        if _is_quick(texts):
+            return self._draw_whole(seen)
+        return await threads.in_thread(self._draw_whole, seen)
 
-    def _changes(self, reply: Message, state: ReplyState) -> Json | None:
+    def _rest(self, drawing_seconds: float, characters: int) -> None:
+        steady_seconds = min(drawing_seconds, self._last_drawing_seconds)  # one slow import is no reason to rest
+        self._last_drawing_seconds = drawing_seconds
+        for_the_server = REST_FACTOR * steady_seconds
+        for_the_browser = characters / CHARACTERS_A_SECOND
+        self._rest_until = time.monotonic() + min(MAX_REST_SECONDS, max(for_the_server, for_the_browser))
+
+    def _changed(self, current: list[Part]) -> Iterator[tuple[int, Part]]:
+        for index, part in enumerate(current):
+            if part is not self._drawn.get(index) and messages.is_drawn(part):
+                yield index, part
+
+    def _text_to_draw(self, index: int, part: Part) -> str:
+        growing = self._markdown.get(index)
+        return growing.unsettled(part["text"]) if growing else part["text"]
+
+    def _draw_changes(self, current: list[Part]) -> list[Json]:
         changes: list[Json] = []
-        for index, part in enumerate(state.parts):
-            before = self._drawn.get(index)
-            if part is before or not messages.is_drawn(part):
-                continue
+        for index, part in self._changed(current):
+            needs_shell = index not in self._drawn or parts.is_tool(part)
             self._drawn[index] = part
-            with self._translated(before is None or "text" not in part or _has_labels(part["text"])):
-                if before is None or "text" not in part:
+            # Switching language costs more than drawing a paragraph does.
+            needs_language = needs_shell or any(mark in part["text"] for mark in _MARKS_OF_LABELS)
+            with translation.override(self._language) if needs_language else nullcontext():
+                if needs_shell:
                     changes.append({"part": index, "shell": messages.part_html(index, part, with_text=False)})
-                if "text" in part:
-                    growing = self._markdown.setdefault(index, GrowingMarkdown())
-                    done = part.get("state") != "streaming"
-                    changes += [{"part": index, **change} for change in growing.changes(part["text"], done)]
-        return {"changes": changes} if changes else None
+                if parts.is_prose(part):
+                    changes += self._draw_text(index, part)
+        return changes
 
-    def _whole(self, reply: Message, state: ReplyState) -> Json:
-        final = copy(reply)
-        final.status, final.metadata = state.status, state.metadata
+    def _draw_text(self, index: int, part: Part) -> list[Json]:
+        growing = self._markdown.setdefault(index, GrowingMarkdown())
+        done = part.get("state") != parts.STREAMING
+        return [{"part": index, **change} for change in growing.changes(part["text"], done)]
+
+    def _draw_whole(self, seen: SeenMessage) -> str:
         with translation.override(self._language):
-            return {"message": render_to_string("chat/message.html", {"view": messages.view(final, state.parts)})}
-
-    def _translated(self, needed: bool) -> "translation.override | nullcontext[None]":
-        """Switching language costs more than drawing a paragraph does."""
-        return translation.override(self._language) if needed else nullcontext()
+            return render_to_string("chat/message.html", {"view": messages.template_context(seen)})
 
 
-def _has_labels(text: str) -> bool:
-    return any(mark in text for mark in ("```", "~~~", "![", "    "))
+def _is_quick(texts: list[str]) -> bool:
+    has_code = any("```" in text for text in texts)  # its lexer is imported when first used
+    return sum(map(len, texts)) < QUICK_CHARACTERS and not has_code

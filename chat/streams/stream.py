@@ -2,74 +2,79 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import replace
 
-from chat import wording
-from chat.calls.draft import ReplyState
-from chat.runtime import threads as runtime
+from chat.conversations.exchange import ReplyToFollow
+from chat.rendering import viewing
+from chat.rendering.viewing import SeenMessage
+from chat.replies.rows import ReplyState
+from chat.runtime import threads
 from chat.streams.chunks import ChunkWriter
 from chat.streams.follow import follow
-from chat.streams.live import LiveReply
-from memory import parts, search
-from memory.models import Message, Status
-from memory.parts import SEARCH_PART, Json, Part
-from memory.scope import Scope
+from chat.streams.live import LiveHtml
+from memory import references
+from memory.parts import Part
+from memory.values import Json
 
 
-@dataclass(frozen=True)
-class Watch:
-    scope: Scope
-    reply: Message
-    known: list[Part] | None = None  # what the client already holds of it
-
-
-def metadata(message: Message, state: ReplyState | None = None) -> Json:
-    status, stored = (state.status, state.metadata) if state else (message.status, message.metadata)
-    common = {"key": message.key, "createdAt": message.created_at.isoformat()}
-    if message.role == "user":
-        return common
-    notice = wording.ending(status, stored)
-    shown = {key: stored[key] for key in ("cache", "usage", "reason", "savedUsd") if key in stored}
-    return {"status": status, **shown, **({"notice": notice} if notice else {}), **common}
-
-
-def ui_message(scope: Scope, message: Message) -> Json:
-    shown = [] if message.hidden else parts.public(search.expanded(scope, message.parts))
-    return {"id": message.client_id, "role": message.role, "metadata": metadata(message), "parts": shown}
-
-
-async def chunks(watch: Watch, html_language: str = "") -> AsyncGenerator[list[Json]]:
-    """Batches of chunks. An empty batch means that a second has passed in silence."""
-    reply, writer, live = watch.reply, ChunkWriter(watch.known), LiveReply(html_language) if html_language else None
-    chat_id = {"chatId": reply.chat.session_id}
-    yield [{"type": "start", "messageId": reply.client_id, "messageMetadata": metadata(reply) | chat_id}]
-    async with aclosing(_states(watch)) as states:
+async def chunks(followed: ReplyToFollow, html_language: str = "") -> AsyncGenerator[list[Json]]:
+    """Yield batches of chunks, with live HTML if a language is given. An empty batch is a second of silence."""
+    reply = followed.reply
+    writer = ChunkWriter(followed.already_shown)
+    live = LiveHtml(html_language) if html_language else None
+    metadata = viewing.ui_metadata(reply) | _chat_id(followed)
+    yield [{"type": "start", "messageId": reply.client_id, "messageMetadata": metadata}]
+    async with aclosing(_states(followed)) as states:
         async for state in states:
             batch = list(writer.changes(state.parts))
-            if live and (update := await live.update(reply, state)):
-                batch.append({"type": "data-html", "transient": True, "data": update})
-            if state.status != Status.STREAMING:
-                batch += writer.ending(state, metadata(reply, state))
+            if state.is_streaming:
+                if live and (changes := await live.changes(state.parts)):
+                    batch.append(_html_chunk({"changes": changes}))
+            else:
+                seen = _seen_at_its_end(followed, state)
+                if live:
+                    batch.append(_html_chunk({"message": await live.whole(seen)}))
+                batch += writer.ending(state, viewing.ui_metadata(seen.message))
             yield batch
 
 
-async def finished(watch: Watch) -> Json:
-    async with aclosing(_states(watch)) as states:
+async def finished(followed: ReplyToFollow) -> Json:
+    """Wait for the reply's end, and return it whole."""
+    async with aclosing(_states(followed)) as states:
         async for state in states:
             last = state
-    reply = watch.reply
-    details = metadata(reply, last) | {"chatId": reply.chat.session_id}
-    return {"id": reply.client_id, "role": reply.role, "metadata": details, "parts": parts.public(last.parts)}
+    message = _seen_at_its_end(followed, last).as_ui_message()
+    message["metadata"] |= _chat_id(followed)
+    return message
 
 
-async def _states(watch: Watch) -> AsyncGenerator[ReplyState]:
-    """As `follow`, with what each search found filled in."""
-    found: dict[str, Part] = {}
-    async with aclosing(follow(watch.reply.pk)) as states:
+def _chat_id(followed: ReplyToFollow) -> Json:
+    return {"chatId": followed.reply.chat.session_id}
+
+
+def _html_chunk(data: Json) -> Json:
+    return {"type": "data-html", "transient": True, "data": data}
+
+
+def _seen_at_its_end(followed: ReplyToFollow, state: ReplyState) -> SeenMessage:
+    """Return the ended reply. This makes no query, since `_states` has filled in its searches."""
+    ended = copy(followed.reply)  # the original belongs to its run
+    ended.status = state.status
+    ended.metadata = state.metadata
+    ended.parts = state.parts
+    return viewing.as_seen(followed.scope, ended)
+
+
+async def _states(followed: ReplyToFollow) -> AsyncGenerator[ReplyState]:
+    """Follow the reply, with the results of each search read once and filled in."""
+    searches: dict[str, Part] = {}  # by their calls' ids
+    async with aclosing(follow(followed.reply.pk)) as states:
         async for state in states:
-            searches = [part for part in state.parts if part["type"] == SEARCH_PART and "output" in part]
-            if new := [part for part in searches if part["toolCallId"] not in found]:
-                found |= {
-                    part["toolCallId"]: part for part in await runtime.database(search.expanded, watch.scope, new)
-                }
-            yield replace(state, parts=[found.get(p.get("toolCallId", ""), p) for p in state.parts]) if found else state
+            finished_searches = filter(references.is_finished_search, state.parts)
+            if unread := [search for search in finished_searches if search["toolCallId"] not in searches]:
+                filled = await threads.query(references.with_search_results, followed.scope, unread)
+                searches |= {search["toolCallId"]: search for search in filled}
+            if searches:
+                state = replace(state, parts=[searches.get(part.get("toolCallId", ""), part) for part in state.parts])
+            yield state

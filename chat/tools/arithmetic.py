@@ -81,6 +81,12 @@ def _value(node: ast.expr) -> Number:
             raise ToolError(f"Use only numbers, + - * / // % **, pi, e and {', '.join(FUNCTIONS)}.")
     if isinstance(result, complex):
         raise ValueError
-    if result.bit_length() > MAX_BITS if isinstance(result, int) else not math.isfinite(result):
+    if _is_too_large(result):
         raise OverflowError
     return result
+
+
+def _is_too_large(number: Number) -> bool:
+    if isinstance(number, int):
+        return number.bit_length() > MAX_BITS
+    return not math.isfinite(number)

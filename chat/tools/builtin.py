@@ -1,3 +1,5 @@
+"""The tools that Rawi ships. Each docstring is what the model is told, so changing one makes new agent versions."""
+
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -5,7 +7,7 @@ from chat import limits
 from chat.tools import Caller, ToolError, arithmetic, tool
 from chat.zones import is_time_zone
 from memory import search
-from memory.parts import Json
+from memory.values import Json
 
 SEARCH_RESULTS = 8
 

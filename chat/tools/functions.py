@@ -8,14 +8,19 @@ from concurrent.futures import Future
 from typing import Annotated, Any, TypeVar, get_type_hints, overload
 
 from django.db import connections
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
 
 from chat.tools import registry
 from chat.tools.registry import Caller, Tool, ToolError
-from memory.parts import Json, canonical
+from memory.values import Json, canonical
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 THREADS_PER_TOOL = 64
+# So that a parameter may be called `json` or `schema` without shadowing pydantic's own names.
+_FIELD_PREFIX = "p_"
 
 
 @overload
@@ -35,34 +40,18 @@ def tool(function: F | None = None, /, *, name: str = "") -> F | Callable[[F], F
 
 
 def _make(function: Callable[..., Any], name: str) -> Tool:
-    from pydantic import ConfigDict, Field, ValidationError, create_model
-    from pydantic.fields import FieldInfo
-    from pydantic_core import to_jsonable_python
-
-    hints, parameters = get_type_hints(function, include_extras=True), inspect.signature(function).parameters
+    hints = get_type_hints(function, include_extras=True)
+    parameters = inspect.signature(function).parameters
     if untyped := [key for key in parameters if key not in hints]:
         raise TypeError(f"the tool {name} needs a type for its parameter {untyped[0]}")
     from_rawi = [key for key in parameters if hints[key] is Caller]
-
-    def field(hint: Any, given: inspect.Parameter) -> Any:
-        if isinstance(given.default, FieldInfo):
-            return Annotated[hint, given.default, Field(alias=given.name)]
-        return hint, Field(... if given.default is given.empty else given.default, alias=given.name)
-
-    # Aliased, so that a parameter may be called `json` or `schema` without shadowing the model's own names.
-    fields: dict[str, Any] = {
-        f"p_{key}": field(hints[key], given) for key, given in parameters.items() if key not in from_rawi
-    }
-    model = create_model(name, __config__=ConfigDict(extra="ignore"), **fields)
+    from_the_model = [parameter for key, parameter in parameters.items() if key not in from_rawi]
+    fields = {_FIELD_PREFIX + parameter.name: _field(parameter, hints[parameter.name]) for parameter in from_the_model}
+    arguments_model = create_model(name, __config__=ConfigDict(extra="ignore"), **fields)
     slots = threading.BoundedSemaphore(THREADS_PER_TOOL)
 
     async def run(caller: Caller, arguments: Json) -> Any:
-        try:
-            values = {key.removeprefix("p_"): value for key, value in model.model_validate(arguments)}
-        except ValidationError as error:
-            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-            raise ToolError(f"Bad arguments. {'; '.join(faults)}") from error
-        values |= dict.fromkeys(from_rawi, caller)
+        values = _checked(arguments_model, arguments) | dict.fromkeys(from_rawi, caller)
         if inspect.iscoroutinefunction(function):
             result = await function(**values)
         else:
@@ -70,14 +59,42 @@ def _make(function: Callable[..., Any], name: str) -> Tool:
         # Cleaned first, because pydantic cannot encode a lone surrogate.
         return to_jsonable_python(canonical(result), fallback=str)
 
-    schema = model.model_json_schema()
+    return Tool(name, inspect.getdoc(function) or "", _schema(arguments_model), run)
+
+
+def _field(parameter: inspect.Parameter, hint: Any) -> Any:
+    if isinstance(parameter.default, FieldInfo):
+        return Annotated[hint, parameter.default, Field(alias=parameter.name)]
+    if parameter.default is parameter.empty:
+        return hint, Field(alias=parameter.name)
+    return hint, Field(parameter.default, alias=parameter.name)
+
+
+def _schema(arguments_model: type[BaseModel]) -> Json:
+    """Return the JSON schema without pydantic's titles, which would only cost tokens."""
+    schema = arguments_model.model_json_schema()
     for titled in (schema, *schema["properties"].values()):
         titled.pop("title", None)
-    return Tool(name, inspect.getdoc(function) or "", schema, run)
+    return schema
+
+
+def _checked(arguments_model: type[BaseModel], arguments: Json) -> dict[str, Any]:
+    try:
+        checked = arguments_model.model_validate(arguments)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            place = ".".join(map(str, fault["loc"]))
+            faults.append(f"{place}: {fault['msg']}")
+        raise ToolError(f"Bad arguments. {'; '.join(faults)}") from error
+    return {key.removeprefix(_FIELD_PREFIX): value for key, value in checked}
 
 
 async def _in_own_thread(work: Callable[[], Any], slots: threading.BoundedSemaphore) -> Any:
-    """A thread cannot be killed, so a hung one is abandoned. With no shared pool, it holds up only its own tool."""
+    """Run a synchronous tool in a new thread.
+
+    A thread cannot be killed, so a hung one is abandoned. With no shared pool, it holds up only its own tool.
+    """
     if not slots.acquire(blocking=False):
         raise ToolError("The tool is busy with too many other calls.")
     outcome: Future[Any] = Future()
@@ -87,8 +104,10 @@ async def _in_own_thread(work: Callable[[], Any], slots: threading.BoundedSemaph
         try:
             outcome.set_result(work())
         except BaseException as error:
-            exits = not isinstance(error, Exception) or isinstance(error, StopIteration)
-            outcome.set_exception(RuntimeError(type(error).__name__) if exits else error)
+            # SystemExit would end the event loop, and a future cannot carry StopIteration.
+            if isinstance(error, StopIteration) or not isinstance(error, Exception):
+                error = RuntimeError(type(error).__name__)
+            outcome.set_exception(error)
         finally:
             connections.close_all()
             slots.release()

@@ -14,22 +14,26 @@ from typing import Any
 
 from django.conf import settings
 
-from chat.runtime import threads as runtime
+from chat.runtime import threads
 from chat.tools import registry
 from chat.tools.registry import Caller, Tool, ToolError
-from memory.parts import Json
+from memory.values import Json
 
 CONNECT_SECONDS = 60
 CHECK_SECONDS = 30
-RECONNECT_PATIENCE = 10
+RECONNECT_SECONDS = 10  # how long a call waits for a server that is down
+FIRST_LISTING_SECONDS = 5
+FIRST_PAUSE_SECONDS = 0.2
+LOGGED_PAUSE_SECONDS = 5  # past this, a server has been down for a while, and the log says so already
 
 logger = logging.getLogger("rawi.mcp")
 
 
 @cache
 def servers() -> dict[str, "Server"]:
-    """Raises ValueError, with what to change."""
-    if not (path := settings.RAWI_MCP_CONFIG):
+    """Read the configured servers, by name. Raises ValueError, with what to change."""
+    path = settings.RAWI_MCP_CONFIG
+    if not path:
         return {}
     try:
         listed = json.loads(Path(path).expanduser().read_bytes())["mcpServers"]
@@ -47,38 +51,41 @@ def servers() -> dict[str, "Server"]:
 
 
 def may_offer(tool_name: str) -> bool:
-    """Whether the name could belong to a server that has not listed its tools yet."""
+    """Say whether the name could belong to a server that has not listed its tools yet."""
     return any(tool_name.startswith(f"{name}_") and name not in registry.remote for name in servers())
 
 
-async def first_listings(patience: float = 5) -> None:
-    """After a start, give the servers a moment to list their tools."""
+async def first_listings() -> None:
+    """Give the servers a moment to list their tools, if Rawi has only just started."""
     if pending := [server.tried.wait() for server in servers().values() if not server.tried.is_set()]:
         with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*pending), patience)
+            await asyncio.wait_for(asyncio.gather(*pending), FIRST_LISTING_SECONDS)
 
 
 class Server:
     def __init__(self, name: str, entry: Json) -> None:
-        self.name, self.entry = name, entry
+        self.name = name
+        self.entry = entry
         self.client: Any = None
-        self.tried, self._up, self._suspect = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.tried = asyncio.Event()  # the first attempt to connect has ended, well or badly
+        self._up = asyncio.Event()
+        self._suspect = asyncio.Event()  # a call had trouble, so the server is checked now
 
     async def stay_connected(self) -> None:
-        await runtime.slowly(import_module, "mcp.client")
-        pause = 0.2
+        await threads.in_thread(import_module, "mcp.client")
+        pause = FIRST_PAUSE_SECONDS
         while True:
             try:
                 async with AsyncExitStack() as stack, asyncio.timeout(CONNECT_SECONDS) as connecting:
                     self.client = await self._connect(stack)
                     await self._list_tools()
                     connecting.reschedule(None)
-                    pause = 0.2
+                    pause = FIRST_PAUSE_SECONDS
                     await self._watch()
             except Exception as error:
                 while isinstance(error, ExceptionGroup):
                     error = error.exceptions[0]
-                if pause < 5:
+                if pause < LOGGED_PAUSE_SECONDS:
                     logger.warning("MCP server %s is not answering (%s); reconnecting", self.name, type(error).__name__)
             self.tried.set()
             self._suspect.clear()
@@ -92,18 +99,20 @@ class Server:
         from mcp.client.stdio import stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
-        entry, transport = self.entry, None
+        entry = self.entry
         if entry.get("command"):
             # The SDK passes on a few harmless variables, such as PATH. Rawi's keys are not among them.
             parameters = StdioServerParameters(
                 command=entry["command"],
                 args=entry.get("args", []),
-                env=_filled(entry.get("env")),
+                env=_with_variables(entry.get("env")),
                 cwd=entry.get("cwd"),
             )
             transport = stdio_client(parameters, subprocess.DEVNULL)  # type: ignore[arg-type]
         else:
-            http = httpx2.AsyncClient(headers=_filled(entry.get("headers")), timeout=httpx2.Timeout(30, read=None))
+            http = httpx2.AsyncClient(
+                headers=_with_variables(entry.get("headers")), timeout=httpx2.Timeout(30, read=None)
+            )
             transport = streamable_http_client(entry["url"], http_client=await stack.enter_async_context(http))
         return await stack.enter_async_context(Client(transport, cache=None))
 
@@ -121,13 +130,16 @@ class Server:
             self._up.clear()
 
     async def _list_tools(self) -> None:
-        found, cursor = {}, None
+        found = {}
+        cursor = None
         while True:
             page = await self.client.list_tools(cursor=cursor)
             for listed in page.tools:
-                name, run = f"{self.name}_{listed.name}", partial(self._call, listed.name)
+                name = f"{self.name}_{listed.name}"
+                run = partial(self._call, listed.name)
                 found[name] = Tool(name, listed.description or "", listed.input_schema, run)
-            if not (cursor := page.next_cursor):
+            cursor = page.next_cursor
+            if not cursor:
                 break
         registry.remote[self.name] = found
 
@@ -137,7 +149,7 @@ class Server:
         if not self._up.is_set():
             self._suspect.set()
             try:
-                await asyncio.wait_for(self._up.wait(), RECONNECT_PATIENCE)
+                await asyncio.wait_for(self._up.wait(), RECONNECT_SECONDS)
             except TimeoutError:
                 raise ToolError("The tool's server is not reachable right now.") from None
         who = {"id": caller.user_id, "username": caller.username, "tier": caller.tier}
@@ -157,12 +169,14 @@ class Server:
 
 
 def _text_of(block: Any) -> str:
-    text = getattr(block, "text", None) or getattr(getattr(block, "resource", None), "text", None)
-    return text or ("" if block.type == "text" else f"[{block.type} left out: only text is passed on]")
+    if block.type == "text":
+        return str(block.text)
+    resource = getattr(block, "resource", None)
+    return getattr(resource, "text", None) or f"[{block.type} left out: only text is passed on]"
 
 
-def _filled(values: dict[str, Any] | None) -> dict[str, str]:
-    """`${NAME}` reads the environment, so that the file need hold no secret."""
+def _with_variables(values: dict[str, Any] | None) -> dict[str, str]:
+    """Replace each `${NAME}` from the environment, so that the file need hold no secret."""
     return {
         key: re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], name[0]), str(value))
         for key, value in (values or {}).items()

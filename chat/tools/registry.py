@@ -8,9 +8,9 @@ from typing import Any
 
 from django.conf import settings
 
-from memory.parts import Json, canonical
-from memory.prompt import wire_name
+from memory.blocks import wire_name
 from memory.scope import Scope
+from memory.values import Json, canonical
 
 
 class ToolError(Exception):
@@ -31,8 +31,15 @@ class Caller:
 
     @classmethod
     def of(cls, scope: Scope) -> "Caller":
-        user, chat = scope.user, scope.chat.session_id if scope.chat else ""
-        return cls(user.pk, user.username, user.email, user.tier, scope.agent.slug, chat, scope)
+        return cls(
+            user_id=scope.user.pk,
+            username=scope.user.username,
+            email=scope.user.email,
+            tier=scope.user.tier,
+            agent=scope.agent.slug,
+            chat=scope.chat.session_id if scope.chat else "",
+            _scope=scope,
+        )
 
 
 @dataclass(frozen=True)
@@ -43,10 +50,10 @@ class Tool:
     run: Callable[[Caller, Json], Awaitable[Any]]
 
     def definition(self) -> Json:
+        """Return what the model is told of this tool."""
         parameters = {"type": "object", "properties": {}} | self.parameters
-        return dict(
-            canonical({"name": wire_name(self.name), "description": self.description, "parameters": parameters})
-        )
+        definition = {"name": wire_name(self.name), "description": self.description, "parameters": parameters}
+        return dict(canonical(definition))
 
 
 functions: dict[str, Tool] = {}
@@ -55,10 +62,14 @@ remote: dict[str, dict[str, Tool]] = {}  # by MCP server, as each last listed th
 
 def available() -> dict[str, Tool]:
     load_modules()
-    return {name: tool for tools in list(remote.values()) for name, tool in tools.items()} | functions
+    tools: dict[str, Tool] = {}
+    for listed in list(remote.values()):  # a copy, since the event loop may add a server meanwhile
+        tools |= listed
+    return tools | functions
 
 
 @cache
 def load_modules() -> None:
+    """Import the modules of tools, each of which registers its own."""
     for module in ("chat.tools.builtin", *settings.RAWI_TOOL_MODULES):
         import_module(module)

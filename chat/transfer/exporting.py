@@ -4,17 +4,18 @@ import json
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from typing import IO
 
 from django.core.serializers.json import DjangoJSONEncoder
-from django.http import HttpResponseBase
-from django.utils.text import slugify
+from django.db.models import QuerySet
 
+from chat.rendering.viewing import Viewer, as_seen
 from chat.transfer.formats.rawi import VERSION
-from chat.web import downloads
-from memory import parts, search
+from memory import metadata, parts, tool_calls
 from memory.models import Attachment, Chat, Message, Report, User, Window
-from memory.parts import Json, Part
+from memory.parts import Kind, Part
 from memory.scope import Scope
+from memory.values import Json
 
 _PROFILE = ("username", "email", "first_name", "last_name", "tier", "date_joined")
 _USAGE = (
@@ -28,51 +29,69 @@ _USAGE = (
 )
 
 
-def everything(user: User) -> HttpResponseBase:
-    file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
-    own = Chat.objects.kept_by(user)
+def everything(user: User) -> IO[bytes]:
+    """Write the zip into a temporary file, which the caller closes."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    chats = Chat.objects.kept_by(user)
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        with archive.open("conversations.json", "w", force_zip64=True) as listing:
-            listing.write(b"[")
-            for number, chat in enumerate(own.select_related("agent").defer("agent__system_prompt").order_by("id")):
-                listing.write(f"{',' * bool(number)}\n{json.dumps(_chat(chat), ensure_ascii=False)}".encode())
-            listing.write(b"\n]\n")
-        attached = Attachment.objects.filter(message__chat__in=own, message__hidden=False)
-        for key in attached.values_list("key", flat=True):
-            for data in Attachment.objects.filter(key=key).values_list("data", flat=True):
-                archive.writestr(f"files/{key}", bytes(data))
-        archive.writestr(
-            "account.json", json.dumps(_account(user), cls=DjangoJSONEncoder, ensure_ascii=False, indent=1)
-        )
-    return downloads.from_file(file, "rawi-export.zip", "application/zip")
+        _write_chats(archive, user, chats)
+        _write_attachments(archive, chats)
+        account = json.dumps(_account(user), cls=DjangoJSONEncoder, ensure_ascii=False, indent=1)
+        archive.writestr("account.json", account)
+    return file
 
 
-def as_markdown(chat: Chat) -> HttpResponseBase:
-    lines, scope = [f"# {chat.title}"], Scope(chat.user, chat.agent, chat)
+def as_markdown(chat: Chat) -> str:
+    """Write the shown branch as Markdown."""
+    scope = Scope.of_chat(chat)
+    blocks = [f"# {chat.title}"]
     for message in chat.messages.filter(shown=True, hidden=False).order_by("depth"):
-        lines.append(f"## {chat.user.username if message.role == 'user' else chat.agent.name}")
-        lines += _markdown(search.expanded(scope, message.parts))
-    name = f"{slugify(chat.title, allow_unicode=True)[:60] or 'chat'}.md"
-    return downloads.from_bytes("\n\n".join(lines) + "\n", name, "text/markdown; charset=utf-8")
+        speaker = chat.user.username if message.role == "user" else chat.agent.name
+        blocks.append(f"## {speaker}")
+        blocks += _markdown(as_seen(scope, message).parts)
+    return "\n\n".join(blocks) + "\n"
 
 
 def _markdown(content: list[Part]) -> Iterator[str]:
-    for part in parts.public(content):
-        if part["type"] == "text":
-            yield part["text"]
-        elif part["type"] == "reasoning":
-            yield "\n".join(f"> {line}" for line in part["text"].splitlines())
-        elif part["type"] == "file":
-            yield f"Attached: {part['filename']}"
-        elif parts.is_tool(part):
-            call = {name: part[name] for name in ("input", "output", "errorText") if name in part}
-            yield f"Tool: {parts.tool_name(part)}\n\n```json\n{json.dumps(call, ensure_ascii=False, indent=2)}\n```"
+    for part in content:
+        match parts.kind_of(part):
+            case Kind.TEXT:
+                yield part["text"]
+            case Kind.REASONING:
+                yield "\n".join(f"> {line}" for line in part["text"].splitlines())
+            case Kind.FILE:
+                yield f"Attached: {part['filename']}"
+            case Kind.TOOL:
+                call = {name: part.get(name) for name in ("input", "output", "errorText") if name in part}
+                pretty = json.dumps(call, ensure_ascii=False, indent=2)
+                yield f"Tool: {tool_calls.name_of(part)}\n\n```json\n{pretty}\n```"
 
 
-def _chat(chat: Chat) -> Json:
+def _write_chats(archive: zipfile.ZipFile, user: User, chats: QuerySet[Chat]) -> None:
+    """Write one JSON array, a chat at a time."""
+    with archive.open("conversations.json", "w", force_zip64=True) as listing:
+        listing.write(b"[")
+        separator = "\n"
+        for chat in chats.select_related("agent").defer("agent__system_prompt").order_by("id"):
+            listing.write((separator + json.dumps(_chat(user, chat), ensure_ascii=False)).encode())
+            separator = ",\n"
+        listing.write(b"\n]\n")
+
+
+def _write_attachments(archive: zipfile.ZipFile, chats: QuerySet[Chat]) -> None:
+    attached = Attachment.objects.filter(message__chat__in=chats, message__hidden=False)
+    for key in attached.values_list("key", flat=True):
+        # A query for each, so that memory holds one file at a time.
+        for data in Attachment.objects.filter(key=key).values_list("data", flat=True):
+            archive.writestr(f"files/{key}", bytes(data))
+
+
+def _chat(user: User, chat: Chat) -> Json:
+    scope = Scope(user, chat.agent, chat)
     messages = list(chat.messages.order_by("id"))
-    keys = {message.pk: message.key for message in messages}
-    last = max((message for message in messages if message.shown), key=lambda message: message.depth, default=None)
+    keys: dict[int | None, str] = {message.pk: message.key for message in messages}
+    shown = [message for message in messages if message.shown]
+    last_shown = max(shown, key=lambda message: message.depth, default=None)
     return {
         "rawi": VERSION,
         "id": chat.session_id,
@@ -83,25 +102,30 @@ def _chat(chat: Chat) -> Json:
         "remembered": chat.remembered,
         "created_at": chat.created_at.isoformat(),
         "updated_at": chat.updated_at.isoformat(),
-        "shown": last and last.key,
-        "messages": [_message(message, keys.get(message.parent_id or 0)) for message in messages],
+        "shown": last_shown.key if last_shown else None,
+        "messages": [_message(scope, message, keys.get(message.parent_id)) for message in messages],
     }
 
 
-def _message(message: Message, parent: str | None) -> Json:
-    content = [] if message.hidden else parts.public(message.parts)
+def _message(scope: Scope, message: Message, parent_key: str | None) -> Json:
     return {
         "key": message.key,
-        "parent": parent,
+        "parent": parent_key,
         "id": message.client_id,
         "role": message.role,
         "status": message.status,
         "hidden": message.hidden,
         "forgotten": message.forgotten,
         "created_at": message.created_at.isoformat(),
-        "metadata": {name: value for name, value in message.metadata.items() if name not in ("spent", "detail")},
-        "parts": [p | {"url": f"files/{p['url'].rpartition('/')[2]}"} if p["type"] == "file" else p for p in content],
+        "metadata": metadata.public(message.metadata),
+        "parts": [_with_path_in_zip(part) for part in as_seen(scope, message, Viewer.EXPORT).parts],
     }
+
+
+def _with_path_in_zip(part: Part) -> Part:
+    if parts.kind_of(part) is Kind.FILE:
+        return part | {"url": f"files/{parts.file_key(part)}"}
+    return part
 
 
 def _account(user: User) -> Json:

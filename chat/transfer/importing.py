@@ -3,25 +3,31 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from posixpath import dirname
+from posixpath import basename, dirname
 from typing import IO, Any
 
 from django.core.files.uploadedfile import UploadedFile
 from django.utils.translation import gettext as _
 
 from chat import limits
-from chat.agents import editing as agents
+from chat.agents.lookup import get_agent
 from chat.errors import Refusal, TooLarge
-from chat.runtime import events
+from chat.runtime import topics
 from chat.transfer import formats, storing
-from chat.transfer.archives import Document, Unpacker
+from chat.transfer.archives import JsonFile, Unpacker
 from chat.transfer.tree import BadChat
-from memory.models import Agent, Mode, User
-from memory.parts import clean
+from memory.models import Agent, User
+from memory.scope import rules_of
+from memory.values import Json, clean
 
 UPLOAD_UNPACKED_BYTES = 1024 * limits.MB
 COMMAND_UNPACKED_BYTES = 64 * 1024 * limits.MB
 LISTED_FAILURES = 100
+PROGRESS_SECONDS = 0.25
+
+Progress = Callable[[float], None]  # given the share that is done
+# What reading a chat raises when its JSON has another shape than its format's.
+_WRONG_SHAPE = (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError)
 
 
 @dataclass
@@ -36,91 +42,129 @@ class Counts:
         if len(self.failures) < LISTED_FAILURES:
             self.failures.append({"chat": clean(str(what))[:100], "reason": reason})
 
+    def add(self, other: "Counts") -> None:
+        self.imported += other.imported
+        self.skipped += other.skipped
+        self.failed += other.failed
+        self.failures = (self.failures + other.failures)[:LISTED_FAILURES]
+
 
 def import_upload(user: User, slug: str, upload: "UploadedFile[Any]") -> Counts:
     if (upload.size or 0) > limits.IMPORT_BYTES:
         raise TooLarge(limits.IMPORT_ADVICE)
 
-    def tell(share: float) -> None:
-        events.tell_user(user.pk, "import", share=share)
+    def tell_the_page(share: float) -> None:
+        topics.user(user.pk).publish_on_commit({"kind": "import", "share": share})
 
     assert upload.file
-    return import_file(user, slug, upload.file, upload.name or "", UPLOAD_UNPACKED_BYTES, tell)
+    return import_file(user, slug, upload.file, upload.name or "", UPLOAD_UNPACKED_BYTES, tell_the_page)
 
 
-def import_file(
-    user: User, slug: str, file: IO[bytes], name: str, most_bytes: int, progress: Callable[[float], None]
-) -> Counts:
-    agent = agents.get(user, slug)
-    if agent.memory_mode == Mode.NONE:
+def import_file(user: User, slug: str, file: IO[bytes], name: str, max_bytes: int, progress: Progress) -> Counts:
+    agent = get_agent(user, slug)
+    if not rules_of(agent).keeps_chats:
         raise Refusal(_("This agent keeps no chats. Choose one that does."), "keeps_no_chats")
-    unpacker, counts = Unpacker(most_bytes), Counts()
-    documents = list(unpacker.documents(file, name))
-    total, told = sum(document.size for document in documents) or 1, 0.0
-
-    def tick() -> None:
-        nonlocal told
-        if time.monotonic() - told > 0.25:
-            told = time.monotonic()
-            progress(min(1, sum(document.done for document in documents) / total))
-
-    faults = [(member, str(refusal)) for member, refusal in unpacker.passed_over]
-    recognised = [d.name for d in documents if _import_document(user, agent, d, counts, faults, tick)]
-    if not recognised:
-        sentence = _(
-            "This is no chat export that Rawi reads: those of ChatGPT, Claude, Open WebUI, LibreChat and Rawi."
-        )
-        raise Refusal(" ".join([sentence, *(reason for _member, reason in faults[:1])]), "not_an_export")
-    # LibreChat writes a file for each chat. In ChatGPT's zips, the other files are what the user once uploaded.
-    folders = {dirname(name) for name in recognised if not _is_named_as_chats(name)}
-    for member, reason in faults:
-        if _is_named_as_chats(member) or (member.lower().endswith(".json") and dirname(member) in folders):
-            counts.fail(member, reason)
-    events.tell_user(user.pk, "changed", chat="")
+    unpacker = Unpacker(max_bytes)
+    job = _Import(user, agent, list(unpacker.json_files(file, name)), progress)
+    job.unreadable += [(member, str(refusal)) for member, refusal in unpacker.passed_over]
+    counts = job.run()
+    topics.user(user.pk).publish_on_commit({"kind": "changed", "chat": ""})
     return counts
 
 
-def _import_document(
-    user: User,
-    agent: Agent,
-    document: Document,
-    counts: Counts,
-    faults: list[tuple[str, str]],
-    tick: Callable[[], None],
-) -> bool:
-    """Whether it is a list of chats. Exports also hold profiles, projects and uploads, which are passed over."""
-    recognised, strangers, trial = False, 0, Counts()
-    try:
-        for item in document.items():
-            if (read := formats.reader_for(item, document.read_file)) is None:
-                strangers += 1
-                continue
-            titles = (item.get("title"), item.get("name"), document.name)
-            label = next(title for title in titles if isinstance(title, str) and (title or title is document.name))
-            try:
-                stored = storing.store(user, agent, read())
-                counts.imported, counts.skipped = counts.imported + stored, counts.skipped + (not stored)
-                recognised = True
-            except BadChat as error:
-                recognised = True
-                trial.fail(label, str(error))
-            except (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError):
-                trial.fail(label, _("Its messages are not laid out as this app's exports are."))
-            tick()
-    except BadChat as error:
-        if not recognised:
-            faults.append((document.name, str(error)))
+class _Import:
+    """Exports also hold profiles, projects and uploads. A file's failures count only once it is known to list chats."""
+
+    def __init__(self, user: User, agent: Agent, files: list[JsonFile], progress: Progress) -> None:
+        self.user = user
+        self.agent = agent
+        self.files = files
+        self.counts = Counts()
+        self.unreadable: list[tuple[str, str]] = []  # the name of each file that gave no chat, and why
+        self._progress = progress
+        self._progress_told_at = 0.0
+
+    def run(self) -> Counts:
+        chat_lists = [file.name for file in self.files if self._import_chats(file)]
+        if not chat_lists:
+            raise self._not_an_export()
+        # LibreChat writes a file for each chat. In ChatGPT's zips, the other files are what the user once uploaded.
+        folders_of_single_chats = {dirname(name) for name in chat_lists if not _is_named_as_chats(name)}
+        for name, reason in self.unreadable:
+            is_beside_chats = name.lower().endswith(".json") and dirname(name) in folders_of_single_chats
+            if is_beside_chats or _is_named_as_chats(name):
+                self.counts.fail(name, reason)
+        return self.counts
+
+    def _import_chats(self, file: JsonFile) -> bool:
+        """Import the chats of one file, and return whether it is a list of chats."""
+        counts = Counts()
+        has_chats = False
+        other_items = 0
+        try:
+            for item in file.items():
+                read = formats.reader_for(item, file.read_attachment)
+                if read is None:
+                    other_items += 1
+                    continue
+                has_chats |= self._import_chat(read, _label(item, file), counts)
+                self._tell_progress()
+        except BadChat as error:
+            if not has_chats:
+                self.unreadable.append((file.name, str(error)))
+                return False
+            counts.fail(file.name, " ".join([str(error), _("Nothing after that point was read.")]))
+
+        was_meant_as_chats = file.archive is None or _is_named_as_chats(file.name)
+        has_only_broken_chats = counts.failed > 0 and was_meant_as_chats
+        is_an_empty_list = other_items == 0 and _is_named_as_chats(file.name)
+        if not (has_chats or has_only_broken_chats or is_an_empty_list):
             return False
-        trial.fail(document.name, " ".join([str(error), _("Nothing after that point was read.")]))
-    if not recognised and (document.archive is None or _is_named_as_chats(document.name)):
-        recognised = bool(trial.failed) or (not strangers and _is_named_as_chats(document.name))
-    if recognised:
-        for _stranger in range(strangers):
-            trial.fail(document.name, _("An entry in the list is not a chat."))
-        counts.failed += trial.failed
-        counts.failures = [*counts.failures, *trial.failures][:LISTED_FAILURES]
-    return recognised
+        for _item in range(other_items):
+            counts.fail(file.name, _("An entry in the list is not a chat."))
+        self.counts.add(counts)
+        return True
+
+    def _import_chat(self, read: formats.ReadChat, label: str, counts: Counts) -> bool:
+        """Import one item, and return whether it had the shape of a chat."""
+        try:
+            is_new = storing.store(self.user, self.agent, read())
+        except BadChat as error:
+            counts.fail(label, str(error))
+            return True
+        except _WRONG_SHAPE:
+            counts.fail(label, _("Its messages are not laid out as this app's exports are."))
+            return False
+        if is_new:
+            counts.imported += 1
+        else:
+            counts.skipped += 1
+        return True
+
+    def _tell_progress(self) -> None:
+        if time.monotonic() - self._progress_told_at > PROGRESS_SECONDS:
+            self._progress_told_at = time.monotonic()
+            done = sum(file.bytes_read for file in self.files)
+            total = sum(file.size for file in self.files) or 1
+            self._progress(min(1, done / total))
+
+    def _not_an_export(self) -> Refusal:
+        sentence = _(
+            "This is no chat export that Rawi reads: those of ChatGPT, Claude, Open WebUI, LibreChat and Rawi."
+        )
+        if self.unreadable:
+            _name, reason = self.unreadable[0]
+            sentence = f"{sentence} {reason}"
+        return Refusal(sentence, "not_an_export")
+
+
+def _label(item: Json, file: JsonFile) -> str:
+    """Name a chat for the list of failures."""
+    for title in (item.get("title"), item.get("name")):
+        if isinstance(title, str) and title:
+            return title
+    return file.name
 
 
 def _is_named_as_chats(name: str) -> bool:
-    return name.rpartition("/")[2].lower().startswith("conversations")
+    return basename(name).lower().startswith("conversations")

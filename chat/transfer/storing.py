@@ -1,6 +1,7 @@
 """Stores one imported chat. Ids are derived from the source's, so a second import adds only what is new."""
 
 import hashlib
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import connection
@@ -10,109 +11,159 @@ from django.utils.translation import gettext as _
 from chat.conversations import chats
 from chat.documents import uploads
 from chat.errors import Refusal
-from chat.transfer.tree import BadChat, Conversation, Placed, arrange
+from chat.transfer.tree import BadChat, Conversation, Node, Placed, arrange
 from memory import branches, index, parts, summary
-from memory.models import Agent, Attachment, Chat, Message, User
-from memory.models.chats import UNFINISHED
+from memory.models import UNFINISHED, Agent, Attachment, Chat, Message, User
+from memory.parts import Kind, Part
 from memory.storage import writing
+from memory.values import is_valid_id
+
+
+@dataclass
+class _Prepared:
+    """A message with all the slow work done, ready for the transaction."""
+
+    message: Message
+    parent_key: str | None
+    is_on_shown_branch: bool
+    terms: list[str]
+    files: list[Attachment]
 
 
 def store(user: User, agent: Agent, conversation: Conversation) -> bool:
-    """False if the chat is empty, or all of it is already here."""
-    if not (placed := arrange(conversation)):
+    """Store what is new of this chat. Return False if it is empty, or all of it is already here."""
+    placed = arrange(conversation)
+    if not placed:
         return False
-    times = [entry.node.at for entry in placed if entry.node.at]
-    began = conversation.created_at or min(times, default=None)
-    chat_id = _chat_id(user, conversation, placed[0], began)
-    keys = {entry: entry.node.kept.get("key") or _digest(chat_id, entry.node.id) for entry in placed}
-    stored = Message.objects.filter(chat__user=user, chat__session_id=chat_id)
-    ended = min(timezone.now(), conversation.updated_at or max(times, default=None) or began or timezone.now())
-    if (days := agent.project.retention_days) and ended < timezone.now() - timedelta(days=days):
+    began, ended = _times(conversation, placed)
+    chat_id = _chat_id(user, conversation, placed[0].node, began)
+    retention_days = agent.project.retention_days
+    if retention_days and ended < timezone.now() - timedelta(days=retention_days):
         raise BadChat(_("It is older than this project keeps chats."))
     if not conversation.remembered:
         _stop_remembering(user, chat_id)
-    known = set(stored.values_list("key", flat=True))
+
+    stored = Message.objects.filter(chat__user=user, chat__session_id=chat_id)
+    stored_keys = set(stored.values_list("key", flat=True))
     # All that is slow comes before the transaction, which keeps other writers waiting.
-    new = {entry: _message(user, entry, keys[entry], began) for entry in placed if keys[entry] not in known}
+    new = [_prepare(user, chat_id, entry, began) for entry in placed if _key(chat_id, entry.node) not in stored_keys]
     if not new:
         return False
     with writing(user.pk):
-        ids = dict(stored.values_list("key", "pk"))
-        new = {entry: made for entry, made in new.items() if keys[entry] not in ids}
+        stored_ids = dict(stored.values_list("key", "pk"))  # again, since another import may have run meanwhile
+        new = [prepared for prepared in new if prepared.message.key not in stored_ids]
         chat = user.chats.filter(session_id=chat_id).first()
-        if chat and chat.locked:
-            raise BadChat(_("A moderator has locked this chat."))
         if chat is None:
             chat = Chat(user=user, agent=agent, session_id=chat_id, created_at=began or ended, updated_at=ended)
-            chat.pinned, chat.archived, chat.remembered = (
-                conversation.pinned,
-                conversation.archived,
-                conversation.remembered,
-            )
-            title = conversation.title if isinstance(conversation.title, str) else ""
-            chat.set_title(title.strip() or chats.title_from(new[placed[0]][0].parts))
-            chat.save(force_insert=True)
-        for entry, (message, *_rest) in new.items():
-            message.chat, message.shown = chat, entry.shown and not ids
-        fresh = not ids
-        Message.objects.bulk_create([message for message, *_rest in new.values()], batch_size=500)
-        ids |= {message.key: message.pk for message, *_rest in new.values()}
-        with connection.cursor() as cursor:
-            links = [(ids[keys[entry.parent]], ids[keys[entry]]) for entry in new if entry.parent]
-            cursor.executemany(f"UPDATE {Message._meta.db_table} SET parent_id = %s WHERE id = %s", links)
-        index.add((message.pk, terms) for message, terms, _files in new.values())
-        for message, _terms, files in new.values():
-            for file in files:
-                file.message = message
-                file.save(force_insert=True)
-        if not fresh:
-            _show_what_is_new(chat, [made[0] for entry, made in new.items() if entry.shown], ended)
+            _save_new_chat(chat, conversation, first_parts=new[0].message.parts)
+        elif chat.locked:
+            raise BadChat(_("A moderator has locked this chat."))
+        _insert(chat, new, stored_ids)
+        if stored_ids:
+            _show_what_is_new(chat, new, ended)
     return bool(new)
 
 
+def _times(conversation: Conversation, placed: list[Placed]) -> tuple[datetime | None, datetime]:
+    """Return when the chat began, if that is known, and when it was last used."""
+    times = [entry.node.at for entry in placed if entry.node.at]
+    now = timezone.now()
+    began = conversation.created_at or min(times, default=None)
+    ended = conversation.updated_at or max(times, default=None) or began or now
+    return began, min(ended, now)
+
+
 def _stop_remembering(user: User, chat_id: str) -> None:
-    """For a chat that has been marked since an earlier import."""
+    """Take a chat out of the log that has been marked "do not remember" since an earlier import."""
     for chat in user.chats.filter(session_id=chat_id, remembered=True):
         with writing(user.pk):
-            chats.change(chat, remembered=False)
+            chats.set_fields(chat, remembered=False)
             summary.discard(summary.drawing_on(chat))
 
 
-def _show_what_is_new(chat: Chat, added: list[Message], ended: datetime) -> None:
-    """A later export of a chat that has grown. If it has also gone on in Rawi, that branch stays shown."""
+def _prepare(user: User, chat_id: str, entry: Placed, began: datetime | None) -> _Prepared:
+    node = entry.node
+    files, content = _question(node) if node.role == "user" else ([], node.parts)
+    terms = index.hashed_terms(user, content)
+    key = _key(chat_id, node)
+    own_fields = {"key": key, "client_id": key} | node.message_fields
+    message = Message(
+        user=user,
+        role=node.role,
+        depth=entry.depth,
+        parts=content,
+        term_count=len(terms),
+        created_at=node.at or began or timezone.now(),
+        **own_fields,
+    )
+    parent_key = _key(chat_id, entry.parent.node) if entry.parent else None
+    return _Prepared(message, parent_key, entry.shown, terms, files)
+
+
+def _question(node: Node) -> tuple[list[Attachment], list[Part]]:
+    """Read a user's files, and return them with the message's parts. One that is refused leaves a note."""
+    files = []
+    notes = []
+    for upload in node.uploads:
+        try:
+            files.append(uploads.read(upload))
+        except Refusal as refusal:
+            notes.append(parts.text_part(f"[{refusal}]"))
+    content = [file.as_part() for file in files] + notes + parts.of_kind(node.parts, Kind.TEXT)
+    return files, content or [parts.text_part("[empty]")]
+
+
+def _save_new_chat(chat: Chat, conversation: Conversation, first_parts: list[Part]) -> None:
+    chat.pinned = conversation.pinned
+    chat.archived = conversation.archived
+    chat.remembered = conversation.remembered
+    title = conversation.title.strip() if isinstance(conversation.title, str) else ""
+    chat.set_title(title or chats.title_from(first_parts))
+    chat.save(force_insert=True)
+
+
+def _insert(chat: Chat, new: list[_Prepared], stored_ids: dict[str, int]) -> None:
+    is_first_import = not stored_ids
+    for prepared in new:
+        prepared.message.chat = chat
+        prepared.message.shown = prepared.is_on_shown_branch and is_first_import
+    Message.objects.bulk_create([prepared.message for prepared in new], batch_size=500)
+
+    # Parents are linked afterwards, since only now do all messages have ids.
+    ids = stored_ids | {prepared.message.key: prepared.message.pk for prepared in new}
+    links = [(ids[prepared.parent_key], ids[prepared.message.key]) for prepared in new if prepared.parent_key]
+    with connection.cursor() as cursor:
+        cursor.executemany(f"UPDATE {Message._meta.db_table} SET parent_id = %s WHERE id = %s", links)
+
+    index.add((prepared.message.pk, prepared.terms) for prepared in new)
+    for prepared in new:
+        for file in prepared.files:
+            file.message = prepared.message
+            file.save(force_insert=True)
+
+
+def _show_what_is_new(chat: Chat, new: list[_Prepared], ended: datetime) -> None:
+    """Show what a later export has added, unless the chat has gone on in Rawi since."""
+    added = [prepared.message for prepared in new if prepared.is_on_shown_branch]
     last = branches.last_shown(chat)
     if added and last and last.status not in UNFINISHED and ended >= chat.updated_at:
         branches.show(chat, added[-1])
         Chat.objects.filter(pk=chat.pk).update(updated_at=ended)
 
 
-def _message(
-    user: User, entry: Placed, key: str, began: datetime | None
-) -> tuple[Message, list[str], list[Attachment]]:
-    node, files, notes = entry.node, [], []
-    for upload in node.uploads if node.role == "user" else ():
-        try:
-            files.append(uploads.read(upload))
-        except Refusal as refusal:
-            notes.append(parts.text_part(f"[{refusal}]"))
-    content = [*(file.as_part() for file in files), *notes, *node.parts]
-    if node.role == "user":
-        content = [part for part in content if part["type"] in ("text", "file")] or [parts.text_part("[empty]")]
-    terms = index.hashed_terms(user, content)
-    fields = {"key": key, "client_id": key} | node.kept
-    created_at = node.at or began or timezone.now()
-    message = Message(user=user, role=node.role, depth=entry.depth, parts=content, created_at=created_at, **fields)
-    message.term_count = len(terms)
-    return message, terms, files
+def _chat_id(user: User, conversation: Conversation, first: Node, began: datetime | None) -> str:
+    source_id = conversation.id
+    if conversation.source == "rawi" and began and is_valid_id(source_id):
+        # Rawi's own ids are kept, unless this user has a different chat of that name.
+        is_taken = user.chats.filter(session_id=source_id).exclude(created_at=began).exists()
+        return _digest(source_id, began) if is_taken else source_id
+    return _digest(conversation.source, source_id or (first.id, first.parts, began))
 
 
-def _chat_id(user: User, conversation: Conversation, first: Placed, began: datetime | None) -> str:
-    own = conversation.id
-    # Rawi's own ids are kept, unless this user has a different chat of that name.
-    if conversation.source == "rawi" and began and parts.is_valid_id(own):
-        return _digest(own, began) if user.chats.filter(session_id=own).exclude(created_at=began).exists() else own
-    return _digest(conversation.source, own or (first.node.id, first.node.parts, began))
+def _key(chat_id: str, node: Node) -> str:
+    return node.message_fields.get("key") or _digest(chat_id, node.id)
 
 
 def _digest(*values: object) -> str:
+    """Hash values by how Python prints them. That must stay as it is, or a second import would double every chat."""
     return hashlib.blake2b(ascii(values).encode(), digest_size=10).hexdigest()

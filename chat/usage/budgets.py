@@ -28,7 +28,8 @@ def daily_tokens(user: User) -> Allowance | None:
     if limit is None:
         return None
     today = timezone.now().date()
-    used = user.calls.filter(day=today).aggregate(used=Sum(F("input_tokens") + F("output_tokens"), default=0))["used"]
+    tokens = Sum(F("input_tokens") + F("output_tokens"), default=0)
+    used = user.calls.filter(day=today).aggregate(used=tokens)["used"]
     return Allowance(limit, used, _midnight(today + timedelta(days=1)))
 
 
@@ -51,30 +52,36 @@ def project_spending(project: Project) -> float:
 
 
 def check(user: User, project: Project) -> None:
+    """Raise OverLimit if any of the three limits is used up."""
     if (tokens := daily_tokens(user)) and not tokens.left:
-        raise _spent(_("You have used today's tokens. They reset at %(time)s."), "daily_token_limit", tokens)
+        raise _used_up(_("You have used today's tokens. They reset at %(time)s."), "daily_token_limit", tokens)
     if (cost := monthly_cost(user)) and not cost.left:
-        raise _spent(_("You have used this month's budget. It resets at %(time)s."), "monthly_cost_limit", cost)
+        raise _used_up(_("You have used this month's budget. It resets at %(time)s."), "monthly_cost_limit", cost)
     if (cost := project_cost(project)) and not cost.left:
-        raise _spent(_("This project has used its budget for the month. It resets at %(time)s."), "project_limit", cost)
+        raise _used_up(
+            _("This project has used its budget for the month. It resets at %(time)s."), "project_limit", cost
+        )
 
 
 def any_cost_limit(project: Project) -> bool:
-    limited = project.monthly_cost_limit is not None or settings.RAWI_MONTHLY_COST_LIMIT is not None
-    return limited or User.objects.filter(monthly_cost_limit__isnull=False).exists()
+    """Say whether a limit in dollars may apply to someone in this project."""
+    if project.monthly_cost_limit is not None or settings.RAWI_MONTHLY_COST_LIMIT is not None:
+        return True
+    return User.objects.filter(monthly_cost_limit__isnull=False).exists()
 
 
 def this_month() -> date:
     return timezone.now().date().replace(day=1)
 
 
-def _spent(sentence: str, code: str, allowance: Allowance) -> OverLimit:
+def _used_up(sentence: str, code: str, allowance: Allowance) -> OverLimit:
     wait = (allowance.resets_at - timezone.now()).total_seconds()
     return OverLimit(sentence % {"time": f"{allowance.resets_at:%Y-%m-%d %H:%M} UTC"}, code, wait)
 
 
 def _next_month() -> datetime:
-    return _midnight((this_month() + timedelta(days=32)).replace(day=1))
+    early_next_month = this_month() + timedelta(days=32)
+    return _midnight(early_next_month.replace(day=1))
 
 
 def _midnight(day: date) -> datetime:

@@ -5,16 +5,14 @@ from typing import IO
 
 from django.http import HttpResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
+from django.utils.text import slugify
 
-from chat.runtime import threads as runtime
+from chat.runtime import threads
+from chat.transfer import exporting
+from memory.models import Chat, User
 
-
-def _headers(name: str, inline: bool = False) -> dict[str, str]:
-    return {
-        "Content-Disposition": str(content_disposition_header(not inline, name)),
-        "Content-Security-Policy": "sandbox; default-src 'none'",
-        "Cache-Control": "private, no-store",
-    }
+CHUNK_BYTES = 256 * 1024
+NAME_CHARACTERS = 60
 
 
 def from_bytes(content: bytes | str, name: str, media_type: str, inline: bool = False) -> HttpResponse:
@@ -22,13 +20,30 @@ def from_bytes(content: bytes | str, name: str, media_type: str, inline: bool = 
 
 
 def from_file(file: IO[bytes], name: str, media_type: str) -> StreamingHttpResponse:
-    """Takes over the file, which has just been written. FileResponse would read all of it first, under ASGI."""
+    """Send a file that has just been written, and close it. FileResponse would read all of it first, under ASGI."""
 
     async def chunks() -> AsyncIterator[bytes]:
         with file:
-            while chunk := await runtime.slowly(file.read, 256 * 1024):
+            while chunk := await threads.in_thread(file.read, CHUNK_BYTES):
                 yield chunk
 
     headers = _headers(name) | {"Content-Length": str(file.tell())}
     file.seek(0)
     return StreamingHttpResponse(chunks(), media_type, headers=headers)
+
+
+def export_of(user: User) -> StreamingHttpResponse:
+    return from_file(exporting.everything(user), "rawi-export.zip", "application/zip")
+
+
+def markdown_of(chat: Chat) -> HttpResponse:
+    name = slugify(chat.title, allow_unicode=True)[:NAME_CHARACTERS] or "chat"
+    return from_bytes(exporting.as_markdown(chat), f"{name}.md", "text/markdown; charset=utf-8")
+
+
+def _headers(name: str, inline: bool = False) -> dict[str, str]:
+    return {
+        "Content-Disposition": str(content_disposition_header(as_attachment=not inline, filename=name)),
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+        "Cache-Control": "private, no-store",
+    }

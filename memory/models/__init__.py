@@ -1,10 +1,12 @@
 from memory.models.accounts import TokenSession, User
-from memory.models.agents import Agent, AgentVersion, Mode, Project
-from memory.models.chats import Attachment, Chat, Message, Status, Window
-from memory.models.ledger import ModelCall, ProjectMonth
+from memory.models.agents import DEFAULT_PROJECT, Agent, AgentVersion, Mode, Project
+from memory.models.chats import UNFINISHED, Attachment, Chat, Message, Status, Window
+from memory.models.ledger import ModelCall, Outcome, ProjectMonth, Purpose
 from memory.models.moderation import AuditEntry, Report
 
 __all__ = [
+    "DEFAULT_PROJECT",
+    "UNFINISHED",
     "Agent",
     "AgentVersion",
     "Attachment",
@@ -13,8 +15,10 @@ __all__ = [
     "Message",
     "Mode",
     "ModelCall",
+    "Outcome",
     "Project",
     "ProjectMonth",
+    "Purpose",
     "Report",
     "Status",
     "TokenSession",

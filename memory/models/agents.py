@@ -4,11 +4,14 @@ from django.db.models import Q
 
 from memory.models.accounts import User
 from memory.models.fields import between, dollars
+from memory.prompt import EFFORTS
 
 DEFAULT_PROJECT = "default"
 
 
 class Mode(models.TextChoices):
+    """What an agent remembers. memory.scope has the rules of each."""
+
     NONE = "none", "Nothing: it sees one message at a time, and no chat is kept"
     SESSION = "session", "This chat"
     USER = "user", "All of the user's chats with this project's agents of this kind"
@@ -70,7 +73,7 @@ class Agent(models.Model):
     reasoning_effort = models.CharField(
         max_length=10,
         blank=True,
-        choices=[(level, level) for level in ("none", "minimal", "low", "medium", "high", "xhigh", "max")],
+        choices=[(level, level) for level in EFFORTS],
         help_text="Empty leaves it to the model.",
     )
 
@@ -125,6 +128,10 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def has_long_cache(self) -> bool:
+        return self.cache_ttl == "long"
 
 
 class AgentVersion(models.Model):

@@ -8,12 +8,15 @@ from memory import words
 from memory.models.accounts import User
 from memory.models.agents import Agent
 from memory.models.fields import new_key
-from memory.parts import clean
+from memory.parts import Kind, Part
+from memory.values import clean
 
 TITLE_LENGTH = 200
 
 
 class Status(models.TextChoices):
+    """How far a reply has come. chat.replies.rows has the moves between these."""
+
     STREAMING = "streaming"
     AWAITING_APPROVAL = "awaiting-approval"
     COMPLETE = "complete"
@@ -31,7 +34,7 @@ class ChatQuerySet(models.QuerySet["Chat"]):
 
 
 class Chat(models.Model):
-    session_id = models.CharField(max_length=64)
+    session_id = models.CharField(max_length=64)  # its id in addresses and in the API
     user = models.ForeignKey(User, models.CASCADE, related_name="chats", db_index=False)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="chats", db_column="endpoint_id")
     title = models.CharField(max_length=TITLE_LENGTH, blank=True)
@@ -40,7 +43,7 @@ class Chat(models.Model):
     pinned = models.BooleanField(default=False)
     archived = models.BooleanField(default=False)
     locked = models.BooleanField(default=False)
-    temporary = models.BooleanField(default=False)
+    temporary = models.BooleanField(default=False)  # holds the turns of an agent that keeps no chats, briefly
     remembered = models.BooleanField(default=True)  # False keeps it out of a `user` agent's log and search
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
@@ -69,7 +72,9 @@ class Chat(models.Model):
 
     def set_title(self, title: str) -> None:
         self.title = " ".join(clean(title).split())[:TITLE_LENGTH]
-        self.title_words = " ".join(["", *sorted(words.terms(self.title) | set(words.words(self.title)))])
+        stems_and_words = sorted(words.terms(self.title) | set(words.words(self.title)))
+        # Each comes after a space, so that a search can ask for the start of a word.
+        self.title_words = "".join(f" {word}" for word in stems_and_words)
 
 
 class Message(models.Model):
@@ -87,9 +92,9 @@ class Message(models.Model):
     log_position = models.BigIntegerField(null=True)  # when its turn joined the `user` log, in microseconds
     term_count = models.PositiveIntegerField(default=0)
     revision = models.PositiveIntegerField(default=0)  # the last published event that `parts` includes
-    heartbeat = models.FloatField(default=0)
+    heartbeat = models.FloatField(default=0)  # when a running reply was last saved
     created_at = models.DateTimeField(default=timezone.now)
-    header = models.TextField(blank=True)
+    header = models.TextField(blank=True)  # a question's <context> line
     metadata = models.JSONField(default=dict)
     parts = models.JSONField(default=list)
 
@@ -132,19 +137,27 @@ class Attachment(models.Model):
     def get_absolute_url(self) -> str:
         return f"/api/v1/files/{self.key}"
 
-    def as_part(self) -> dict[str, str]:
-        return {"type": "file", "mediaType": self.media_type, "filename": self.name, "url": self.get_absolute_url()}
+    def as_part(self) -> Part:
+        return {
+            "type": Kind.FILE.value,
+            "mediaType": self.media_type,
+            "filename": self.name,
+            "url": self.get_absolute_url(),
+        }
 
 
 class Window(models.Model):
-    """The stored cut and summary of one chat, or of one user's log as one agent sees it."""
+    """The stored cut and summary of one chat, or of one user's log as one agent sees it.
+
+    Only memory.summary changes these columns.
+    """
 
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     chat = models.OneToOneField(Chat, models.DO_NOTHING, null=True, related_name="+")
     agent = models.ForeignKey(Agent, models.CASCADE, null=True, related_name="+")
-    start = models.BigIntegerField(default=0)
-    cut_by = models.CharField(max_length=10, blank=True)
-    moves = models.PositiveIntegerField(default=0)
+    start = models.BigIntegerField(default=0)  # the first position that is sent
+    cut_by = models.CharField(max_length=10, blank=True)  # the limit that last moved it
+    moves = models.PositiveIntegerField(default=0)  # how often the cut or the summary has changed
     # Each summary has the cut that it was made for, and the last position that it read.
     summary = models.TextField(blank=True)
     summary_start = models.BigIntegerField(default=0)
@@ -157,7 +170,7 @@ class Window(models.Model):
     previous_end = models.BigIntegerField(default=-1)
     claimed_until = models.FloatField(default=0)  # while a summary is being made
     failures = models.PositiveIntegerField(default=0)  # in a row
-    revision = models.PositiveIntegerField(default=0)  # raised to disown a summary in flight
+    revision = models.PositiveIntegerField(default=0)  # raised to void the claim of a summary in flight
 
     class Meta:
         db_table = "ai_windows"

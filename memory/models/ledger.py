@@ -1,12 +1,27 @@
 """What was spent. These rows hold no text, and outlive chats and users."""
 
+from enum import StrEnum
+
 from django.db import models
 from django.utils import timezone
 
-from memory.cache import Earlier
+from memory.cache import PreviousRequest
 from memory.models.accounts import User
 from memory.models.agents import Agent, AgentVersion, Project
 from memory.models.chats import Chat
+
+
+class Purpose(StrEnum):
+    REPLY = "reply"
+    SUMMARY = "summary"
+    CHECK = "check"  # by the check_cache command
+
+
+class Outcome(StrEnum):
+    UNFINISHED = "unfinished"  # still running, or its process was killed
+    COMPLETE = "complete"
+    STOPPED = "stopped"
+    FAILED = "failed"
 
 
 class ModelCall(models.Model):
@@ -16,8 +31,8 @@ class ModelCall(models.Model):
     version = models.ForeignKey(AgentVersion, models.PROTECT, related_name="calls", db_index=False)
     project = models.ForeignKey(Project, models.PROTECT, related_name="calls", db_index=False)
     trace_id = models.CharField(max_length=32)
-    purpose = models.CharField(max_length=10)  # reply, summary or check
-    outcome = models.CharField(max_length=12, default="unfinished")  # or complete, stopped, failed
+    purpose = models.CharField(max_length=10)  # a Purpose
+    outcome = models.CharField(max_length=12, default=Outcome.UNFINISHED.value)
     started_at = models.DateTimeField(default=timezone.now)
     day = models.DateField(default=timezone.localdate)
     first_token_ms = models.PositiveIntegerField(null=True)
@@ -34,10 +49,10 @@ class ModelCall(models.Model):
     miss_cost = models.FloatField(null=True)  # what reading the previous request back would have saved
     gap_seconds = models.FloatField(null=True)  # since the conversation's previous request
     reusable_tokens = models.PositiveIntegerField(default=0)  # how much of that request this one repeats
-    static_tokens = models.PositiveIntegerField(default=0)
+    static_tokens = models.PositiveIntegerField(default=0)  # of the prefix: tools and system prompt
 
     # The ends of the fingerprint chain, which are enough to compare the next request with this one.
-    static_fingerprint = models.CharField(max_length=24)
+    static_fingerprint = models.CharField(max_length=24)  # of the prefix
     tip_fingerprint = models.CharField(max_length=24, blank=True)
     window_moves = models.PositiveIntegerField(default=0)
     estimated_tokens = models.PositiveIntegerField(default=0)
@@ -54,9 +69,9 @@ class ModelCall(models.Model):
     def __str__(self) -> str:
         return f"Call {self.trace_id}"
 
-    def as_earlier(self) -> Earlier:
-        return Earlier(
-            static=self.static_fingerprint,
+    def as_previous_request(self) -> PreviousRequest:
+        return PreviousRequest(
+            prefix_fingerprint=self.static_fingerprint,
             tip=self.tip_fingerprint,
             window_moves=self.window_moves,
             input_tokens=self.input_tokens,

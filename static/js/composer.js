@@ -1,106 +1,144 @@
 // The message box: typing, attachments, drafts, and the queue of messages that wait their turn.
-import { $, actions, composing, draftKey, fromTemplate, phrases } from './page.js';
+import { $, actions, isComposing, draftKey, fromTemplate, phrases } from './page.js';
 import { newId } from './socket.js';
-import { chat } from './thread.js';
+import { chat, keepsChats } from './thread.js';
 
-const form = $('#composer'), box = $('#box'), limits = form.dataset;
-export const queue = []; // the first stays here until the server has stored it
+const MAX_DRAFT_CHARACTERS = 1_000_000;
+
+const form = $('#composer');
+const box = $('#box');
+const limits = form.dataset;
+
+// Each is {id, text, files}, and later has `sent` and its `frame`. The first stays until the server has stored it.
+export const queue = [];
 export const events = new EventTarget();
-let files = [], key = draftKey(chat.chat), saved = sessionStorage.getItem(key) || localStorage.getItem(key) || '';
+let files = [];
+let savedKey = draftKey(chat.chat);
+let savedDraft = sessionStorage.getItem(savedKey) || localStorage.getItem(savedKey) || '';
 
-export function refuse(sentence) {
+export function showRefusal(sentence) {
   Object.assign($('#refusal'), { hidden: !sentence, textContent: sentence });
 }
 
 function dominantDirection(text) {
   const words = text.slice(0, 2000).match(/\p{L}+/gu) ?? [];
-  const rightToLeft = words.filter(word => /^[\u0590-\u08ff]/.test(word)).length;
-  return words.length ? (2 * rightToLeft >= words.length ? 'rtl' : 'ltr') : document.dir;
+  if (!words.length) return document.dir;
+  const rightToLeft = words.filter(word => /^[\u0590-\u08ff]/.test(word));
+  return rightToLeft.length >= words.length / 2 ? 'rtl' : 'ltr';
 }
 
-function chips(list, items, label, remove) {
-  list.replaceChildren(...items.map(item => {
-    const chip = fromTemplate('#chip');
-    $('bdi', chip).textContent = label(item);
-    $('button', chip).onclick = () => {
-      remove(item);
-      draw();
-      box.focus();
-    };
-    return chip;
-  }));
+function chip(label, remove) {
+  const element = fromTemplate('#chip');
+  $('bdi', element).textContent = label;
+  $('button', element).onclick = () => {
+    remove();
+    draw();
+    box.focus();
+  };
+  return element;
 }
 
-export function draw() {
-  box.dir = dominantDirection(box.value);
+function fileChip(file) {
+  return chip(file.name, () => {
+    files = files.filter(other => other !== file);
+  });
+}
+
+function queueChip(message) {
+  return chip(message.text || message.files[0].name, () => queue.splice(queue.indexOf(message), 1));
+}
+
+function fitBoxToText() {
   form.style.minBlockSize = `${form.offsetHeight}px`; // or measuring would move the messages, as scrolling does
   box.style.blockSize = 'auto';
   box.style.blockSize = `${box.scrollHeight}px`;
   form.style.minBlockSize = '';
-  chips($('#files'), files, file => file.name, file => { files = files.filter(other => other !== file); });
-  const waiting = queue.filter(message => !message.sent), label = message => message.text || message.files[0].name;
-  chips($('#queue'), waiting, label, message => queue.splice(queue.indexOf(message), 1));
+}
+
+export function draw() {
+  box.dir = dominantDirection(box.value);
+  fitBoxToText();
+  const waiting = queue.filter(message => !message.sent);
+  $('#files').replaceChildren(...files.map(fileChip));
+  $('#queue').replaceChildren(...waiting.map(queueChip));
   saveDraft();
+}
+
+function joinedWithBox(messages) {
+  const texts = [...messages.map(message => message.text), box.value];
+  return texts.filter(Boolean).join('\n\n');
 }
 
 // Each tab keeps its own copy as well, and removes only what it wrote, so that tabs cannot erase each other's.
 function saveDraft() {
-  const unsent = [...queue.map(message => message.text), box.value].filter(Boolean).join('\n\n');
-  const next = draftKey(chat.mode === 'none' ? '' : chat.chat);
-  if (unsent === saved && next === key) return;
+  const draft = joinedWithBox(queue);
+  const key = draftKey(keepsChats ? chat.chat : '');
+  if (draft === savedDraft && key === savedKey) return;
   for (const store of [sessionStorage, localStorage]) {
-    if (store.getItem(key) === saved) store.removeItem(key);
-    if (unsent && unsent.length < 1e6) store.setItem(next, unsent);
+    if (store.getItem(savedKey) === savedDraft) store.removeItem(savedKey);
+    if (draft && draft.length < MAX_DRAFT_CHARACTERS) store.setItem(key, draft);
   }
-  [key, saved] = [next, unsent];
+  savedKey = key;
+  savedDraft = draft;
 }
 
-// What was waiting goes back into the box, from the queue or from elsewhere.
+// Puts messages back into the box: the whole queue, unless others are given.
 export function takeBack(messages = queue.splice(0)) {
-  box.value = [...messages.map(message => message.text), box.value].filter(Boolean).join('\n\n');
+  box.value = joinedWithBox(messages);
   files = [...messages.flatMap(message => message.files), ...files];
   draw();
 }
 
-const dataUrl = file => new Promise((resolve, reject) => {
-  const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result), onerror: () => reject(reader.error) });
-  reader.readAsDataURL(file);
-});
+function dataUrl(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
+}
 
-export async function partsOf({ text, files: attached }) {
-  const parts = attached.map(async file => ({ type: 'file', filename: file.name, mediaType: file.type, url: await dataUrl(file) }));
-  return [...await Promise.all(parts), { type: 'text', text }];
+async function filePart(file) {
+  return { type: 'file', filename: file.name, mediaType: file.type, url: await dataUrl(file) };
+}
+
+export async function partsOf(message) {
+  const fileParts = await Promise.all(message.files.map(filePart));
+  return [...fileParts, { type: 'text', text: message.text }];
 }
 
 function attach(added) {
-  const all = [...files, ...added], sizes = all.map(file => file.size);
-  const fits = all.length <= limits.files && Math.max(...sizes) <= limits.fileBytes
-    && sizes.reduce((sum, size) => sum + size, 0) <= limits.filesBytes;
-  refuse(fits ? '' : limits.tooLarge);
+  const all = [...files, ...added];
+  const sizes = all.map(file => file.size);
+  const total = sizes.reduce((sum, size) => sum + size, 0);
+  const fits = all.length <= limits.files && Math.max(...sizes) <= limits.fileBytes && total <= limits.filesBytes;
+  showRefusal(fits ? '' : limits.tooLarge);
   if (fits) files = all;
   draw();
   box.focus();
 }
 
-// It has no Shift+Enter, so there Enter breaks the line and the button sends.
-const onScreenKeyboard = () => matchMedia('(hover: none)').matches && visualViewport.height < screen.availHeight * 0.7;
+// Such a keyboard has no Shift+Enter, so there Enter breaks the line and the button sends.
+const hasOnScreenKeyboard = () =>
+  matchMedia('(hover: none)').matches && visualViewport.height < screen.availHeight * 0.7;
 
-export function sendsOnEnter(event) {
-  if (event.key !== 'Enter' || event.shiftKey || composing(event) || onScreenKeyboard()) return;
+export function sendOnEnter(event) {
+  if (event.key !== 'Enter' || event.shiftKey || isComposing(event) || hasOnScreenKeyboard()) return;
   event.preventDefault();
   event.target.form.requestSubmit();
 }
 
 form.onsubmit = event => {
   event.preventDefault();
-  if (!box.value.trim() && !files.length) return refuse(phrases.blank);
-  refuse('');
+  if (!box.value.trim() && !files.length) return showRefusal(phrases.blank);
+  showRefusal('');
   queue.push({ id: newId(), text: box.value, files });
-  [box.value, files] = ['', []];
+  box.value = '';
+  files = [];
   events.dispatchEvent(new Event('queued'));
   draw();
 };
-box.onkeydown = sendsOnEnter;
+box.onkeydown = sendOnEnter;
 box.oninput = draw;
 box.onpaste = event => {
   // Office apps put a picture of copied text on the clipboard too.
@@ -108,6 +146,7 @@ box.onpaste = event => {
   event.preventDefault();
   attach(event.clipboardData.files);
 };
+
 actions.attach = () => $('#picker').click();
 $('#picker').onchange = ({ target }) => {
   attach(target.files);
@@ -126,7 +165,7 @@ addEventListener('beforeunload', event => {
   if (files.length || queue.some(message => message.files.length)) event.preventDefault(); // drafts hold only text
 });
 
-box.value ||= saved;
-sessionStorage.setItem(key, saved);
+box.value ||= savedDraft;
+sessionStorage.setItem(savedKey, savedDraft);
 draw();
 if (matchMedia('(hover: hover)').matches) box.focus();

@@ -1,4 +1,5 @@
-import { $, $$, actions, confirmed, headers, phrases, remember } from './page.js';
+// The settings page: the theme, confirmations, and importing.
+import { $, $$, actions, askToConfirm, headers, phrases, setCookie } from './page.js';
 import './sidebar.js';
 import { news } from './socket.js';
 
@@ -7,21 +8,30 @@ function markTheme() {
   for (const button of $$('[data-do=theme]')) button.ariaPressed = button.value === root.theme;
 }
 actions.theme = ({ value }) => {
-  remember('theme', root.theme = value);
+  root.theme = value;
+  setCookie('theme', value);
   markTheme();
 };
 markTheme();
 
 for (const form of $$('[data-confirm]')) {
   form.onsubmit = async event => {
-    if (!event.submitter) return;
+    if (!event.submitter) return; // this is the submit that follows the confirmation
     event.preventDefault();
-    if (await confirmed(form.dataset.confirm)) form.requestSubmit();
+    if (await askToConfirm(form.dataset.confirm)) form.requestSubmit();
   };
 }
 
-const form = $('#import'), bar = $('progress', form), output = $('output', form), button = $('button', form);
-const UPLOAD_SHARE = 0.3;
+const UPLOAD_SHARE = 0.3; // of the progress bar; the server's work is the rest
+const form = $('#import');
+const bar = $('progress', form);
+const output = $('output', form);
+const button = $('button', form);
+
+function showBusy(isBusy) {
+  bar.hidden = !isBusy;
+  button.disabled = isBusy;
+}
 
 function outcome({ error, failures, ...counts }) {
   if (error) return error.message;
@@ -29,19 +39,26 @@ function outcome({ error, failures, ...counts }) {
   return [summary, ...failures.map(({ chat, reason }) => `${chat}: ${reason}`)].join('\n');
 }
 
-news.addEventListener('import', ({ detail }) => { bar.value = UPLOAD_SHARE + (1 - UPLOAD_SHARE) * detail.share; });
+news.addEventListener('import', ({ detail }) => {
+  bar.value = UPLOAD_SHARE + (1 - UPLOAD_SHARE) * detail.share;
+});
 form.onsubmit = event => {
   event.preventDefault();
-  output.value = form.file.files[0].size > form.dataset.mostBytes ? form.dataset.tooLarge : '';
-  if (output.value) return;
-  const upload = Object.assign(new XMLHttpRequest(), { responseType: 'json' }); // fetch reports no progress
-  upload.upload.onprogress = ({ loaded, total }) => { bar.value = UPLOAD_SHARE * loaded / total; };
+  const isTooLarge = form.file.files[0].size > form.dataset.mostBytes;
+  output.value = isTooLarge ? form.dataset.tooLarge : '';
+  if (isTooLarge) return;
+  const upload = new XMLHttpRequest(); // fetch reports no progress
+  upload.responseType = 'json';
+  upload.upload.onprogress = ({ loaded, total }) => {
+    bar.value = (UPLOAD_SHARE * loaded) / total;
+  };
   upload.onloadend = () => {
-    [bar.hidden, button.disabled] = [true, false];
+    showBusy(false);
     output.value = upload.response ? outcome(upload.response) : phrases.offline;
   };
   upload.open('POST', form.action);
-  for (const header of Object.entries(headers)) upload.setRequestHeader(...header);
-  [bar.hidden, bar.value, button.disabled] = [false, 0, true];
+  for (const [name, value] of Object.entries(headers)) upload.setRequestHeader(name, value);
+  bar.value = 0;
+  showBusy(true);
   upload.send(new FormData(form));
 };

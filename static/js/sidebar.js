@@ -1,150 +1,222 @@
-// The list of chats, its menu, search, and the shortcuts.
-import { $, $$, actions, ask, composing, confirmed, draftKey, fromTemplate, phrases, place, reporting } from './page.js';
+// The list of chats, its menu, its search, and the shortcuts of every page that has it.
+import {
+  $,
+  $$,
+  actions,
+  askToConfirm,
+  draftKey,
+  fetchHtml,
+  fromTemplate,
+  isComposing,
+  isOverlayOpen,
+  phrases,
+  placeMenu,
+  toastingErrors,
+} from './page.js';
 import { news } from './socket.js';
 
-const list = $('#chats'), filter = $('#filter'), menu = $('#chat-menu'), phone = matchMedia('(width < 48rem)');
-const row = id => $(`li[data-chat="${id}"]`, list);
-let chosen, refreshing = 0, stale = false;
+const list = $('#chats');
+const filter = $('#filter');
+const menu = $('#chat-menu');
+const phone = matchMedia('(width < 48rem)');
+const endOfList = new IntersectionObserver(toastingErrors(loadNextPage), { root: list, rootMargin: '300px' });
+let chosen; // the dataset of the row whose menu was opened
+let newestRefresh = 0;
+let skippedRefresh = false;
 
-const more = new IntersectionObserver(reporting(async entries => {
-  for (const { target } of entries.filter(entry => entry.isIntersecting)) {
-    more.unobserve(target);
-    const page = await ask(`/sidebar?${new URLSearchParams({ show: filter.value, cursor: target.dataset.cursor })}`);
-    if ($('h2', page)?.textContent === $$('h2', list).at(-1).textContent) $('h2', page).remove();
-    target.replaceWith(page);
-    mark();
-  }
-}), { root: list, rootMargin: '300px' });
+const rowOf = id => $(`li[data-chat="${id}"]`, list);
+const fetchList = query => fetchHtml(`/sidebar?${new URLSearchParams({ show: filter.value, ...query })}`);
 
-export function mark() {
+export function markOpenChat() {
   for (const link of $$('a', list)) link.ariaCurrent = link.pathname === location.pathname ? 'page' : null;
-  if ($('[data-cursor]', list)) more.observe($('[data-cursor]', list));
+}
+
+function afterListChanged() {
+  markOpenChat();
+  const placeholder = $('[data-cursor]', list);
+  if (placeholder) endOfList.observe(placeholder);
+}
+
+async function loadNextPage(entries) {
+  for (const { target: placeholder } of entries.filter(entry => entry.isIntersecting)) {
+    endOfList.unobserve(placeholder);
+    const page = await fetchList({ cursor: placeholder.dataset.cursor });
+    const firstHeading = $('h2', page);
+    const lastHeading = $$('h2', list).at(-1);
+    if (firstHeading?.textContent === lastHeading.textContent) firstHeading.remove();
+    placeholder.replaceWith(page);
+    afterListChanged();
+  }
 }
 
 async function refresh() {
-  const turn = ++refreshing;
-  const query = new URLSearchParams({ show: filter.value, count: $$('li:not([data-pinned])', list).length });
-  const fresh = await ask(`/sidebar?${query}`).catch(() => null);
-  stale = Boolean($('input', list)); // a title is being typed
-  if (!fresh || turn !== refreshing || stale) return;
-  const focused = list.contains(document.activeElement) && document.activeElement;
+  const thisRefresh = ++newestRefresh;
+  const count = $$('li:not([data-pinned])', list).length;
+  const fresh = await fetchList({ count }).catch(() => null);
+  skippedRefresh = Boolean($('input', list)); // a title is being typed
+  if (!fresh || thisRefresh !== newestRefresh || skippedRefresh) return;
+
+  const focused = list.contains(document.activeElement) ? document.activeElement : null;
   list.replaceChildren(fresh);
-  if (focused) row(focused.closest('li')?.dataset.chat)?.querySelector(focused.tagName).focus();
-  mark();
+  if (focused) {
+    const itsNewRow = rowOf(focused.closest('li')?.dataset.chat);
+    itsNewRow?.querySelector(focused.tagName).focus();
+  }
+  afterListChanged();
 }
 
 for (const kind of ['changed', 'deleted', 'watching']) news.addEventListener(kind, refresh);
 news.addEventListener('deleted', ({ detail }) => {
-  for (const id of detail.chats) for (const store of [localStorage, sessionStorage]) store.removeItem(draftKey(id));
+  for (const id of detail.chats) {
+    localStorage.removeItem(draftKey(id));
+    sessionStorage.removeItem(draftKey(id));
+  }
 });
+
+// The filter, the place in the list and a closed sidebar last from one page to the next.
 filter.onchange = () => {
   sessionStorage.filter = filter.value;
   refresh();
 };
 if ([...filter.options].some(option => option.value === sessionStorage.filter)) filter.value = sessionStorage.filter;
 list.scrollTop = sessionStorage.scroll ?? 0;
-addEventListener('pagehide', () => { sessionStorage.scroll = list.scrollTop; });
-document.body.classList.toggle('toggled', !phone.matches && localStorage.sidebar === 'closed');
-mark();
-
-const update = async fields => {
-  await ask(`/chat/${chosen.chat}/update`, fields);
-  await refresh();
-};
-
-Object.assign(actions, {
-  'toggle-sidebar'() {
-    const toggled = document.body.classList.toggle('toggled');
-    if (!phone.matches) localStorage.sidebar = toggled ? 'closed' : '';
-    $('main').inert = phone.matches && toggled;
-    $(toggled === phone.matches ? '#sidebar button' : '#open-sidebar').focus();
-  },
-  'chat-menu'(button) {
-    chosen = { ...button.closest('li').dataset };
-    for (const [name, on] of [['pin', 'pinned' in chosen], ['archive', 'archived' in chosen]]) {
-      const item = $(`[data-do=${name}]`, menu);
-      item.textContent = item.dataset[on ? 'on' : 'off'];
-    }
-    menu.showPopover();
-    place(menu, button);
-    $('button', menu).focus();
-  },
-  pin: () => update({ pinned: !('pinned' in chosen) }),
-  archive: () => update({ archived: !('archived' in chosen) }),
-  export: () => location.assign(`/chat/${chosen.chat}/export`),
-  async delete() {
-    if (!await confirmed(phrases.deleteChat)) return;
-    await ask(`/chat/${chosen.chat}/delete`, {});
-    if (location.pathname === `/chat/${chosen.chat}`) location.replace('/');
-    else await refresh();
-  },
-  rename() {
-    const link = $('a', row(chosen.chat)), box = fromTemplate('#rename-box');
-    const end = reporting(async keep => {
-      box.onblur = null;
-      box.replaceWith(link);
-      link.focus();
-      if (keep && box.value.trim() && box.value !== link.textContent) await update({ title: box.value });
-      else if (stale) await refresh();
-    });
-    box.value = link.textContent;
-    box.onblur = () => end(true);
-    box.onkeydown = event => {
-      if (composing(event) || !['Enter', 'Escape'].includes(event.key)) return;
-      event.preventDefault();
-      end(event.key === 'Enter');
-    };
-    link.replaceWith(box);
-    box.focus();
-    box.select();
-  },
-  shortcuts: () => $('#shortcuts').showModal(),
-  search() {
-    $('#search').showModal();
-    query.select();
-    return find();
-  },
+addEventListener('pagehide', () => {
+  sessionStorage.scroll = list.scrollTop;
 });
+document.body.classList.toggle('toggled', !phone.matches && localStorage.sidebar === 'closed');
+afterListChanged();
+
+// "toggled" is the opposite of the usual: open on a phone, and closed elsewhere.
+actions['toggle-sidebar'] = () => {
+  const isToggled = document.body.classList.toggle('toggled');
+  const isOpen = phone.matches ? isToggled : !isToggled;
+  if (!phone.matches) localStorage.sidebar = isOpen ? '' : 'closed';
+  $('main').inert = phone.matches && isOpen;
+  $(isOpen ? '#sidebar button' : '#open-sidebar').focus();
+};
 phone.onchange = () => {
   document.body.classList.remove('toggled');
   $('main').inert = false;
 };
 
-const query = $('#search input');
-let searching = 0, typing;
-async function find() {
-  const turn = ++searching, found = await ask(`/search?${new URLSearchParams({ q: query.value })}`);
-  if (turn === searching) $('#results').replaceChildren(found);
+function labelMenuItem(action, isOn) {
+  const item = $(`[data-do=${action}]`, menu);
+  item.textContent = isOn ? item.dataset.on : item.dataset.off;
 }
-query.oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(reporting(find), 120);
+
+actions['chat-menu'] = button => {
+  chosen = { ...button.closest('li').dataset };
+  labelMenuItem('pin', 'pinned' in chosen);
+  labelMenuItem('archive', 'archived' in chosen);
+  menu.showPopover();
+  placeMenu(menu, button);
+  $('button', menu).focus();
 };
-$('#search').onkeydown = reporting(async event => {
-  const stops = [query, ...$$('#results a')], step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  const enter = event.key === 'Enter' && event.target === query;
-  if (enter || (step && !composing(event))) event.preventDefault();
-  if (composing(event)) return;
-  if (step) stops[stops.indexOf(event.target) + step]?.focus();
-  if (event.key === 'Escape') $('#search').close();
-  if (enter) {
-    clearTimeout(typing);
-    await find();
+
+async function updateChosen(fields) {
+  await fetchHtml(`/chat/${chosen.chat}/update`, fields);
+  await refresh();
+}
+
+actions.pin = () => updateChosen({ pinned: !('pinned' in chosen) });
+actions.archive = () => updateChosen({ archived: !('archived' in chosen) });
+actions.export = () => location.assign(`/chat/${chosen.chat}/export`);
+
+actions.delete = async () => {
+  const isConfirmed = await askToConfirm(phrases.deleteChat);
+  if (!isConfirmed) return;
+  await fetchHtml(`/chat/${chosen.chat}/delete`, {});
+  if (location.pathname === `/chat/${chosen.chat}`) location.replace('/');
+  else await refresh();
+};
+
+actions.rename = () => {
+  const link = $('a', rowOf(chosen.chat));
+  const box = fromTemplate('#rename-box');
+  const finish = toastingErrors(async ({ save }) => {
+    box.onblur = null;
+    box.replaceWith(link);
+    link.focus();
+    const isNewTitle = box.value.trim() && box.value !== link.textContent;
+    if (save && isNewTitle) await updateChosen({ title: box.value });
+    else if (skippedRefresh) await refresh();
+  });
+  box.value = link.textContent;
+  box.onblur = () => finish({ save: true });
+  box.onkeydown = event => {
+    if (isComposing(event) || !['Enter', 'Escape'].includes(event.key)) return;
+    event.preventDefault();
+    finish({ save: event.key === 'Enter' });
+  };
+  link.replaceWith(box);
+  box.focus();
+  box.select();
+};
+
+// Search
+
+const TYPING_PAUSE_MS = 120;
+const ARROW_STEPS = { ArrowDown: 1, ArrowUp: -1 };
+
+const searchDialog = $('#search');
+const searchBox = $('input', searchDialog);
+let newestSearch = 0;
+let typingTimer;
+
+async function showResults() {
+  const thisSearch = ++newestSearch;
+  const found = await fetchHtml(`/search?${new URLSearchParams({ q: searchBox.value })}`);
+  if (thisSearch === newestSearch) $('#results').replaceChildren(found);
+}
+
+actions.search = () => {
+  searchDialog.showModal();
+  searchBox.select();
+  return showResults();
+};
+
+searchBox.oninput = () => {
+  clearTimeout(typingTimer);
+  typingTimer = setTimeout(toastingErrors(showResults), TYPING_PAUSE_MS);
+};
+
+searchDialog.onkeydown = toastingErrors(async event => {
+  const isEnterInBox = event.key === 'Enter' && event.target === searchBox;
+  if (isEnterInBox) event.preventDefault(); // it would submit the form, which closes the dialog
+  if (isComposing(event)) return;
+
+  if (event.key in ARROW_STEPS) {
+    event.preventDefault();
+    const stops = [searchBox, ...$$('#results a')];
+    stops[stops.indexOf(event.target) + ARROW_STEPS[event.key]]?.focus();
+  } else if (event.key === 'Escape') {
+    searchDialog.close();
+  } else if (isEnterInBox) {
+    clearTimeout(typingTimer);
+    await showResults();
     $('#results a')?.click();
   }
 });
 
-// By key position, so that they work on an Arabic layout too.
+// Shortcuts
+
+actions.shortcuts = () => $('#shortcuts').showModal();
+
+// Each with Ctrl or Cmd. They go by the key's position, so that they work on an Arabic layout too.
 const SHORTCUTS = {
   KeyK: actions.search,
   Slash: actions.shortcuts,
   ShiftKeyS: actions['toggle-sidebar'],
   ShiftKeyO: () => location.assign('/'),
 };
+
 document.addEventListener('keydown', event => {
-  const run = (event.ctrlKey || event.metaKey) && SHORTCUTS[`${event.shiftKey ? 'Shift' : ''}${event.code}`];
-  if (event.key === 'Escape' && $('main').inert && !$(':popover-open, dialog[open]')) actions['toggle-sidebar']();
-  if (!run) return;
-  event.preventDefault();
-  reporting(run)();
+  const coversThePage = $('main').inert;
+  if (event.key === 'Escape' && coversThePage && !isOverlayOpen()) actions['toggle-sidebar']();
+
+  const shortcut = SHORTCUTS[event.shiftKey ? `Shift${event.code}` : event.code];
+  if (shortcut && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    toastingErrors(shortcut)();
+  }
 });

@@ -1,13 +1,27 @@
 // One socket for the page. It reconnects by itself, and tells `news` listeners what changed elsewhere.
-import { phrases, signIn, timeZone, toast } from './page.js';
+import { goToSignIn, phrases, timeZone, toast } from './page.js';
 
-const SILENCE = 40_000; // the server sends something every 15 s
-const handlers = new Map();
+const SILENCE_MS = 40_000; // the server sends something every 15 s
+const CHECK_MS = 5000;
+const FIRST_RETRY_MS = 150;
+const MAX_RETRY_MS = 5000;
+const QUIET_FAILURES = 2; // the user is told only after this many in a row
+
 export const news = new EventTarget();
-export const newId = () => [...crypto.getRandomValues(new Uint8Array(10))].map(n => n.toString(36)).join('');
-let socket, heard, failures = 0, retry;
+const handlers = new Map(); // by request id
+let socket;
+let lastHeardAt;
+let failures = 0;
+let retryTimer;
 
-export const connected = () => socket?.readyState === WebSocket.OPEN;
+export function newId() {
+  const bytes = crypto.getRandomValues(new Uint8Array(10));
+  return Array.from(bytes, byte => byte.toString(36)).join('');
+}
+
+export const isConnected = () => socket?.readyState === WebSocket.OPEN;
+
+export const isLastFrame = frame => ['end', 'error', 'no-active', 'lost'].includes(frame.type);
 
 // `handle` gets each frame of this request, and {type: 'lost'} if the socket drops first.
 export function request(frame, handle) {
@@ -18,21 +32,25 @@ export function request(frame, handle) {
 }
 
 function connect() {
-  clearTimeout(retry);
-  heard = Date.now();
+  clearTimeout(retryTimer);
+  lastHeardAt = Date.now();
   socket = new WebSocket(`${location.origin.replace('http', 'ws')}/ws/chat`);
-  socket.onopen = () => request({ type: 'watch' }, frame => {
-    if (frame.type === 'error') drop();
-    for (const detail of frame.news ?? []) news.dispatchEvent(new CustomEvent(detail.kind, { detail }));
-  });
-  socket.onmessage = ({ data }) => {
-    const frame = JSON.parse(data), handle = handlers.get(frame.requestId);
-    heard = Date.now();
-    if (frame.code === 'unauthenticated') return signIn();
-    if (['end', 'error', 'no-active'].includes(frame.type)) handlers.delete(frame.requestId);
-    handle?.(frame);
-  };
+  socket.onopen = () => request({ type: 'watch' }, passOnNews);
+  socket.onmessage = ({ data }) => receive(JSON.parse(data));
   socket.onclose = drop;
+}
+
+function receive(frame) {
+  lastHeardAt = Date.now();
+  if (frame.code === 'unauthenticated') return goToSignIn();
+  const handle = handlers.get(frame.requestId);
+  if (isLastFrame(frame)) handlers.delete(frame.requestId);
+  handle?.(frame);
+}
+
+function passOnNews(frame) {
+  if (frame.type === 'error') drop();
+  for (const detail of frame.news ?? []) news.dispatchEvent(new CustomEvent(detail.kind, { detail }));
 }
 
 function drop() {
@@ -40,24 +58,29 @@ function drop() {
   socket.onclose = socket.onmessage = socket.onopen = null;
   socket.close();
   socket = null;
+
   const lost = [...handlers.values()];
   handlers.clear();
   for (const handle of lost) handle({ type: 'lost' });
-  if (++failures > 2) toast(phrases.offline, true);
-  retry = setTimeout(connect, Math.min(5000, 150 * 2 ** failures) * (0.5 + Math.random()));
+
+  failures += 1;
+  if (failures > QUIET_FAILURES) toast(phrases.offline, { lasting: true });
+  const pause = Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 2 ** failures);
+  const jitter = 0.5 + Math.random(); // so that a restart is not met by every tab at once
+  retryTimer = setTimeout(connect, pause * jitter);
 }
 
 // After sleep a socket can look open and be dead.
 function check() {
-  if (socket && Date.now() - heard > SILENCE) drop();
+  if (socket && Date.now() - lastHeardAt > SILENCE_MS) drop();
   if (!socket) connect();
 }
 
 news.addEventListener('watching', () => {
-  if (failures > 2) toast('');
+  if (failures > QUIET_FAILURES) toast('');
   failures = 0;
 });
-setInterval(check, 5000);
+setInterval(check, CHECK_MS);
 addEventListener('online', check);
 document.addEventListener('visibilitychange', check);
 connect();

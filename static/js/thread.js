@@ -1,122 +1,195 @@
 // The messages on the page: keeping them as the server has them, and scrolling through them.
 import { morph } from './morph.js';
-import { $, $$, actions, ask, parse, reporting } from './page.js';
+import { $, $$, actions, fetchHtml, parseHtml, toastingErrors } from './page.js';
 
-export const scroller = $('#scroller'), thread = $('#thread'), chat = scroller.dataset;
+const LOAD_MORE_PX = 600;
+const AT_END_PX = 4;
+const NEAR_END_PX = 40;
+
+const scroller = $('#scroller');
+export const thread = $('#thread');
+export const chat = scroller.dataset; // `chat` is its id once it is stored, and `agent` a slug
+export const keepsChats = 'keepsChats' in chat;
+
+const windowLine = Object.assign(document.createElement('p'), { id: 'cut', className: 'hint' });
+let sticksToEnd = true;
+let lastScrollTop = 0;
+let isLoadingMore = false;
+
 export const articles = () => $$('article', thread);
 export const articleOf = key => $(`article[data-key="${CSS.escape(key)}"]`, thread);
-const fetchThread = async (query = '') => (await ask(`/chat/${chat.chat}/thread${query}`)).firstElementChild;
-const cut = Object.assign(document.createElement('p'), { id: 'cut', className: 'hint' });
-let following = true, lastTop = 0, loading = false;
+const distanceFromEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
 
-// Fetches the newest messages. Older ones that were loaded stay if they still lead up to those.
-export async function reload(streamingKey) {
-  const fresh = await fetchThread(), wanted = $$('article', fresh), first = wanted[0]?.dataset.key;
-  const joined = first && articleOf(first), have = articles(), keys = new Set(wanted.map(a => a.dataset.key));
-  const kept = chat.mode === 'none' ? have.length : joined && fresh.dataset.older ? have.indexOf(joined) : 0;
-  if (kept) fresh.dataset.older = thread.dataset.older ?? '';
-  for (const old of have.slice(kept).filter(article => !keys.has(article.dataset.key))) {
-    thread.dispatchEvent(new CustomEvent('leaving', { detail: old }));
-    old.remove();
-  }
+async function fetchThread(query = '') {
+  const page = await fetchHtml(`/chat/${chat.chat}/thread${query}`);
+  return page.firstElementChild;
+}
+
+// Fetches the newest messages. `keyBeingDrawn` is a function, since that may change while they are on their way.
+export async function reloadThread(keyBeingDrawn) {
+  const fresh = await fetchThread();
+  const wanted = $$('article', fresh);
+  const olderToKeep = countOlderToKeep(fresh, wanted[0]);
+  if (olderToKeep) fresh.dataset.older = thread.dataset.older ?? '';
+  removeUnwanted(articles().slice(olderToKeep), wanted);
+
   let next = null;
   for (const article of wanted.reverse()) {
     const old = articleOf(article.dataset.key);
     if (!old) thread.insertBefore(article, next);
-    else if (old.dataset.key !== streamingKey() && !$('.editor', old)) morph(old, article);
+    else if (old.dataset.key !== keyBeingDrawn() && !$('.editor', old)) morph(old, article);
     next = old ?? article;
   }
   Object.assign(thread.dataset, fresh.dataset);
-  describe();
+  showDetails();
 }
 
-function describe() {
+// Older messages that were loaded stay if they still lead up to the fresh ones.
+function countOlderToKeep(fresh, firstFresh) {
+  if (!keepsChats) return articles().length; // the server forgets them, so only this page has them
+  const joint = firstFresh && articleOf(firstFresh.dataset.key);
+  return joint && fresh.dataset.older ? articles().indexOf(joint) : 0;
+}
+
+function removeUnwanted(shown, wanted) {
+  const wantedKeys = new Set(wanted.map(article => article.dataset.key));
+  for (const article of shown) {
+    if (wantedKeys.has(article.dataset.key)) continue;
+    thread.dispatchEvent(new CustomEvent('leaving', { detail: article }));
+    article.remove();
+  }
+}
+
+// Shows the title, the total, and the line where the agent's window starts.
+function showDetails() {
   const { title, total, cut: sentence, cutBefore } = thread.dataset;
-  if (title) document.title = `${$('h1').textContent = title} · Rawi`;
+  if (title) {
+    $('h1').textContent = title;
+    document.title = `${title} · Rawi`;
+  }
   $('#total').textContent = total ?? '';
-  cut.textContent = sentence;
-  cut.remove();
-  if (sentence && cutBefore) articleOf(cutBefore)?.before(cut);
-  else if (sentence && !thread.dataset.newer) thread.append(cut);
+  windowLine.textContent = sentence;
+  windowLine.remove();
+  if (sentence && cutBefore) articleOf(cutBefore)?.before(windowLine);
+  else if (sentence && !thread.dataset.newer) thread.append(windowLine);
 }
 
 // Returns a function that applies one stream's data-html payloads.
-export function drawing(key) {
-  const blocks = new Map();
+export function drawerFor(key) {
+  const sources = new Map(); // the HTML of each block so far
   return ({ changes = [], message }) => {
     const article = articleOf(key);
     if (!article) return;
-    if (message) return morph(article, parse(message).firstElementChild);
+    if (message) return morph(article, parseHtml(message).firstElementChild);
     article.dataset.status = 'streaming';
-    for (const { part, shell, block, keep, html } of changes) {
-      const holder = $(`[data-part="${part}"]`, article);
-      if (shell) {
-        const made = parse(shell).firstElementChild;
-        if (!holder) $('.parts', article)?.append(made);
-        else if (!made.matches('.blocks, :has(.blocks)')) morph(holder, made);
-      } else if (holder) {
-        const source = (blocks.get(`${part}.${block}`) ?? '').slice(0, keep) + html;
-        blocks.set(`${part}.${block}`, source);
-        const box = $('.blocks', holder) ?? holder, made = parse(source).firstElementChild;
-        if (!made) while (box.children[block]) box.children[block].remove();
-        else if (box.children[block]) morph(box.children[block], made);
-        else box.append(made);
-      }
+    for (const change of changes) {
+      const part = $(`[data-part="${change.part}"]`, article);
+      if (change.shell) drawShell(article, part, change.shell);
+      else if (part) drawBlock(part, change, sources);
     }
   };
 }
 
-const loadMore = reporting(async () => {
-  const { older, newer } = thread.dataset, fromEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
-  const upward = older && scroller.scrollTop < 600;
-  if (loading || !(upward || (newer && fromEnd < 600))) return;
-  loading = true;
-  const fresh = await fetchThread(upward ? `?before=${older}` : `?after=${newer}`).finally(() => { loading = false; });
-  if (older !== thread.dataset.older || newer !== thread.dataset.newer) return;
+function drawShell(article, part, html) {
+  const shell = parseHtml(html).firstElementChild;
+  const isForText = shell.matches('.blocks, :has(.blocks)'); // and so is empty, and must not replace what is there
+  if (!part) $('.parts', article)?.append(shell);
+  else if (!isForText) morph(part, shell);
+}
+
+function drawBlock(part, change, sources) {
+  const name = `${change.part}.${change.block}`;
+  const source = (sources.get(name) ?? '').slice(0, change.keep) + change.html;
+  sources.set(name, source);
+
+  const container = $('.blocks', part) ?? part;
+  const old = container.children[change.block];
+  const block = parseHtml(source).firstElementChild;
+  if (block && old) morph(old, block);
+  else if (block) container.append(block);
+  else for (const gone of [...container.children].slice(change.block)) gone.remove();
+}
+
+// Loads older or newer messages while the reader is near an end of those that are here.
+const loadMore = toastingErrors(async () => {
+  const { older, newer } = thread.dataset;
+  const needsOlder = older && scroller.scrollTop < LOAD_MORE_PX;
+  const needsNewer = newer && distanceFromEnd() < LOAD_MORE_PX;
+  if (isLoadingMore || !(needsOlder || needsNewer)) return;
+
+  isLoadingMore = true;
+  const fresh = await fetchThread(needsOlder ? `?before=${older}` : `?after=${newer}`).finally(() => {
+    isLoadingMore = false;
+  });
+  const wasReloadedMeanwhile = older !== thread.dataset.older || newer !== thread.dataset.newer;
+  if (wasReloadedMeanwhile) return;
+
   const added = $$('article', fresh).filter(article => !articleOf(article.dataset.key));
-  const anchor = articles()[0], top = anchor.offsetTop, side = upward ? 'older' : 'newer';
-  thread[upward ? 'prepend' : 'append'](...added);
-  thread.dataset[side] = fresh.dataset[side];
-  describe();
-  lastTop = scroller.scrollTop += anchor.offsetTop - top;
+  const anchor = articles()[0];
+  const anchorTop = anchor.offsetTop;
+  if (needsOlder) {
+    thread.prepend(...added);
+    thread.dataset.older = fresh.dataset.older;
+  } else {
+    thread.append(...added);
+    thread.dataset.newer = fresh.dataset.newer;
+  }
+  showDetails();
+  lastScrollTop = scroller.scrollTop + anchor.offsetTop - anchorTop; // the reader's place stays still
+  scroller.scrollTop = lastScrollTop;
   loadMore();
 });
 
-export function follow(on = true) {
-  following = on;
-  $('#to-end').hidden = on;
-  if (on) scroller.scrollTop = scroller.scrollHeight;
-  lastTop = scroller.scrollTop;
+export function stickToEnd(sticks = true) {
+  sticksToEnd = sticks;
+  $('#to-end').hidden = sticks;
+  if (sticks) scroller.scrollTop = scroller.scrollHeight;
+  lastScrollTop = scroller.scrollTop;
 }
 
 // Only the reader decides. Layout alone never moves the view up and away from the end.
-const letGo = () => scroller.scrollTop > 0 && follow(false);
-scroller.addEventListener('wheel', event => event.deltaY < 0 && letGo(), { passive: true });
-scroller.addEventListener('keydown', event => ['ArrowUp', 'PageUp', 'Home'].includes(event.key) && letGo());
+function letGoOfEnd() {
+  if (scroller.scrollTop > 0) stickToEnd(false);
+}
+
+function onWheel(event) {
+  if (event.deltaY < 0) letGoOfEnd();
+}
+
+scroller.addEventListener('wheel', onWheel, { passive: true });
+scroller.addEventListener('keydown', event => {
+  if (['ArrowUp', 'PageUp', 'Home'].includes(event.key)) letGoOfEnd();
+});
 scroller.addEventListener('scroll', () => {
-  const fromEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
-  if (scroller.scrollTop < lastTop && fromEnd > 4) follow(false);
-  else if (scroller.scrollTop > lastTop && fromEnd < 40 && !thread.dataset.newer) follow();
-  lastTop = scroller.scrollTop;
+  const movedUp = scroller.scrollTop < lastScrollTop;
+  const movedDown = scroller.scrollTop > lastScrollTop;
+  if (movedUp && distanceFromEnd() > AT_END_PX) stickToEnd(false);
+  else if (movedDown && distanceFromEnd() < NEAR_END_PX && !thread.dataset.newer) stickToEnd();
+  lastScrollTop = scroller.scrollTop;
   loadMore();
 });
-const keepUp = () => following && follow();
+
+function keepUp() {
+  if (sticksToEnd) stickToEnd();
+}
+
 const resizes = new ResizeObserver(keepUp);
 resizes.observe(thread);
 resizes.observe(scroller);
 new MutationObserver(keepUp).observe(thread, { childList: true, subtree: true, characterData: true });
 
 actions['to-end'] = async () => {
-  if (thread.dataset.newer) await reload(() => null);
-  follow();
+  if (thread.dataset.newer) await reloadThread(() => null);
+  stickToEnd();
 };
 
-describe();
-const sought = articleOf(new URLSearchParams(location.search).get('m') ?? '');
-if (sought) {
-  sought.classList.add('found');
-  sought.scrollIntoView({ block: sought.offsetHeight > scroller.clientHeight ? 'start' : 'center' });
+showDetails();
+const searchResult = articleOf(new URLSearchParams(location.search).get('m') ?? '');
+if (searchResult) {
+  searchResult.classList.add('found');
+  const fits = searchResult.offsetHeight <= scroller.clientHeight;
+  searchResult.scrollIntoView({ block: fits ? 'center' : 'start' });
   history.replaceState(null, '', location.pathname);
 }
-follow(!sought);
+stickToEnd(!searchResult);
 loadMore();

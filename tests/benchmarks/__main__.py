@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.benchmarks import bill, engine, importing, recall, scale, soak, start, streams
 from tests.support.processes import Postgres, Redis, Simulator
-from tests.support.server import Server
+from tests.support.server import FROM_SCRATCH, Server
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
@@ -27,7 +27,7 @@ class Bench:
         if self.postgres:
             settings |= {"DATABASE_URL": self.postgres.new_database(), "REDIS_URL": self.redis.url}
         self.servers.append(
-            Server(self.folder / str(len(self.servers)), self.simulator if hosted else None, **settings)
+            Server(self.folder / str(len(self.servers)), self.simulator if hosted else None, FROM_SCRATCH, **settings)
         )
         return self.servers[-1]
 

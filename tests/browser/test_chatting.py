@@ -194,7 +194,7 @@ def test_the_window_line_the_memory_panel_and_the_footer(user, staff, visit, sim
     expect(page.locator("#cut")).to_contain_text("limit of messages")
     expect(page.locator("#cut + article")).to_contain_text("turn 2")
     expect(reply.locator("footer")).to_contain_text(
-        re.compile(r"tokens · \d+% from cache · \$0\.\d+ · saved[\s\S]*left the window")
+        re.compile(r"tokens · \d+% from cache · \$0\.\d+ · saved[\s\S]*left the window"), use_inner_text=True
     )
     expect(page.locator("#total")).to_contain_text("$")
     page.click("#open-memory")

@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -11,7 +10,6 @@ import requests
 
 from tests.support.client import Turn, calls, chunks_of, code_of, file_part, fresh, read_some, sim, text_of
 from tests.support.processes import until
-from tests.support.server import Server
 
 ENDLESS = "go" + sim(words=5000, rate=50)
 
@@ -23,19 +21,30 @@ def ends_whole(user, agent, chat, statuses, seen=""):
 
 
 @pytest.fixture
-def pair(own_server, postgres, redis):
-    """Two processes that start, and migrate, at the same moment."""
-    shared = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url, "RAWI_SECRET_KEY": "k" * 50}
-    shared |= {
-        "RAWI_TOOL_MODULES": "tests.support.tools",
-        "RAWI_MESSAGES_PER_MINUTE": 60,
-        "RAWI_DATABASE_CONNECTIONS": 8,
-    }
-    servers = [own_server(folder=name, **shared) for name in ("one", "two")]
-    for server in servers:
-        server.launch()
-    here = servers[0].wait().administrator()
-    return here, here.on(servers[1].wait())
+def start_pair(own_server, redis):
+    """Starts two processes on one database at the same moment, and returns an administrator on each."""
+
+    def start(database):
+        shared = {
+            "DATABASE_URL": database,
+            "REDIS_URL": redis.url,
+            "RAWI_SECRET_KEY": "k" * 50,
+            "RAWI_TOOL_MODULES": "tests.support.tools",
+            "RAWI_MESSAGES_PER_MINUTE": 60,
+            "RAWI_DATABASE_CONNECTIONS": 8,
+        }
+        one, two = (own_server(folder=name, **shared) for name in ("one", "two"))
+        one.launch()
+        two.launch()
+        here = one.wait().administrator()
+        return here, here.on(two.wait())
+
+    return start
+
+
+@pytest.fixture
+def pair(start_pair, new_postgres_database):
+    return start_pair(new_postgres_database())
 
 
 def test_sigterm_lets_short_replies_finish_and_saves_long_ones(own_server, simulator):
@@ -58,22 +67,21 @@ def test_sigterm_lets_short_replies_finish_and_saves_long_ones(own_server, simul
     ends_whole(user, "anthropic", "long", ["interrupted"], seen)
 
 
-def test_a_database_that_cannot_be_written_refuses_messages_and_loses_no_reply(simulator, tmp_path):
-    server = Server(tmp_path, simulator).start()
-    try:
-        user = server.administrator()
-        seen = read_some(user.post("anthropic", "c", "go" + sim(words=100, rate=40)))
-        with closing(sqlite3.connect(server.data / "rawi.sqlite3", timeout=20)) as other:
-            other.execute("BEGIN IMMEDIATE")
-            assert code_of(user.post("anthropic", "d", "hello")) == (503, "database_unavailable")
-        ends_whole(user, "anthropic", "c", ["complete"], seen)
-        assert text_of(user.history("c")[1]) == simulator.calls()[0]["answer"] and len(user.chats()) == 1
-    finally:
-        server.kill()
+def test_a_database_that_cannot_be_written_refuses_messages_and_loses_no_reply(own_server, simulator):
+    server = own_server(DATABASE_URL="", RAWI_TEST_SQLITE_TIMEOUT=2).start()
+    user = server.administrator()
+    seen = read_some(user.post("anthropic", "c", "go" + sim(words=100, rate=40)))
+    with closing(server.connect()) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert code_of(user.post("anthropic", "d", "hello")) == (503, "database_unavailable")
+        until(lambda: "ended" in simulator.calls()[0], "the model to finish")
+    ends_whole(user, "anthropic", "c", ["complete"], seen)
+    assert text_of(user.history("c")[1]) == simulator.calls()[0]["answer"]
+    assert len(user.chats()) == 1
 
 
-def test_any_process_serves_any_user(pair, simulator, tmp_path):
-    here, there = pair
+def test_any_process_serves_any_user(start_pair, postgres, simulator, tmp_path):
+    here, there = pair = start_pair(postgres.new_database())  # so both set out to migrate it
     agent, marks = here.new_agent(static_tokens=8000, tools=["tally"], confirm_tools=["tally"]), tmp_path / "marks"
     assert here.tokens and there.tokens
     with ThreadPoolExecutor(6) as pool:
@@ -124,6 +132,7 @@ def test_one_process_of_two_is_killed(pair):
     read_some(there.post("anthropic", "c", ENDLESS), 500)
     watching = here.resume("anthropic", "c")
     there.server.kill()
+    here.server.let_heartbeats_go_stale()
     assert Turn(list(chunks_of(watching))).metadata["status"] == "interrupted"
     ends_whole(here, "anthropic", "c", ["interrupted"])
 
@@ -178,55 +187,50 @@ def test_a_plain_delete_does_not_deadlock_with_a_reply_that_is_ending(pair):
 
 def test_streams_hold_no_database_connection(pair):
     here, _ = pair
+    # Many more than the pool's 8. All stay open, since a response closes when it is dropped.
     streams = [here.post("anthropic", f"c{n}", ENDLESS) for n in range(30)]
-    assert {response.status_code for response in streams} == {200} and here.say("anthropic", "other", "hello").text
-    assert (
-        here.server.sql("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")[0][0] <= 2 * 8 + 1
-    )
+    assert {response.status_code for response in streams} == {200}
+    assert here.server.sql("SELECT count(*) FROM ai_messages WHERE status = 'streaming'") == [(30,)]
+    assert here.say("anthropic", "other", "hello").metadata["status"] == "complete"
 
 
-def test_a_backup_restores_and_moves_to_postgresql_whole(simulator, postgres, tmp_path):
-    original = Server(tmp_path / "original", simulator).start()
-    restored = Server(tmp_path / "restored", simulator)
-    try:
-        user = original.administrator()
-        agent = user.new_agent(memory_mode="user", memory_window=4, tools=["calculator"])
-        for n in range(4):
-            user.say(
-                agent,
-                "c",
-                f"zebra {n}" + calls("calculator", expression="1", z=1, a=2),
-                files=[file_part("a.txt", b"kept")],
-            )
-        before = user.history("c")
-        read_some(user.post("anthropic", "running", ENDLESS), 300)
-        assert original.manage("backup", tmp_path / "backup").returncode == 0
-        assert "exists" in original.manage("backup", tmp_path / "backup").stderr
-        restored.data.mkdir()
-        shutil.copy(tmp_path / "backup", restored.data / "rawi.sqlite3")
-        for database in ("", postgres.new_database()):
-            if database:
-                restored.env["DATABASE_URL"] = database
-                moved = restored.manage("move_to_postgres")
-                assert "1 users, 2 chats" in moved.stdout, moved.stderr
-                assert "already has users" in restored.manage("move_to_postgres").stderr
-            user = user.on(restored.start())
-            assert user.history("c") == before and len(user.search(agent, "zebra")) >= 4
-            assert user.ask("GET", restored.url + before[0]["parts"][0]["url"]).content == b"kept"
-            assert user.settled("running")["metadata"]["status"] == "interrupted"
-            if database:
-                assert (
-                    user.say(agent, "c", "go on").metadata["cache"] == "hit"
-                    and user.new_user().say(agent, "c", "hi").text
-                )
-            restored.kill()
-    finally:
-        original.kill()
-        restored.kill()
+def test_a_backup_restores_and_moves_to_postgresql_whole(own_server, simulator, postgres, tmp_path):
+    original = own_server(folder="original", DATABASE_URL="").start()
+    user = original.administrator()
+    agent = user.new_agent(memory_mode="user", memory_window=4, tools=["calculator"])
+    for n in range(4):
+        text = f"zebra {n}" + calls("calculator", expression="1", z=1, a=2)
+        user.say(agent, "c", text, files=[file_part("a.txt", b"kept")])
+    before = user.history("c")
+    read_some(user.post("anthropic", "running", ENDLESS), 300)
+    assert original.manage("backup", tmp_path / "backup").returncode == 0
+    assert "exists" in original.manage("backup", tmp_path / "backup").stderr
+    original.kill()
+
+    def check_all_is_there(server):
+        owner = user.on(server.start())
+        assert owner.history("c") == before
+        assert len(owner.search(agent, "zebra")) >= 4
+        assert owner.ask("GET", server.url + before[0]["parts"][0]["url"]).content == b"kept"
+        assert owner.settled("running")["metadata"]["status"] == "interrupted"
+        return owner
+
+    restored = own_server(folder="restored", DATABASE_URL="")
+    shutil.copy(tmp_path / "backup", restored.data / "rawi.sqlite3")
+    check_all_is_there(restored)
+    restored.kill()
+
+    restored.env["DATABASE_URL"] = postgres.new_database()
+    moved = restored.manage("move_to_postgres")
+    assert "1 users, 2 chats" in moved.stdout, moved.stderr
+    assert "already has users" in restored.manage("move_to_postgres").stderr
+    owner = check_all_is_there(restored)
+    assert owner.say(agent, "c", "go on").metadata["cache"] == "hit"
+    assert owner.new_user().say(agent, "c", "hi").text
 
 
-def test_two_processes_without_redis_still_work(own_server, postgres, simulator):
-    shared = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": ""}
+def test_two_processes_without_redis_still_work(own_server, new_postgres_database, simulator):
+    shared = {"DATABASE_URL": new_postgres_database(), "REDIS_URL": ""}
     here = own_server(**shared).start().administrator()
     there = here.on(own_server(**shared).start())
     here.post("anthropic", "c", ENDLESS).close()

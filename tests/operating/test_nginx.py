@@ -14,7 +14,7 @@ from tests.support.processes import ROOT, free_port, listening, program, until
 
 
 @pytest.fixture
-def site(own_server, postgres, redis, tmp_path):
+def site(own_server, new_postgres_database, redis, tmp_path):
     nginx, port = program("nginx"), free_port()
     url, certificate, key = f"https://localhost:{port}", tmp_path / "cert.pem", tmp_path / "key.pem"
     subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost", "-keyout", key, "-out", certificate]
@@ -22,7 +22,7 @@ def site(own_server, postgres, redis, tmp_path):
         [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject], check=True, capture_output=True
     )
     shared = {
-        "DATABASE_URL": postgres.new_database(),
+        "DATABASE_URL": new_postgres_database(),
         "REDIS_URL": redis.url,
         "RAWI_URL": url,
         "RAWI_TRUSTED_PROXIES": "127.0.0.1",

@@ -8,14 +8,14 @@ import pytest
 import requests
 
 from tests.support.processes import ROOT, free_port, program
-from tests.support.server import Server
+from tests.support.server import FROM_SCRATCH, Server
 
 
 def test_it_starts_safe_and_a_second_server_on_sqlite_is_refused(simulator, tmp_path):
     (tmp_path / ".env").write_bytes(
         "# saved by Notepad\r\nRAWI_SIGNUP = closed  # for now\r\nRAWI_LOG_FORMAT='json'\r\n".encode("utf-8-sig")
     )
-    server = Server(tmp_path, simulator, RAWI_METRICS_TOKEN="sesame").start()
+    server = Server(tmp_path, simulator, FROM_SCRATCH, RAWI_METRICS_TOKEN="sesame").start()
     try:
         assert {stat.S_IMODE((server.data / name).stat().st_mode) for name in ("secret_key", "rawi.sqlite3")} == {0o600}
         page = requests.get(server.url)

@@ -2,8 +2,10 @@
 
 import json
 import socket as sockets
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import jwt
 import psutil
 import pytest
 import requests
@@ -60,17 +62,24 @@ def test_an_open_socket_loses_access(user, staff, agent, server, event):
     server.sql(f"DELETE FROM ai_chats WHERE user_id = {user.id}")
 
 
-def test_streams_end_when_their_token_expires(own_server):
-    staff = own_server(RAWI_ACCESS_TOKEN_SECONDS=8).start().administrator()
-    staff.say("anthropic", "warm-up", "hello")  # so that loading the SDK does not use up the token's life
-    del staff.tokens
-    with staff.socket() as socket:
-        socket.send("anthropic", "a", ENDLESS)
-        over_http = staff.post("anthropic", "b", ENDLESS)
+def test_streams_end_when_their_token_expires(user, agent, server):
+    user.say(agent, "warm-up", "hello")  # so that loading the SDK does not use up the token's life
+    secret_key = (server.data / "secret_key").read_text()
+    claims = jwt.decode(user.tokens["access"], secret_key, algorithms=["HS256"])
+    user.tokens["access"] = jwt.encode(claims | {"exp": int(time.time()) + 4}, secret_key)
+    with user.socket() as socket:
+        socket.send(agent, "a", ENDLESS)
+        over_http = user.post(agent, "b", ENDLESS)
         assert socket.until_done()[-1]["code"] == "invalid_token"
         assert "expired" in list(chunks_of(over_http))[-1]["errorText"]
         with pytest.raises(ConnectionClosed):
             socket.receive()
+    server.sql(f"DELETE FROM ai_chats WHERE user_id = {user.id}")
+
+
+def test_a_token_lives_as_long_as_the_setting_says(user):
+    claims = jwt.decode(user.tokens["access"], options={"verify_signature": False})
+    assert claims["exp"] - claims["iat"] == pytest.approx(int(user.server.env["RAWI_ACCESS_TOKEN_SECONDS"]), abs=1)
 
 
 def test_only_our_own_origin_can_use_the_cookie(user, agent, server):

@@ -98,6 +98,7 @@ def test_after_kill_9_the_text_is_kept_and_the_chat_goes_on(own_server):
     with user.post(agent, "tool", "go" + calls("block", seconds=60)):
         seen = read_some(user.post(agent, "text", "go" + sim(words=3000, rate=50)), 700)
         server.kill()
+    server.let_heartbeats_go_stale()
     server.start()
     text, tool = user.settled("text"), user.settled("tool")
     assert text["metadata"]["status"] == tool["metadata"]["status"] == "interrupted"

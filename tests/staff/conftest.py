@@ -1,12 +1,13 @@
 """These tests run in this process, on a small fixed cast."""
 
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import Group
-from django.test import Client
+from django.test.client import Client, ClientHandler
 
-from chat.accounts import credentials
+from chat.accounts import tokens
 from chat.agents import ready_made
 from memory.models import Agent, Attachment, Chat, Message, ModelCall, Report, User
 
@@ -23,12 +24,18 @@ def new_chat(owner, name="c", text="SECRET WORDS"):
     return SimpleNamespace(chat=chat, question=question, reply=reply, file=file, report=report, call=call)
 
 
+@cache
+def shared_handler():
+    """One for all clients, since loading the middleware lists every static file."""
+    return ClientHandler(enforce_csrf_checks=False)
+
+
 def signed_in(user):
-    """With both a session and a token."""
-    if user is None:
-        return Client()
-    client = Client(headers={"Authorization": f"Bearer {credentials.issue(user)['access']}"})
-    client.force_login(user)
+    """Make a client with both a session and a token, or with neither for None."""
+    client = Client(headers={"Authorization": f"Bearer {tokens.issue(user)['access']}"} if user else {})
+    client.handler = shared_handler()
+    if user:
+        client.force_login(user)
     return client
 
 

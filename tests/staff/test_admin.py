@@ -10,10 +10,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from chat import audit
-from chat.agents import editing as agents
-from chat.agents import ready_made
+from chat.agents import editing, ready_made
 from chat.providers.chat_completions import ChatCompletions
-from chat.usage import budgets, spending
+from chat.usage import budgets, lifetimes
 from memory import index
 from memory.models import Agent, AuditEntry, Chat, ModelCall, Project, User, Window
 from tests.staff.conftest import new_chat, signed_in
@@ -37,7 +36,7 @@ def test_each_list_takes_a_fixed_number_of_queries(cast, model):
         for n in range(1 + 9 * turn):
             person = User.objects.create_user(name := f"p{turn}{n}")
             audit.record(person, "read", new_chat(person).chat, person.pk)
-            agents.save(
+            editing.save(
                 Agent(slug=name, name=name, provider="openai", project=Project.objects.create(slug=name, name=name))
             )
         with CaptureQueriesContext(connection) as queries:
@@ -235,7 +234,7 @@ def test_the_lifetime_advice_follows_the_real_gaps(cast, minutes, cheaper, bills
         cast.call.reported, cast.call.input_tokens, cast.call.reusable_tokens = True, 10_000, 10_000 * (n > 0)
         cast.call.gap_seconds = 60 * minutes if n else None
         cast.call.save()
-    (advice,) = spending.lifetimes(ModelCall.objects.all())
+    (advice,) = lifetimes.advise(ModelCall.objects.all())
     assert advice.cheaper == cheaper and (advice.short, advice.long) == pytest.approx(bills)
 
 

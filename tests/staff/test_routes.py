@@ -1,4 +1,4 @@
-"""Every route has a stated rule, and keeps it for a visitor, a user, a stranger and a moderator."""
+"""Every route has a stated rule, and keeps it for a visitor, a user, a stranger, a moderator and an administrator."""
 
 import re
 
@@ -10,8 +10,12 @@ from chat import audit
 from memory.models import Chat, Message
 from tests.staff.conftest import signed_in
 
-ANYONE = {"visitor", "owner", "stranger", "moderator"}
-USERS, OWNER, MODERATOR, ADMINISTRATORS = ANYONE - {"visitor"}, {"owner"}, {"moderator"}, set()
+ADMINISTRATOR = {"administrator"}
+STAFF = {"moderator", "administrator"}
+OWNER = {"owner"}
+USERS = {"owner", "stranger"} | STAFF
+ANYONE = {"visitor"} | USERS
+NOBODY = set()
 
 # A route is a pattern here, in full. The rule says who gets in; "write" is for other methods than GET.
 RULES = {
@@ -23,19 +27,25 @@ RULES = {
     r"accounts/reauthenticate/(code/(confirm/)?)?": USERS,
     r"|memory|local-model|sidebar|search|usage|settings(/(import|export|delete-chats|delete-account))?": USERS,
     r"api/v1/(me|chats|memory/search|import|export|agents/<slug:slug>/chat(/<str:id>/stream)?)": USERS,
-    r"api/v1/(agents(/<slug:slug>)?|projects)": {"read": USERS, "write": ADMINISTRATORS},
+    r"api/v1/(agents(/<slug:slug>)?|projects)": {"read": USERS, "write": ADMINISTRATOR},
     r"chat/<slug:id>(/(thread|update|delete|stop|report|export))?": OWNER,
     r"api/v1/chats/<str:id>(/(messages|stop|reports|export))?": OWNER,
-    r"api/v1/files/<slug:key>": OWNER | MODERATOR,
-    r"api/v1/users(/<int:id>)?": {"read": MODERATOR, "write": ADMINISTRATORS},
-    r"admin/(|password_change/(done/)?|jsi18n/|\^\(\?P<app_label>.*)": MODERATOR,
-    r"admin/memory/(chat|report)/(<path:object_id>/(history/|change/)?)?|admin/memory/chat/<path:object_id>/delete/": MODERATOR,
-    r"admin/memory/(user|auditentry)/(<path:object_id>/(history/)?)?": MODERATOR,
-    r"admin/memory/(user|auditentry)/<path:object_id>/change/": {"read": MODERATOR, "write": ADMINISTRATORS},
-    r"admin/memory/(chat|report|user|auditentry)/(add/|<path:object_id>/delete/|<id>/password/)": ADMINISTRATORS,
-    r"admin/(auth/group|memory/(agent|project|modelcall))/(add/|<path:object_id>/((history|delete|change)/)?)?": ADMINISTRATORS,
-    r"admin/(dashboard/(usage.csv)?|memory/agent/<int:pk>/versions/|autocomplete/|r/.*|\(\?P<url>\.\*\)\$)": ADMINISTRATORS,
-    r"metrics|setup/<slug:token>": ADMINISTRATORS,  # they need a secret, which nobody here has
+    r"api/v1/files/<slug:key>": OWNER | STAFF,
+    r"api/v1/users(/<int:id>)?": {"read": STAFF, "write": ADMINISTRATOR},
+    r"admin/(|password_change/(done/)?|jsi18n/|\^\(\?P<app_label>.*)": STAFF,
+    r"admin/memory/(chat|report)/(<path:object_id>/(history/|change/)?)?|admin/memory/chat/<path:object_id>/delete/": STAFF,
+    r"admin/memory/(user|auditentry)/(<path:object_id>/(history/)?)?": STAFF,
+    r"admin/memory/user/<path:object_id>/change/": {"read": STAFF, "write": ADMINISTRATOR},
+    r"admin/memory/user/(add/|<path:object_id>/delete/|<id>/password/)": ADMINISTRATOR,
+    # Records, which nobody may make, change or delete.
+    r"admin/memory/auditentry/<path:object_id>/change/": {"read": STAFF, "write": NOBODY},
+    r"admin/memory/modelcall/<path:object_id>/change/": {"read": ADMINISTRATOR, "write": NOBODY},
+    r"admin/memory/(chat|report|auditentry|modelcall)/(add/|<path:object_id>/delete/)": NOBODY,
+    r"admin/memory/project/<path:object_id>/delete/": NOBODY,  # the cast has only the default project
+    r"admin/(auth/group|memory/(agent|project|modelcall))/(add/|<path:object_id>/((history|delete|change)/)?)?": ADMINISTRATOR,
+    r"admin/(dashboard/(usage.csv)?|memory/agent/<int:pk>/versions/)": ADMINISTRATOR,
+    r"admin/(autocomplete/|r/.*|\(\?P<url>\.\*\)\$)": NOBODY,  # Django's own, which lead nowhere here
+    r"metrics|setup/<slug:token>": NOBODY,  # they need a secret, which nobody here has
 }
 
 
@@ -64,37 +74,34 @@ def address(route, cast):
     return f"/{route}?agent=anthropic"
 
 
-def gets_in(user, method, url):
-    """None if the route does not take this method."""
+def attempt(user, method, url):
+    """Say whether the user gets in, or None if the route does not take this method. Nothing stays changed."""
     with transaction.atomic():
         client = signed_in(user)
         body = {"data": "{}", "content_type": "application/json"} if url.startswith("/api/") and method != "GET" else {}
         response = client.generic(method, url, **body)
         if response.status_code == 302 and response.url.endswith("/change/"):
             response = client.get(response.url)
+        sent_to_sign_in = response.status_code == 302 and re.search(r"/login/\?next=", response.url)
+        is_refused = sent_to_sign_in or response.status_code in (401, 403, 404)
+        if is_refused or method == "GET":  # checked here, since the rollback would hide it
+            assert (Chat.objects.count(), Message.objects.count()) == (1, 2), f"{method} by {user} changed the chats"
         transaction.set_rollback(True)
     assert response.status_code < 500
-    sent_to_sign_in = response.status_code == 302 and re.search(r"/login/\?next=", response.url)
-    return (
-        None
-        if response.status_code == 405
-        else not (sent_to_sign_in or response.status_code in (403, 404) or response.status_code == 401)
-    )
+    return None if response.status_code == 405 else not is_refused
 
 
 @pytest.mark.parametrize("route", list(routes()))
-def test_a_route_keeps_its_rule(cast, route, monkeypatch):
-    monkeypatch.setattr("memory.storage.scrub", lambda: None)  # it cannot run inside the test's transaction
+def test_a_route_keeps_its_rule(cast, route):
     rule = next((rule for pattern, rule in RULES.items() if re.fullmatch(pattern, route)), None)
     assert rule is not None, "state who may use this route in RULES"
     url = address(route, cast)
     for method in ("GET", "POST", "PATCH", "DELETE") if route.startswith("api/") else ("GET", "POST"):
         allowed = rule["read" if method == "GET" else "write"] if isinstance(rule, dict) else rule
-        outcomes = {who: gets_in(getattr(cast, who, None), method, url) for who in ANYONE}
+        outcomes = {who: attempt(getattr(cast, who, None), method, url) for who in ANYONE}
         admitted = {who for who, outcome in outcomes.items() if outcome}
         assert admitted <= allowed, method
-        if (
-            allowed != ANYONE and None not in outcomes.values() and "reauthenticate" not in route
-        ):  # it needs a pending step
+        takes_the_method = None not in outcomes.values()
+        needs_a_pending_step = "reauthenticate" in route
+        if takes_the_method and allowed != ANYONE and not needs_a_pending_step:
             assert admitted == allowed, method
-    assert Chat.objects.count() == 1 and Message.objects.count() == 2

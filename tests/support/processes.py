@@ -1,6 +1,8 @@
 """Real programs on loopback: the provider simulator, PostgreSQL and Redis."""
 
+import itertools
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -16,10 +18,17 @@ import requests
 
 ROOT = Path(__file__).parents[2]
 
+# Each parallel worker has ports of its own, below those that the system gives to outgoing connections.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = range(12_000 + 1000 * _WORKER, 13_000 + 1000 * _WORKER)
+_next_ports = itertools.islice(itertools.cycle(_PORTS), random.SystemRandom().randrange(len(_PORTS)), None)
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    for port in itertools.islice(_next_ports, len(_PORTS)):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def until(test, what, seconds=20):
@@ -97,10 +106,10 @@ class Postgres:
     def url(self, name="postgres"):
         return f"postgresql://rawi@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         self.databases += 1
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE rawi{self.databases}")
+            connection.execute(f"CREATE DATABASE rawi{self.databases} TEMPLATE {template}")
         return self.url(f"rawi{self.databases}")
 
     def _run(self, name, *words):

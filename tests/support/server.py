@@ -1,25 +1,39 @@
-"""Rawi in a process of its own, started as a user starts it."""
+"""Rawi in a process of its own."""
 
 import os
 import re
+import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import psycopg
 import requests
 
 from tests.support.client import PASSWORD, Client, fresh
+from tests.support.forking import Forked
 from tests.support.processes import ROOT, free_port, until
+
+MANAGE = ROOT / "manage.py"
+FROM_SCRATCH = (sys.executable, MANAGE)
+MEASURING_COVERAGE = "COVERAGE_PROCESS_CONFIG" in os.environ
 
 
 class Server:
-    def __init__(self, folder, simulator=None, command=(sys.executable, ROOT / "manage.py"), **settings):
+    def __init__(self, folder, simulator=None, command=None, **settings):
+        """With no `command`, its processes are forked. Give FROM_SCRATCH to test or measure the start itself."""
         folder.mkdir(exist_ok=True)
-        self.folder, self.command, self.port, self.process = folder, list(command), free_port(), None
-        self.data, self.log_path = folder / "data", folder / f"{self.port}.log"
-        self.url, self.checked = f"http://127.0.0.1:{self.port}", 0
+        self.folder = folder
+        self.command = command
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.data = folder / "data"
+        self.log_path = folder / f"{self.port}.log"
+        self.process = None
+        self.checked = 0  # how much of the log `new_errors` has read
         inherited = {
             k: v
             for k, v in os.environ.items()
@@ -51,19 +65,24 @@ class Server:
         return re.findall(r"^\S+ ((?:ERROR|CRITICAL) .*(?:\n .*)*)", fresh_lines, re.MULTILINE)
 
     def manage(self, *words, **settings):
-        return subprocess.run(
-            [*self.command, *map(str, words)],
-            cwd=self.folder,
-            env=self.env | settings,
-            capture_output=True,
-            text=True,
-            timeout=900,
-        )
+        """Run a command to its end."""
+        with tempfile.NamedTemporaryFile("r") as stdout, tempfile.NamedTemporaryFile("r") as stderr:
+            process = self._spawn(words, self.env | settings, Path(stdout.name), Path(stderr.name))
+            try:
+                return subprocess.CompletedProcess(words, process.wait(900), stdout.read(), stderr.read())
+            finally:
+                process.send_signal(signal.SIGKILL)
 
     def launch(self):
-        with self.log_path.open("ab") as log:
-            command = [*self.command, "serve", "--port", str(self.port)]
-            self.process = subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=log, stderr=log)
+        self.log_path.touch()
+        self.process = self._spawn(["serve", "--port", self.port], self.env, self.log_path, self.log_path)
+
+    def _spawn(self, words, env, stdout, stderr):
+        words = [str(word) for word in words]
+        if self.command is None:
+            return Forked(MANAGE, words, self.folder, env, stdout, stderr)
+        with stdout.open("ab") as out, stderr.open("ab") as errors:
+            return subprocess.Popen([*self.command, *words], cwd=self.folder, env=env, stdout=out, stderr=errors)
 
     def wait(self):
         until(lambda: self.process.poll() is not None or requests.get(f"{self.url}/healthz").ok, "/healthz", 120)
@@ -75,8 +94,9 @@ class Server:
         return self.wait()
 
     def kill(self):
+        """End it as `kill -9` does. While coverage is measured, it first saves that."""
         if self.process:
-            self.process.kill()
+            self.process.send_signal(signal.SIGUSR1 if MEASURING_COVERAGE else signal.SIGKILL)
             self.process.wait()
 
     def administrator(self):
@@ -99,13 +119,17 @@ class Server:
 
     def tables_holding(self, text):
         listing = "SELECT name FROM sqlite_master WHERE type = 'table'"
-        if "DATABASE_URL" in self.env:
+        if self.env.get("DATABASE_URL"):
             listing = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
         return [name for (name,) in self.sql(listing) if text in str(self.sql(f'SELECT * FROM "{name}"'))]
 
     def files_holding(self, text):
         files = [self.log_path, *(path for path in self.data.rglob("*") if path.is_file())]
         return [path.name for path in files if text.encode() in path.read_bytes()]
+
+    def let_heartbeats_go_stale(self):
+        """Stand in for the seconds after which a killed process's replies are taken for dead."""
+        self.sql("UPDATE ai_messages SET heartbeat = heartbeat - 10 WHERE status = 'streaming'")
 
     def make_moderator(self, user):
         self.sql(f"UPDATE ai_users SET is_staff = true WHERE id = {user.id}")

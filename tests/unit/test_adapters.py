@@ -4,36 +4,38 @@ import asyncio
 
 import pytest
 
-from chat.calls.draft import Draft, ReplyState
+from chat.calls.draft import Draft
 from chat.providers import configured, prices
 from chat.providers.base import Report, Request
 from chat.providers.chat_completions import ChatCompletions, ChunkReader
+from chat.providers.description import describe
 from chat.providers.local import smollm, source
 from chat.providers.local.provider import LocalModel
-from memory import parts, prompt
+from memory import parts, prompt, tool_calls
+from memory.blocks import StoredMessage
 from memory.cache import Marks
 from memory.models import Agent
-from memory.prompt import Said, Static
+from memory.prompt import Preamble, Prefix
 
-STATIC = Static("own", "model", "Be brief.", '[{"description":"","name":"t","parameters":{}}]')
-QUESTION = Said("user", [parts.text_part("q")])
+PREFIX = Prefix("own", "model", "Be brief.", '[{"description":"","name":"t","parameters":{}}]')
+QUESTION = StoredMessage("user", [parts.text_part("q")])
 
 
 def read(deltas, reader=ChunkReader):
     async def feed():
-        draft = Draft(ReplyState([]))
-        draft.begin_step(STATIC.origin, prompt.build(STATIC, "", [QUESTION]).tip, {})
+        draft = Draft()
+        draft.begin_step(PREFIX.origin, prompt.build(PREFIX, Preamble(), [QUESTION]).tip, {})
         reading = reader(draft, Report())
         for delta in deltas:
             reading.read({"choices": [{"delta": delta}]})
         reading.close()
-        return draft.state().parts[1:]
+        return draft.snapshot()[1:]
 
     return asyncio.run(feed())
 
 
 def body(provider, static, messages):
-    return provider.body(Request(prompt.build(static, "", messages), Marks(newest=0), True, "key", "user"))
+    return provider.body(Request(prompt.build(static, Preamble(), messages), Marks(newest=0), True, "key", "user"))
 
 
 def test_opaque_fields_go_back_to_the_model_that_made_them_only():
@@ -41,12 +43,12 @@ def test_opaque_fields_go_back_to_the_model_that_made_them_only():
     call = {"index": 0, "id": "a", "function": {"name": "t", "arguments": "{}"}, "extra_content": signed}
     thought, asked = read([{"reasoning": "hm"}, {"tool_calls": [call]}])
     history, provider = (
-        [QUESTION, Said("assistant", [thought, parts.with_output(asked, "r")])],
+        [QUESTION, StoredMessage("assistant", [thought, tool_calls.succeed(asked, "r")])],
         ChatCompletions("own", "", "", ""),
     )
-    replayed = body(provider, STATIC, history)["messages"][2]
+    replayed = body(provider, PREFIX, history)["messages"][2]
     assert replayed["tool_calls"][0]["extra_content"] == signed and replayed["reasoning"] == "hm"
-    assert "opaque" not in str(body(provider, Static("own", "other", "", STATIC.tools_json), history))
+    assert "opaque" not in str(body(provider, Prefix("own", "other", "", PREFIX.tools_json), history))
 
 
 def test_calls_that_share_an_index_or_have_bad_arguments():
@@ -60,18 +62,20 @@ def test_calls_that_share_an_index_or_have_bad_arguments():
 
 
 def test_turns_alternate_even_after_a_reply_with_no_text():
-    messages = body(ChatCompletions("own", "", "", ""), STATIC, [QUESTION, Said("assistant", []), QUESTION])["messages"]
+    messages = body(ChatCompletions("own", "", "", ""), PREFIX, [QUESTION, StoredMessage("assistant", []), QUESTION])[
+        "messages"
+    ]
     assert [message["role"] for message in messages] == ["system", "user", "assistant", "user"]
 
 
 def test_older_openai_models_get_no_breakpoints():
-    old = body(configured()["openai"], Static("openai", "gpt-4.1", "Be brief."), [QUESTION])
+    old = body(configured()["openai"], Prefix("openai", "gpt-4.1", "Be brief."), [QUESTION])
     assert "breakpoint" not in str(old) and "reasoning" not in old and old["prompt_cache_retention"] == "24h"
 
 
 def test_smollm_gets_the_context_line_as_a_message_of_its_own():
-    question = Said("user", QUESTION.parts, "<context>Monday</context>")
-    messages = body(LocalModel("local", "", "", "135M"), Static("local", "model", "Be brief."), [question])["messages"]
+    question = StoredMessage("user", QUESTION.parts, "<context>Monday</context>")
+    messages = body(LocalModel("local", "", "", "135M"), Prefix("local", "model", "Be brief."), [question])["messages"]
     assert [(m["role"], m["content"]) for m in messages] == [
         ("system", "Be brief."),
         ("system", "Monday"),
@@ -108,7 +112,8 @@ def test_naming_the_built_in_model(setting, url):
     ],
 )
 def test_prices(fields, rates):
-    assert prices.rates(Agent(**fields)) == (rates and prices.Rates(*rates))
+    agent = Agent(**fields)
+    assert describe(agent).rates(long_cache=agent.has_long_cache) == (rates and prices.Rates(*rates))
 
 
 def test_content_that_comes_as_parts():
@@ -120,16 +125,18 @@ def test_content_that_comes_as_parts():
 def test_signed_details_are_sent_only_under_their_own_prefix():
     call = {"index": 0, "id": "a", "function": {"name": "t", "arguments": "{}"}}
     details, asked = read([{"reasoning_details": [{"signature": "signed"}]}, {"tool_calls": [call]}])
-    history = [QUESTION, Said("assistant", [details, parts.with_output(asked, "r")])]
-    provider, changed = ChatCompletions("own", "", "", ""), Static("own", "model", "New.", STATIC.tools_json)
-    assert body(provider, STATIC, history)["messages"][2]["reasoning_details"] == [{"signature": "signed"}]
+    history = [QUESTION, StoredMessage("assistant", [details, tool_calls.succeed(asked, "r")])]
+    provider, changed = ChatCompletions("own", "", "", ""), Prefix("own", "model", "New.", PREFIX.tools_json)
+    assert body(provider, PREFIX, history)["messages"][2]["reasoning_details"] == [{"signature": "signed"}]
     assert "signed" not in str(body(provider, changed, history))
 
 
 def test_openai_reasoning_is_not_sent_with_text_that_was_stopped_midway():
-    static = Static("openai", "gpt-6.1-sol", "")
-    data = {"origin": static.origin, "prefix": prompt.build(static, "", [QUESTION]).tip, "data": {"id": "rs"}}
-    stopped = Said("assistant", [parts.with_replay_data(parts.text_part("", "reasoning"), data), parts.text_part("a")])
+    static = Prefix("openai", "gpt-6.1-sol", "")
+    data = {"origin": static.origin, "prefix": prompt.build(static, Preamble(), [QUESTION]).tip, "data": {"id": "rs"}}
+    stopped = StoredMessage(
+        "assistant", [parts.with_replay_data(parts.text_part("", parts.Kind.REASONING), data), parts.text_part("a")]
+    )
     assert body(configured()["openai"], static, [QUESTION, stopped])["input"][1:] == [
         {"role": "assistant", "content": "a"}
     ]

@@ -5,27 +5,35 @@ import random
 
 import pytest
 
-from chat.calls.draft import Draft, Replica, ReplyState
+from chat.calls.draft import Draft
+from chat.replies.rows import ReplyState
 from chat.streams.chunks import ChunkWriter
-from memory import parts
+from chat.streams.replica import Replica
+from memory import parts, tool_calls
+from memory.parts import Kind
+
+
+def state_of(draft):
+    so_far = draft.snapshot()
+    return ReplyState(so_far, revision=draft.revision)
 
 
 async def written(chance):
     """The events of a random reply, and the row as it stood after each."""
     events, rows = [], []
-    draft = Draft(ReplyState([]), events.append)
+    draft = Draft(publish=events.append)
     for _ in range(chance.randrange(1, 4)):
         draft.begin_step("origin", "prefix", {})
-        for kind in ("reasoning", "text"):
+        for kind in (Kind.REASONING, Kind.TEXT):
             for _ in range(chance.randrange(60)):
                 draft.write(kind, chance.choice(["word ", "كلمة ", "\ud83d", "\ude00", "\0", "\n"]))
                 if chance.random() < 0.4:
-                    rows.append(draft.state())
+                    rows.append(state_of(draft))
             draft.end_block(kind, {"signature": "s"})
         draft.call("", "tool", "{}")
-        rows.append(draft.state())
-        draft.replace(len(draft.parts) - 1, parts.with_output(draft.parts[-1], "result"))
-    last = draft.state()
+        rows.append(state_of(draft))
+        draft.replace(len(draft.parts) - 1, tool_calls.succeed(draft.parts[-1], "result"))
+    last = state_of(draft)
     return events, [*rows, last], ReplyState(last.parts, "complete", {}, last.revision + 1)
 
 
@@ -76,11 +84,11 @@ def test_events_alone_rebuild_the_reply():
 
 def test_an_emoji_split_across_batches_stays_whole():
     async def write():
-        draft = Draft(ReplyState([]))
+        draft = Draft()
         for piece in ("a\ud83d", "\ude00", "\ud83d"):
-            draft.write("text", piece)
+            draft.write(Kind.TEXT, piece)
             draft.flush()
         draft.close_all()
-        return draft.state().parts[0]["text"]
+        return draft.snapshot()[0]["text"]
 
     assert asyncio.run(write()) == "a😀\ufffd"

@@ -7,29 +7,32 @@ import pytest
 
 from chat.providers import configured
 from chat.providers.base import Request
-from memory import cache, parts, prompt, tokens
-from memory.cache import CacheRules, Earlier, Marks
-from memory.prompt import Said, Static
+from memory import blocks, cache, parts, prompt, tokens, values
+from memory.blocks import StoredMessage
+from memory.cache import CacheRules, Marks, PreviousRequest
+from memory.prompt import Preamble, Prefix
 from memory.window import Limits, plan_cut
 
-STATIC = Static("anthropic", "claude-sonnet-5-5", "Be brief.", '[{"description":"","name":"t","parameters":{}}]')
+PREFIX = Prefix("anthropic", "claude-sonnet-5-5", "Be brief.", '[{"description":"","name":"t","parameters":{}}]')
 
 
 def user(text, position=0):
-    return Said("user", [parts.text_part(text)], "<context/>", position)
+    return StoredMessage("user", [parts.text_part(text)], "<context/>", position)
 
 
 def assistant(*content, position=0):
-    return Said("assistant", [parts.text_part(c) if isinstance(c, str) else c for c in content], position=position)
+    return StoredMessage(
+        "assistant", [parts.text_part(c) if isinstance(c, str) else c for c in content], position=position
+    )
 
 
 def call(call_id="c1", **fields):
     return {"type": "tool-t", "toolCallId": call_id, "state": "output-available", "input": {}, "output": "r"} | fields
 
 
-def thought(before, origin=STATIC.origin):
+def thought(before, origin=PREFIX.origin):
     data = {"origin": origin, "prefix": before.tip, "data": {"signature": "s"}}
-    return parts.with_replay_data(parts.text_part("hm", "reasoning"), data)
+    return parts.with_replay_data(parts.text_part("hm", parts.Kind.REASONING), data)
 
 
 def kinds(built):
@@ -37,11 +40,11 @@ def kinds(built):
 
 
 def earlier(built, **changes):
-    return replace(Earlier(built.static.fingerprint, built.tip, 0, 2000, built.tokens, 1, 0), **changes)
+    return replace(PreviousRequest(built.prefix.fingerprint, built.tip, 0, 2000, built.tokens, 1, 0), **changes)
 
 
 def test_the_summary_comes_first_and_the_users_words_last():
-    built = prompt.build(STATIC, "notes", [user("one"), assistant("a"), user("  two ")])
+    built = prompt.build(PREFIX, Preamble("notes"), [user("one"), assistant("a"), user("  two ")])
     assert [block.text for block in built.entries[0].blocks] == [
         "<earlier_summary>\nnotes\n</earlier_summary>",
         "<context/>",
@@ -51,38 +54,40 @@ def test_the_summary_comes_first_and_the_users_words_last():
 
 
 def test_empty_blocks_and_turns_are_left_out():
-    built = prompt.build(STATIC, "", [user("a"), assistant("", " \n"), user("b"), assistant("", call()), user("c")])
+    built = prompt.build(
+        PREFIX, Preamble(), [user("a"), assistant("", " \n"), user("b"), assistant("", call()), user("c")]
+    )
     assert kinds(built) == [["text"] * 2, ["text"] * 2, ["call"], ["result"], ["text"] * 2]
 
 
 def test_reasoning_is_replayed_only_under_its_own_prefix_and_model():
-    history = [user("a"), assistant(thought(prompt.build(STATIC, "", [user("a")])), "b"), user("c")]
-    assert kinds(prompt.build(STATIC, "", history))[1] == ["reasoning", "text"]
+    history = [user("a"), assistant(thought(prompt.build(PREFIX, Preamble(), [user("a")])), "b"), user("c")]
+    assert kinds(prompt.build(PREFIX, Preamble(), history))[1] == ["reasoning", "text"]
     for static, summary in [
-        (STATIC, "notes"),
-        (replace(STATIC, system="New."), ""),
-        (replace(STATIC, model="other"), ""),
+        (PREFIX, "notes"),
+        (replace(PREFIX, system="New."), ""),
+        (replace(PREFIX, model="other"), ""),
     ]:
-        assert kinds(prompt.build(static, summary, history))[1] == ["text"]
+        assert kinds(prompt.build(static, Preamble(summary), history))[1] == ["text"]
 
 
 def test_reasoning_with_nothing_after_it_is_not_sent():
-    history = [user("a"), assistant(thought(prompt.build(STATIC, "", [user("a")]))), user("c")]
-    assert [entry.role for entry in prompt.build(STATIC, "", history).entries] == ["user", "user"]
+    history = [user("a"), assistant(thought(prompt.build(PREFIX, Preamble(), [user("a")]))), user("c")]
+    assert [entry.role for entry in prompt.build(PREFIX, Preamble(), history).entries] == ["user", "user"]
 
 
 def test_repeated_call_ids_are_made_unique():
-    built = prompt.build(STATIC, "", [user("a"), assistant(call()), user("b"), assistant(call()), user("c")])
+    built = prompt.build(PREFIX, Preamble(), [user("a"), assistant(call()), user("b"), assistant(call()), user("c")])
     assert [b.call_id for entry in built.entries for b in entry.blocks if b.call_id] == ["c1", "c1", "c1_1", "c1_1"]
 
 
 def test_markers_go_on_a_copy_and_there_are_at_most_four():
     history = [user("a"), assistant(*[call(f"c{n}") for n in range(18)]), user("b")]
-    built, provider = prompt.build(STATIC, "notes", history), configured()["anthropic"]
-    marks = cache.marks(built, earlier(prompt.build(STATIC, "notes", history[:1])), will_be_extended=True)
+    built, provider = prompt.build(PREFIX, Preamble("notes"), history), configured()["anthropic"]
+    marks = cache.marks(built, earlier(prompt.build(PREFIX, Preamble("notes"), history[:1])), will_be_extended=True)
     for _ in range(2):
         assert str(provider.body(Request(built, marks, False, "key", "user"))).count("cache_control") == 4
-    assert marks == Marks(0, 3) and "cache_control" not in str(history) + str(built.entries) + str(STATIC.tools)
+    assert marks == Marks(0, 3) and "cache_control" not in str(history) + str(built.entries) + str(PREFIX.tools)
 
 
 @pytest.mark.parametrize(
@@ -93,14 +98,14 @@ def test_markers_go_on_a_copy_and_there_are_at_most_four():
         ({}, 1900, "unexplained"),
         ({"began": -301}, 0, "expired"),
         ({"input_tokens": 100}, 0, "below-minimum"),
-        ({"static": "other"}, 0, "agent-changed"),
+        ({"prefix_fingerprint": "other"}, 0, "agent-changed"),
         ({"tip": "other"}, 1200, "history-changed"),
         ({"tip": "other", "window_moves": -1}, 1200, "window-moved"),
     ],
 )
 def test_each_verdict(changes, read, cause):
-    before = earlier(prompt.build(STATIC, "", [user("a")]), **changes)
-    now = prompt.build(STATIC, "", [user("a"), assistant("b"), user("c")])
+    before = earlier(prompt.build(PREFIX, Preamble(), [user("a")]), **changes)
+    now = prompt.build(PREFIX, Preamble(), [user("a"), assistant("b"), user("c")])
     assert cache.verdict(now, before, CacheRules(512, 300), read=read, window_moves=0, began=0) == cause
 
 
@@ -115,8 +120,8 @@ def test_the_window_keeps_its_limits_and_moves_in_steps(seed):
         ]
         if cut := plan_cut(history, limits):
             history, cuts = [said for said in history if said.position >= cut.start], cuts + 1
-            assert 2 * len(history) >= limits.messages or 2 * sum(map(prompt.size, history)) >= limits.tokens
-        assert len(history) <= limits.messages and sum(map(prompt.size, history)) <= limits.tokens
+            assert 2 * len(history) >= limits.messages or 2 * sum(map(blocks.size, history)) >= limits.tokens
+        assert len(history) <= limits.messages and sum(map(blocks.size, history)) <= limits.tokens
         assert history[0].role == "user"
     assert 0 < cuts <= 34
 
@@ -126,11 +131,11 @@ def test_arabic_and_chinese_cost_more_a_character_than_english():
 
 
 def test_json_is_canonical_before_first_use():
-    value = parts.canonical({"zebra": 1.0, "a": ["x\0y", "\udb8d", 1e22, float("nan")]})
-    assert parts.to_json(value) == '{"a":["xy","\ufffd",10000000000000000000000,"nan"],"zebra":1}'
+    value = values.canonical({"zebra": 1.0, "a": ["x\0y", "\udb8d", 1e22, float("nan")]})
+    assert values.to_json(value) == '{"a":["xy","\ufffd",10000000000000000000000,"nan"],"zebra":1}'
 
 
 def test_tool_names_are_mapped_stably_and_stay_apart():
-    assert prompt.wire_name("orders_list-2") == "orders_list-2"
-    mapped = [prompt.wire_name(name) for name in ("a.b", "a b", "طلبات", "x" * 80, "x" * 81)]
-    assert len(set(mapped)) == 5 and all(map(parts.is_valid_id, mapped)) and mapped[0].startswith("a_b_")
+    assert blocks.wire_name("orders_list-2") == "orders_list-2"
+    mapped = [blocks.wire_name(name) for name in ("a.b", "a b", "طلبات", "x" * 80, "x" * 81)]
+    assert len(set(mapped)) == 5 and all(map(values.is_valid_id, mapped)) and mapped[0].startswith("a_b_")

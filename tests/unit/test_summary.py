@@ -19,4 +19,6 @@ def test_giving_up_on_a_summary_does_not_undo_a_deletions_call_for_a_new_one(db,
         chat.delete()
     summary.give_up(read)
     summary.deliver(claim, "", 0, -1)
-    assert summary.is_missing(scope.window()) == deleted_meanwhile and scope.window().failures == 0
+    assert (
+        summary.state_of(scope.window()) is summary.State.MISSING
+    ) == deleted_meanwhile and scope.window().failures == 0

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from chat import housekeeping
-from chat.conversations import chats
+from chat.conversations import deleting
 
 
 class Command(BaseCommand):
@@ -16,7 +16,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, dry_run: bool, **options: Any) -> None:
         overdue = list(housekeeping.overdue())
         for project, old in overdue:
-            outcome = f"would delete {old.count()}" if dry_run else f"deleted {chats.delete(old)}"
+            outcome = f"would delete {old.count()}" if dry_run else f"deleted {deleting.delete_chats(old)}"
             self.stdout.write(f"{project.slug}: {outcome} chats older than {project.retention_days} days")
         if not overdue:
             self.stdout.write("No project has a retention period.")

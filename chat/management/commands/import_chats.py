@@ -19,12 +19,13 @@ class Command(BaseCommand):
         parser.add_argument("--agent", required=True, help="the slug of an agent that keeps chats")
 
     def handle(self, *args: Any, file: Path, user: str, agent: str, **options: Any) -> None:
-        if (owner := User.objects.filter(username=user).first()) is None:
+        owner = User.objects.filter(username=user).first()
+        if owner is None:
             raise CommandError(f"There is no user named {user}.")
         try:
             with file.open("rb") as opened:
                 counts = importing.import_file(
-                    owner, agent, opened, file.name, importing.COMMAND_UNPACKED_BYTES, self._show
+                    owner, agent, opened, file.name, importing.COMMAND_UNPACKED_BYTES, self._show_progress
                 )
         except OSError as error:
             raise CommandError(f"{file} cannot be read ({error.strerror}).") from None
@@ -34,6 +35,6 @@ class Command(BaseCommand):
             self.stderr.write(f"{failure['chat']!r}: {failure['reason']}")
         self.stdout.write(f"imported {counts.imported}, skipped {counts.skipped}, failed {counts.failed}")
 
-    def _show(self, share: float) -> None:
+    def _show_progress(self, share: float) -> None:
         if self.stderr.isatty():
             self.stderr.write(f"{share:.0%}", style_func=str, ending="\r")

@@ -12,13 +12,16 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from chat.providers.local import convert, source
 from chat.providers.local.download import DownloadError, download
 
-_reported = 0.0
+PROGRESS_SECONDS = 0.5
+
+_progress_reported_at = 0.0
 
 
 def main() -> None:
@@ -32,11 +35,12 @@ def main() -> None:
     except (DownloadError, OSError, RuntimeError) as error:
         _report(stage="failed", reason=str(error))
         os._exit(1)
-    _report(stage="ready", url=server.listening_address)  # type: ignore[attr-defined]
+    _report(stage="ready", url=server.listening_address)
     threading.Event().wait()
 
 
 def fetch(model: source.Source, models: Path) -> Path:
+    """Return the model's GGUF file, downloading and converting it first if need be."""
     if model.path:
         return model.path
     folder = models / model.repository.replace("/", "--")
@@ -44,27 +48,32 @@ def fetch(model: source.Source, models: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if model.file:
-            return download(model.url(model.file), target, _progress)
+            return download(model.url(model.file), target, _report_progress)
         if not target.exists():
             originals = folder / "originals"
             originals.mkdir(exist_ok=True)
             for name in convert.FILES:
                 download(model.url(name), originals / name)
-            download(model.url(convert.WEIGHTS), originals / convert.WEIGHTS, _progress)
+            download(model.url(convert.WEIGHTS), originals / convert.WEIGHTS, _report_progress)
             _report(stage="converting")
             convert.convert(originals, target)
             shutil.rmtree(originals)
     return target
 
 
-def _serve(path: Path, key: str) -> object:
+def _serve(path: Path, key: str) -> Any:
     import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path = str(path)
-    params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
-    params.n_ctx, params.n_parallel, params.cache_ram_mib = source.CONTEXT_TOKENS, 1, 1024
-    params.ui, params.verbosity = False, 0
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0  # any free one
+    params.api_keys = [key]
+    params.n_ctx = source.CONTEXT_TOKENS
+    params.n_parallel = 1
+    params.cache_ram_mib = 1024
+    params.ui = False
+    params.verbosity = 0
     return xllamacpp.Server(params)
 
 
@@ -73,10 +82,10 @@ def _end_with_parent() -> None:
     os._exit(0)
 
 
-def _progress(done: int, total: int) -> None:
-    global _reported
-    if time.monotonic() - _reported > 0.5 or done == total:
-        _reported = time.monotonic()
+def _report_progress(done: int, total: int) -> None:
+    global _progress_reported_at
+    if time.monotonic() - _progress_reported_at > PROGRESS_SECONDS or done == total:
+        _progress_reported_at = time.monotonic()
         _report(stage="downloading", done=done, total=total)
 
 

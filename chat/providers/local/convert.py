@@ -10,6 +10,8 @@ import numpy as np
 
 FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 WEIGHTS = "model.safetensors"
+EIGHT_BITS = gguf.GGMLQuantizationType.Q8_0
+FOUR_BITS = gguf.GGMLQuantizationType.Q4_0
 
 
 def convert(folder: Path, target: Path) -> None:
@@ -20,9 +22,8 @@ def convert(folder: Path, target: Path) -> None:
     _add_vocabulary(writer, config, tokenizer, tokenizer_config["chat_template"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    fine, coarse = gguf.GGMLQuantizationType.Q8_0, gguf.GGMLQuantizationType.Q4_0
     # Four bits triple the large model's speed. The small ones cannot spare the precision.
-    usual = coarse if config["hidden_size"] >= 2048 else fine
+    usual = FOUR_BITS if config["hidden_size"] >= 2048 else EIGHT_BITS
     for name, weights in _tensors(folder / WEIGHTS):
         if "q_proj" in name or "k_proj" in name:
             heads = config["num_attention_heads" if "q_proj" in name else "num_key_value_heads"]
@@ -32,7 +33,7 @@ def convert(folder: Path, target: Path) -> None:
         if weights.ndim == 1:
             writer.add_tensor(mapped, weights)
         else:
-            kind = fine if "embed" in name or "v_proj" in name else usual
+            kind = EIGHT_BITS if "embed" in name or "v_proj" in name else usual
             writer.add_tensor(mapped, gguf.quantize(weights, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -61,7 +62,8 @@ def _add_vocabulary(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: 
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
-    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)

@@ -13,33 +13,41 @@ from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
+from django.utils.translation import gettext_noop
 
 from chat.providers.base import Reader, Report, Request, Sink
 from chat.providers.chat_completions import ChatCompletions
 from chat.providers.failures import ProviderError
 from chat.providers.local import smollm, source
-from chat.runtime import threads as runtime
+from chat.runtime import tasks
 from memory.cache import CacheRules
-from memory.parts import Json
+from memory.values import Json
 
 DEFAULT_OUTPUT_TOKENS = 1024
+MAX_RESTART_PAUSE_SECONDS = 60
+LOGGED_DOWNLOAD_STEPS = 20
 
 logger = logging.getLogger("rawi.local")
 
 
 class LocalModel(ChatCompletions):
-    label = "Built-in model"
+    label = gettext_noop("Built-in model")
+    is_small = True
 
     def __init__(self, name: str, url: str, key: str, model: str) -> None:
-        self.setting, self.source = model, source.parse(model)
+        self.setting = model
+        self.source = source.parse(model)
         super().__init__(name, url, secrets.token_urlsafe(24), self.source.name)
-        self.state: Json = {"stage": "loading"}
+        self.state: Json = {"stage": "loading"}  # as the child last reported it
         self._serving_since = time.time()
         self._logged: object = None
         self._warming: asyncio.Task[None] | None = None
 
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules:
-        return CacheRules(0, math.inf, emptied_at=self._serving_since)  # its cache lives as long as the child
+        return CacheRules(minimum=0, lifetime=math.inf, emptied_at=self._serving_since)  # it lives as long as the child
+
+    def price_list_lookup(self) -> None:
+        return None
 
     def context_tokens(self, model: str) -> int | None:
         return source.CONTEXT_TOKENS - DEFAULT_OUTPUT_TOKENS
@@ -53,8 +61,8 @@ class LocalModel(ChatCompletions):
         return fitted | {"temperature": 0.2, "top_p": 0.9}
 
     async def ready(self) -> None:
-        """A message waits for the download, and for the warm-up that its first call can then read back."""
-        while not self.url or self._warming not in (None, asyncio.current_task()):
+        """Wait for the download, and for the warm-up that the first call can then read back."""
+        while not self.url or self._is_warming_for_others():
             if self.state["stage"] == "failed":
                 raise ProviderError("local-failed", self.state["reason"])
             await asyncio.sleep(0.2)
@@ -65,15 +73,21 @@ class LocalModel(ChatCompletions):
         pause = 2
         while True:
             await self._run_child(warm_up)
-            self.url, self._client = "", None
+            self.url = ""
+            self._client = None
             if self.state["stage"] != "failed":
-                self._show({"stage": "failed", "reason": "its process ended"})
+                self._set_state({"stage": "failed", "reason": "its process ended"})
             await asyncio.sleep(pause)
-            pause = min(60, pause * 2)
+            pause = min(MAX_RESTART_PAUSE_SECONDS, pause * 2)
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
-        tagged = self.source.is_smollm and request.prompt.static.tools
-        return smollm.TaggedCallReader(sink, report) if tagged else super()._reader(request, sink, report)
+        if self.source.is_smollm and request.prompt.prefix.tools:
+            return smollm.TaggedCallReader(sink, report)
+        return super()._reader(request, sink, report)
+
+    def _is_warming_for_others(self) -> bool:
+        """Say whether the warm-up is running. It is a call itself, and must not wait for its own end."""
+        return self._warming is not None and self._warming is not asyncio.current_task()
 
     async def _run_child(self, warm_up: Callable[[], Awaitable[None]]) -> None:
         child = await asyncio.create_subprocess_exec(
@@ -89,10 +103,11 @@ class LocalModel(ChatCompletions):
         try:
             async for line in child.stdout:
                 with suppress(ValueError):
-                    self._show(json.loads(line))
+                    self._set_state(json.loads(line))
                 if self.state["stage"] == "ready" and not self.url:
-                    self.url, self._serving_since = f"{self.state.pop('url')}/v1", time.time()
-                    self._warming = runtime.spawn(self._warm(warm_up))
+                    self.url = f"{self.state.pop('url')}/v1"
+                    self._serving_since = time.time()
+                    self._warming = tasks.spawn(self._warm(warm_up))
         finally:
             child.stdin.close()
 
@@ -103,11 +118,14 @@ class LocalModel(ChatCompletions):
         finally:
             self._warming = None
 
-    def _show(self, state: Json) -> None:
+    def _set_state(self, state: Json) -> None:
+        """Take the child's new state, and log each stage and each step of a download."""
         self.state = state
-        twentieth = 20 * state.get("done", 0) // (state.get("total") or 1)
-        if self._logged != (state["stage"], twentieth):
-            self._logged = (state["stage"], twentieth)
-            size = f" {state['done'] / 1e9:.2f} of {state['total'] / 1e9:.2f} GB" if "done" in state else ""
-            reason = f": {state['reason']}. Trying again." if "reason" in state else ""
-            logger.info("Built-in model %s: %s%s%s", self.source.name, state["stage"], size, reason)
+        step = LOGGED_DOWNLOAD_STEPS * state.get("done", 0) // (state.get("total") or 1)
+        progress = (state["stage"], step)
+        if progress == self._logged:
+            return
+        self._logged = progress
+        size = f" {state['done'] / 1e9:.2f} of {state['total'] / 1e9:.2f} GB" if "done" in state else ""
+        reason = f": {state['reason']}. Trying again." if "reason" in state else ""
+        logger.info("Built-in model %s: %s%s%s", self.source.name, state["stage"], size, reason)

@@ -6,55 +6,68 @@ from typing import Any
 
 from chat.providers.base import Report, Sink
 from chat.providers.chat_completions import ChunkReader
-from memory.parts import Json
+from memory.parts import Kind
+from memory.values import Json
 
-OPEN, CLOSE = "<tool_call>", "</tool_call>"
-_KEY_ORDER = ("type", "name", "description")
+OPEN = "<tool_call>"
+CLOSE = "</tool_call>"
+_FIRST_KEYS = ("type", "name", "description")
 _CONTEXT_LINE = re.compile(r"<context>(.{1,200}?)</context>\n\n")
 
 
 def with_context_apart(body: Json) -> Json:
-    """The smallest model copies a line that is in the user's turn, instead of answering, about half of the time."""
+    """Move each <context> line into a system message of its own.
+
+    The smallest model copies a line that is in the user's turn, instead of answering, about half of the time.
+    """
     messages = []
     for message in body["messages"]:
         text = message["content"]
-        if message["role"] == "user" and isinstance(text, str) and (line := _CONTEXT_LINE.match(text)):
-            messages += [{"role": "system", "content": line[1]}, message | {"content": text[line.end() :]}]
+        is_users_text = message["role"] == "user" and isinstance(text, str)
+        if is_users_text and (line := _CONTEXT_LINE.match(text)):
+            messages.append({"role": "system", "content": line[1]})
+            messages.append(message | {"content": text[line.end() :]})
         else:
             messages.append(message)
     return body | {"messages": messages}
 
 
 def with_tools_as_text(body: Json) -> Json:
-    tools, messages = body.pop("tools"), body["messages"]
+    """Rewrite the tools, their calls and their results as the plain text that the model was trained on."""
+    tools = body.pop("tools")
+    messages = body["messages"]
     system = messages.pop(0)["content"] if messages[0]["role"] == "system" else ""
     guide = (
         "Ignore the <context> line unless you are asked for the date or time.\n\n"
-        f"You have access to the following tools:\n<tools>{json.dumps(_as_trained(tools))}</tools>\n\n"
+        f"You have access to the following tools:\n<tools>{json.dumps(_in_trained_order(tools))}</tools>\n\n"
         "When a tool is needed, the output MUST strictly follow this format, with NO other text:\n"
         f'{OPEN}[{{"name": "func_name", "arguments": {{"argument": "value"}}}}]{CLOSE}\n'
         "When no tool is needed, or a tool has given its result, answer in plain words."
     )
-    plain: list[Json] = [{"role": "system", "content": f"{system} {guide}".strip()}]
-    for message in messages:
-        if message["role"] == "tool":
-            plain.append(
-                {"role": "user", "content": f"The tool's result: {message['content']}\nAnswer in plain words."}
-            )
-        elif calls := message.get("tool_calls"):
-            made = [{"name": c["function"]["name"], "arguments": json.loads(c["function"]["arguments"])} for c in calls]
-            plain.append({"role": "assistant", "content": f"{message['content'] or ''}{OPEN}{json.dumps(made)}{CLOSE}"})
-        else:
-            plain.append(message)
-    return body | {"messages": plain}
+    opening = {"role": "system", "content": f"{system} {guide}".strip()}
+    return body | {"messages": [opening, *map(_as_text, messages)]}
 
 
-def _as_trained(value: Any) -> Any:
-    """With sorted keys, the model takes "properties" for the name of an argument."""
-    if isinstance(value, dict):
-        keys = sorted(value, key=lambda key: _KEY_ORDER.index(key) if key in _KEY_ORDER else len(_KEY_ORDER))
-        return {key: _as_trained(value[key]) for key in keys}
-    return [_as_trained(item) for item in value] if isinstance(value, list) else value
+def _as_text(message: Json) -> Json:
+    if message["role"] == "tool":
+        return {"role": "user", "content": f"The tool's result: {message['content']}\nAnswer in plain words."}
+    if not message.get("tool_calls"):
+        return message
+    functions = [call["function"] for call in message["tool_calls"]]
+    calls = [{"name": function["name"], "arguments": json.loads(function["arguments"])} for function in functions]
+    text = message["content"] or ""
+    return {"role": "assistant", "content": f"{text}{OPEN}{json.dumps(calls)}{CLOSE}"}
+
+
+def _in_trained_order(value: Any) -> Any:
+    """Put a schema's usual keys first. With sorted keys, the model takes "properties" for an argument's name."""
+    if isinstance(value, list):
+        return [_in_trained_order(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    first = [key for key in _FIRST_KEYS if key in value]
+    others = [key for key in value if key not in _FIRST_KEYS]
+    return {key: _in_trained_order(value[key]) for key in first + others}
 
 
 class TaggedCallReader(ChunkReader):
@@ -66,19 +79,31 @@ class TaggedCallReader(ChunkReader):
 
     def _add(self, delta: Json) -> None:
         self.held += delta.get("content") or ""
-        maybe_tag = (n for n in range(len(self.held) + 1) if OPEN.startswith(self.held[n : n + len(OPEN)]))
-        free = next(maybe_tag)
-        super()._add({"content": self.held[:free]})
-        self.held = self.held[free:]
+        tag_start = _possible_tag_start(self.held)
+        super()._add({"content": self.held[:tag_start]})
+        self.held = self.held[tag_start:]
 
     def close(self) -> None:
-        try:
-            asked = json.loads(re.split(CLOSE, self.held.removeprefix(OPEN))[0])
-            calls = [(str(call["name"]), json.dumps(call.get("arguments", {}))) for call in asked]
-        except (ValueError, KeyError, TypeError, AttributeError):
-            calls = []
+        calls = _calls_in(self.held)
         if not calls:
-            self.sink.write("text", self.held)
+            self.sink.write(Kind.TEXT, self.held)
         super().close()
         for name, arguments in calls:
             self.sink.call("", name, arguments)
+
+
+def _possible_tag_start(text: str) -> int:
+    """Find where the opening tag is, or may be once more has arrived. That is the text's end at the latest."""
+    for position in range(len(text)):
+        if OPEN.startswith(text[position : position + len(OPEN)]):
+            return position
+    return len(text)
+
+
+def _calls_in(tagged: str) -> list[tuple[str, str]]:
+    """Return the name and the arguments of each call, or nothing if the model wrote them wrongly."""
+    between_tags = tagged.removeprefix(OPEN).partition(CLOSE)[0]
+    try:
+        return [(str(call["name"]), json.dumps(call.get("arguments", {}))) for call in json.loads(between_tags)]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return []

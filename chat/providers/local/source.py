@@ -26,7 +26,7 @@ class Source:
 
 
 def parse(setting: str) -> Source:
-    """Raises ValueError, with what to change."""
+    """Read the setting. Raises ValueError, with what to change."""
     size = re.sub(r"^(HUGGINGFACETB/)?(SMOLLM2[- ])?|-INSTRUCT$", "", setting.upper())
     if size in SIZES:
         return Source(f"SmolLM2-{size}", repository=f"HuggingFaceTB/SmolLM2-{size}-Instruct")

@@ -1,34 +1,41 @@
+"""LibreChat's export."""
+
 import json
 from contextlib import suppress
 from typing import Any
 
-from chat.transfer.tree import Conversation, Node, called, moment, said
-from memory.parts import Json, Part
+from chat.transfer.formats.pieces import moment, text_parts, tool_parts
+from chat.transfer.tree import Conversation, Node
+from memory.parts import Kind, Part
+from memory.values import Json
 
 
 def read(item: Json) -> Conversation:
-    nodes: list[Node] = []
-    listed = item["messagesTree"] if item.get("messagesTree") else item["messages"]
-    waiting: list[tuple[Json, str | None]] = [(message, None) for message in reversed(listed)]
-    while waiting:
-        message, holder = waiting.pop()
-        key, role = (
-            message.get("messageId") or str(len(nodes)),
-            "user" if message.get("isCreatedByUser") else "assistant",
-        )
-        parent = holder or message.get("parentMessageId", nodes[-1].id if nodes else None)
-        content = _parts(message.get("content") or []) or said(message.get("text"))
-        nodes.append(Node(key, parent, role, content, moment(message.get("createdAt"))))
-        waiting += [(child, key) for child in reversed(message.get("children") or ())]
     return Conversation(
-        "librechat",
-        item["conversationId"] or "",
-        item.get("title"),
-        nodes,
+        source="librechat",
+        id=item["conversationId"] or "",
+        title=item.get("title"),
+        nodes=_nodes(item.get("messagesTree") or item["messages"]),
         created_at=moment(item.get("createdAt")),
         updated_at=moment(item.get("updatedAt")),
         archived=bool(item.get("isArchived")),
     )
+
+
+def _nodes(messages: list[Json]) -> list[Node]:
+    """Read a flat list, or a tree in which each message holds its children. It may be too deep for recursion."""
+    nodes: list[Node] = []
+    stack: list[tuple[Json, str | None]] = [(message, None) for message in reversed(messages)]
+    while stack:
+        message, holder = stack.pop()
+        node_id = message.get("messageId") or str(len(nodes))
+        previous = nodes[-1].id if nodes else None
+        parent = holder or message.get("parentMessageId", previous)
+        role = "user" if message.get("isCreatedByUser") else "assistant"
+        content = _parts(message.get("content") or []) or text_parts(message.get("text"))
+        nodes.append(Node(node_id, parent, role, content, moment(message.get("createdAt"))))
+        stack += [(child, node_id) for child in reversed(message.get("children") or ())]
+    return nodes
 
 
 def _parts(content: list[Json | None]) -> list[Part]:
@@ -36,15 +43,15 @@ def _parts(content: list[Json | None]) -> list[Part]:
     for block in filter(None, content):
         match block.get("type"):
             case "text":
-                parts += said(_value(block.get("text")))
+                parts += text_parts(_value(block.get("text")))
             case "think":
-                parts += said(_value(block.get("think")), "reasoning")
+                parts += text_parts(_value(block.get("think")), Kind.REASONING)
             case "tool_call":
                 call = block["tool_call"]
                 arguments = call.get("args")
                 with suppress(ValueError, TypeError, RecursionError):
                     arguments = json.loads(arguments)
-                parts += called(call.get("id"), call.get("name"), arguments, call.get("output"))
+                parts += tool_parts(call.get("id"), call.get("name"), arguments, call.get("output"))
     return parts
 
 

@@ -1,3 +1,5 @@
+"""Open WebUI's export."""
+
 import html
 import json
 import re
@@ -6,8 +8,10 @@ from typing import Any
 
 from chat.documents.uploads import read_part
 from chat.errors import Refusal
-from chat.transfer.tree import Conversation, Node, called, moment, said
-from memory.parts import Json, Part
+from chat.transfer.formats.pieces import moment, text_parts, tool_parts
+from chat.transfer.tree import Conversation, Node
+from memory.parts import Kind, Part
+from memory.values import Json
 
 _DETAILS = re.compile(r'<details\s+type="(reasoning|tool_calls)"([^<>]*)>((?:(?!<details\s).)*?)</details>', re.S)
 
@@ -15,20 +19,23 @@ _DETAILS = re.compile(r'<details\s+type="(reasoning|tool_calls)"([^<>]*)>((?:(?!
 def read(item: Json) -> Conversation:
     chat = item.get("chat", item)  # older exports are the bare chat
     history = chat.get("history") or {}
-    messages = history.get("messages") or {
-        str(n): message | {"parentId": str(n - 1)} for n, message in enumerate(chat.get("messages") or ())
-    }
+    messages = history.get("messages") or _chained(chat.get("messages") or [])
     return Conversation(
-        "open-webui",
-        item.get("id") or chat.get("id") or "",
-        item.get("title") or chat.get("title"),
-        [_node(key, message) for key, message in messages.items()],
-        history.get("currentId"),
-        moment(item.get("created_at") or chat.get("timestamp")),
-        moment(item.get("updated_at")),
+        source="open-webui",
+        id=item.get("id") or chat.get("id") or "",
+        title=item.get("title") or chat.get("title"),
+        nodes=[_node(key, message) for key, message in messages.items()],
+        current=history.get("currentId"),
+        created_at=moment(item.get("created_at") or chat.get("timestamp")),
+        updated_at=moment(item.get("updated_at")),
         pinned=bool(item.get("pinned")),
         archived=bool(item.get("archived")),
     )
+
+
+def _chained(messages: list[Json]) -> dict[str, Json]:
+    """Give a flat list ids, with each message the child of the one before."""
+    return {str(number): message | {"parentId": str(number - 1)} for number, message in enumerate(messages)}
 
 
 def _node(key: str, message: Json) -> Node:
@@ -36,7 +43,7 @@ def _node(key: str, message: Json) -> Node:
     if node.role == "assistant":
         node.parts = _from_output(message.get("output") or []) or _from_html(message.get("content") or "")
     else:
-        node.parts = said(message.get("content"))
+        node.parts = text_parts(message.get("content"))
         for file in message.get("files") or ():
             if str(file.get("url")).startswith("data:"):
                 with suppress(Refusal):
@@ -50,29 +57,37 @@ def _from_output(items: list[Json]) -> list[Part]:
     for item in items:
         match item.get("type"):
             case "message":
-                parts += said(_text(item.get("content")))
+                parts += text_parts(_text(item.get("content")))
             case "reasoning":
-                parts += said(_text(item.get("content") or item.get("summary")), "reasoning")
+                parts += text_parts(_text(item.get("content") or item.get("summary")), Kind.REASONING)
             case "function_call":
                 output = _text(results.get(item.get("call_id")))
-                parts += called(item.get("call_id"), item.get("name"), _decoded(item.get("arguments")), output)
+                parts += tool_parts(item.get("call_id"), item.get("name"), _decoded(item.get("arguments")), output)
     return parts
 
 
 def _from_html(content: str) -> list[Part]:
-    parts, at = [], 0
-    for match in _DETAILS.finditer(content):
-        parts += said(content[at : match.start()].strip())
-        at = match.end()
-        if match[1] == "reasoning":
-            quoted = match[3].rpartition("</summary>")[2]
-            parts += said(html.unescape(re.sub(r"(?m)^(>|&gt;) ?", "", quoted)).strip(), "reasoning")
-        else:
-            given = {name: html.unescape(value) for name, value in re.findall(r'\s(\w+)="([^"]*)"', match[2])}
-            parts += called(
-                given.get("id"), given.get("name"), _decoded(given.get("arguments")), _decoded(given.get("result"))
-            )
-    return parts + said(content[at:].strip() if at else content)
+    """Read an older reply, in which reasoning and tool calls are <details> elements within the text."""
+    parts = []
+    position = 0
+    for details in _DETAILS.finditer(content):
+        kind, attributes, inner = details.groups()
+        parts += text_parts(content[position : details.start()].strip())
+        parts += _reasoning(inner) if kind == "reasoning" else _tool_call(attributes)
+        position = details.end()
+    rest = content[position:].strip() if position else content
+    return parts + text_parts(rest)
+
+
+def _reasoning(inner: str) -> list[Part]:
+    quoted = inner.rpartition("</summary>")[2]
+    unquoted = re.sub(r"(?m)^(>|&gt;) ?", "", quoted)
+    return text_parts(html.unescape(unquoted).strip(), Kind.REASONING)
+
+
+def _tool_call(attributes: str) -> list[Part]:
+    call = {name: html.unescape(value) for name, value in re.findall(r'\s(\w+)="([^"]*)"', attributes)}
+    return tool_parts(call.get("id"), call.get("name"), _decoded(call.get("arguments")), _decoded(call.get("result")))
 
 
 def _text(content: Any) -> Any:
@@ -80,7 +95,7 @@ def _text(content: Any) -> Any:
 
 
 def _decoded(value: Any) -> Any:
-    """Arguments are JSON, and sometimes JSON of that."""
+    """Decode JSON, which is sometimes JSON of JSON. Anything else stays as it is."""
     with suppress(ValueError, TypeError, RecursionError):
         for _ in range(2):
             value = json.loads(value)

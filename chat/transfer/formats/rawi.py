@@ -4,47 +4,51 @@ import re
 from collections.abc import Callable
 
 from chat import wording
-from chat.documents.uploads import Upload
-from chat.transfer.tree import BadChat, Conversation, Node, moment
-from memory import parts as p
+from chat.documents.uploads import NAME_CHARACTERS, Upload
+from chat.transfer.formats.pieces import moment
+from chat.transfer.tree import BadChat, Conversation, Node
+from memory import parts, tool_calls
 from memory.cache import Verdict
-from memory.models import Status
-from memory.models.chats import UNFINISHED
-from memory.parts import Json, Part
+from memory.metadata import Usage
+from memory.models import UNFINISHED, Status
+from memory.parts import Approval, Kind, Part
+from memory.tool_calls import State
+from memory.values import Json, canonical, is_valid_id
 
 VERSION = 1
-_USAGE = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens", "costUsd")
+MAX_SEARCH_RESULTS = 50
 
 
-def read(item: Json, read_file: Callable[[str], bytes]) -> Conversation:
+def read(item: Json, read_attachment: Callable[[str], bytes]) -> Conversation:
     if item["rawi"] != VERSION:
         raise BadChat("It was exported by a newer Rawi. Upgrade this one to import it.")
     return Conversation(
-        "rawi",
-        item["id"],
-        item["title"],
-        [_node(message, read_file) for message in item["messages"]],
-        item.get("shown"),
-        moment(item["created_at"]),
-        moment(item["updated_at"]),
+        source="rawi",
+        id=item["id"],
+        title=item["title"],
+        nodes=[_node(message, read_attachment) for message in item["messages"]],
+        current=item.get("shown"),
+        created_at=moment(item["created_at"]),
+        updated_at=moment(item["updated_at"]),
         pinned=bool(item.get("pinned")),
         archived=bool(item.get("archived")),
         remembered=bool(item.get("remembered", True)),
     )
 
 
-def _node(message: Json, read_file: Callable[[str], bytes]) -> Node:
-    if not re.fullmatch(r"[0-9a-f]{20}", message["key"]) or not p.is_valid_id(message["id"]):
+def _node(message: Json, read_attachment: Callable[[str], bytes]) -> Node:
+    if not re.fullmatch(r"[0-9a-f]{20}", message["key"]) or not is_valid_id(message["id"]):
         raise BadChat("A message has an id that Rawi did not write.")
     node = Node(message["key"], message["parent"], message["role"], at=moment(message["created_at"]))
-    for part in p.canonical(message["parts"]):
-        if part["type"] == "file":
-            node.uploads.append(Upload(str(part["filename"])[-255:], read_file(part["url"])))
-        elif node.role == "assistant" or part["type"] == "text":
+    for part in canonical(message["parts"]):
+        if part["type"] == Kind.FILE:
+            name = str(part["filename"])[-NAME_CHARACTERS:]
+            node.uploads.append(Upload(name, read_attachment(part["url"])))
+        elif node.role == "assistant" or part["type"] == Kind.TEXT:
             node.parts.append(_part(part))
-    node.parts = p.closed(node.parts)
+    node.parts = tool_calls.close_all(node.parts)
     status = Status(message.get("status", Status.COMPLETE))
-    node.kept = {
+    node.message_fields = {
         "key": message["key"],
         "client_id": message["id"],
         "status": Status.INTERRUPTED if status in UNFINISHED else status,
@@ -55,41 +59,55 @@ def _node(message: Json, read_file: Callable[[str], bytes]) -> Node:
     return node
 
 
-def _part(part: Part) -> Part:
-    if part["type"] in ("text", "reasoning"):
-        return p.text_part(part["text"], part["type"]) | ({"state": "done"} if "state" in part else {})
-    if part["type"] == "step-start":
-        return {"type": "step-start"}
-    if not part["type"].startswith("tool-") or not p.is_valid_id(part["toolCallId"]):
-        raise BadChat("A message has a part that Rawi did not write.")
-    call = {
-        "type": part["type"],
-        "toolCallId": part["toolCallId"],
-        "input": dict(part["input"]),
-        "providerExecuted": True,
-    }
-    if approval := part.get("approval"):
-        reason = {"reason": str(approval["reason"])} if "reason" in approval else {}
-        call["approval"] = {"id": str(approval["id"]), "approved": bool(approval.get("approved")), **reason}
-    if part["state"] == "output-error":
-        return p.with_error(call, part["errorText"])
-    if part["state"] != "output-available":
-        return call | {"state": "input-available"}  # which is then closed, as denied or cancelled
-    output = part["output"]
-    if part["type"] == p.SEARCH_PART:
-        output = {"messages": [str(key) for key in output["messages"][:50]]}
-    return p.with_output(call, output)
+def _part(given: Part) -> Part:
+    """Build a part anew, from only the fields that Rawi writes."""
+    kind = parts.kind_of(given)
+    if parts.is_prose(given):
+        part = parts.text_part(given["text"], kind)
+        return part | {"state": parts.DONE} if "state" in given else part
+    if kind is Kind.STEP_START:
+        return parts.step_start()
+    if kind is Kind.TOOL and is_valid_id(given["toolCallId"]):
+        return _tool_call(given)
+    raise BadChat("A message has a part that Rawi did not write.")
+
+
+def _tool_call(given: Part) -> Part:
+    """Take a call through its states again. One that had no result is left open, and closed with its message."""
+    call = tool_calls.new(tool_calls.name_of(given), given["toolCallId"], dict(given["input"]))
+    if given.get("approval"):
+        decision = _approval(given["approval"])
+        call = tool_calls.decide(tool_calls.ask_approval(call, decision["id"]), decision)
+    if given["state"] == State.FAILED:
+        return tool_calls.fail(call, given["errorText"])
+    if given["state"] != State.SUCCEEDED:
+        return call
+    output = given["output"]
+    if given["type"] == parts.SEARCH_TYPE:
+        output = {"messages": [str(key) for key in output["messages"][:MAX_SEARCH_RESULTS]]}
+    return tool_calls.succeed(call, output)
+
+
+def _approval(given: Approval) -> Approval:
+    approval: Approval = {"id": str(given["id"]), "approved": bool(given.get("approved"))}
+    if "reason" in given:
+        approval["reason"] = str(given["reason"])
+    return approval
 
 
 def _metadata(given: Json) -> Json:
-    def is_number(value: object) -> bool:
-        return isinstance(value, int | float) and abs(value) < 1e15
+    checked: Json = {}
+    counts = given.get("usage", {}).items()
+    if usage := {name: count for name, count in counts if name in Usage.__annotations__ and _is_number(count)}:
+        checked["usage"] = usage
+    if _is_number(given.get("savedUsd")):
+        checked["savedUsd"] = given["savedUsd"]
+    if given.get("cache") in list(Verdict):
+        checked["cache"] = given["cache"]
+    if given.get("reason") in wording.ENDINGS:
+        checked["reason"] = given["reason"]
+    return checked
 
-    usage = {name: count for name, count in given.get("usage", {}).items() if name in _USAGE and is_number(count)}
-    checked = {
-        "usage": usage,
-        "savedUsd": given["savedUsd"] if is_number(given.get("savedUsd")) else None,
-        "cache": given["cache"] if given.get("cache") in list(Verdict) else None,
-        "reason": given["reason"] if given.get("reason") in wording.ENDINGS else None,
-    }
-    return {name: value for name, value in checked.items() if value not in (None, {})}
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) < 1e15

@@ -30,38 +30,50 @@ class Command(BaseCommand):
         if not source["NAME"].exists():
             raise CommandError(f"There is no database at {source['NAME']}. Check RAWI_DATA_DIR.")
         lock = startup.claim_sqlite()
-        connections.settings[SOURCE] = connections.configure_settings({"default": source})["default"]
-        executor = MigrationExecutor(connections[SOURCE])
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", database=SOURCE, verbosity=0, skip_checks=True)
+        _connect_and_migrate(source)
         startup.prepare_database(with_agents=False)
         if User.objects.exists() or Chat.objects.exists():
             raise CommandError("That PostgreSQL database already has users. Move into an empty one.")
-        models = [model for model in apps.get_models(include_auto_created=True) if not model._meta.proxy]
-        with transaction.atomic(), connection.cursor() as cursor:
-            tables = [model._meta.db_table for model in models]
-            cursor.execute(f"TRUNCATE {', '.join(map(connection.ops.quote_name, tables))}")
-            for model in models:
-                _copy(model, cursor)
-            for statement in connection.ops.sequence_reset_sql(no_style(), models):
-                cursor.execute(statement)
+        with transaction.atomic():
+            _copy_all_tables()
             _index_again()
         lock.release()
         counts = f"{User.objects.count()} users, {Chat.objects.count()} chats and {Message.objects.count()} messages"
         self.stdout.write(f"Moved {counts}. {source['NAME']} is unchanged: delete it once all is well.")
 
 
+def _connect_and_migrate(source: dict[str, Any]) -> None:
+    connections.settings[SOURCE] = connections.configure_settings({"default": source})["default"]
+    executor = MigrationExecutor(connections[SOURCE])
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        call_command("migrate", database=SOURCE, verbosity=0, skip_checks=True)
+
+
+def _copy_all_tables() -> None:
+    models = [model for model in apps.get_models(include_auto_created=True) if not model._meta.proxy]
+    tables = ", ".join(connection.ops.quote_name(model._meta.db_table) for model in models)
+    with connection.cursor() as cursor:
+        cursor.execute(f"TRUNCATE {tables}")  # migrating has made permissions, under other ids
+        for model in models:
+            _copy(model, cursor)
+        for statement in connection.ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)
+
+
 def _copy(model: type[Model], cursor: Any) -> None:
-    """Column by column, since saving models would stamp new times on them."""
-    fields, quote = model._meta.concrete_fields, connection.ops.quote_name
+    """Copy a table column by column, since saving models would stamp new times on them."""
+    fields = model._meta.concrete_fields
+    quote = connection.ops.quote_name
     columns = ", ".join(quote(str(field.column)) for field in fields)
-    insert = f"INSERT INTO {quote(model._meta.db_table)} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
+    placeholders = ", ".join("%s" for _field in fields)
+    insert = f"INSERT INTO {quote(model._meta.db_table)} ({columns}) VALUES ({placeholders})"
     rows = model._base_manager.using(SOURCE).values_list(*(field.attname for field in fields))
     for batch in _batches(rows, 1 if model is Attachment else BATCH):
-        prepared = [
-            [f.get_db_prep_save(value, connection) for f, value in zip(fields, row, strict=True)] for row in batch
-        ]
-        cursor.executemany(insert, prepared)
+        cursor.executemany(insert, [_for_postgresql(fields, row) for row in batch])
+
+
+def _for_postgresql(fields: Any, row: Any) -> list[Any]:
+    return [field.get_db_prep_save(value, connection) for field, value in zip(fields, row, strict=True)]
 
 
 def _index_again() -> None:

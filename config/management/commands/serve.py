@@ -9,7 +9,7 @@ from django.core.management.base import BaseCommand
 from django.db import connection
 
 from chat import housekeeping
-from chat.accounts import suspension as accounts
+from chat.accounts import setup
 from config import startup
 from config.environment import refuse
 
@@ -25,13 +25,14 @@ class Command(BaseCommand):
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         startup.check_settings()
         listener = _bind(host, port)
-        alone = startup.claim_sqlite() if connection.vendor == "sqlite" else None
+        sqlite_lock = startup.claim_sqlite() if connection.vendor == "sqlite" else None  # held while the server runs
         startup.prepare_database()
-        if alone:
+        if sqlite_lock:
             housekeeping.interrupt_all()
         lines = _greeting(host, listener.getsockname()[1])
         connection.close()
 
+        # Late, because importing Daphne installs Twisted's reactor, which no other command should get.
         from config.asgi import application
         from config.server import Server
 
@@ -54,10 +55,11 @@ def _bind(host: str, port: int) -> socket.socket:
 
 def _greeting(host: str, port: int) -> list[str]:
     loopback = host in ("127.0.0.1", "localhost", "::1")
-    address = settings.RAWI_URL or f"http://{'[::1]' if ':' in host else '127.0.0.1'}:{port}"
+    this_machine = "[::1]" if ":" in host else "127.0.0.1"
+    address = settings.RAWI_URL or f"http://{this_machine}:{port}"
     lines = [f"Rawi is running at {address}, with its data in {settings.RAWI_DATA_DIR}"]
     if not loopback and not settings.RAWI_URL:
         lines.append("To reach it from another machine, set RAWI_URL to the address that people will type.")
-    if token := accounts.setup_token():
+    if token := setup.token():
         lines.append(f"Open this link to create the first administrator: {address}/setup/{token}")
     return lines

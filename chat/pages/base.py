@@ -13,8 +13,8 @@ from django.views.decorators.http import require_http_methods
 
 from chat import errors
 from chat.errors import Refusal, Unauthenticated
-from chat.pages.errors import show
-from chat.runtime import threads as runtime
+from chat.pages.errors import is_from_a_script, show
+from chat.runtime import threads
 from chat.zones import is_time_zone
 from memory.models import User
 
@@ -22,7 +22,10 @@ PageView = Callable[..., HttpResponseBase]
 
 
 def signed_in(*methods: str) -> Callable[[PageView], PageView]:
-    """The view gets the user as its second argument, runs in their time zone, and may raise a Refusal."""
+    """Keep a view for signed-in users, and for these methods.
+
+    It gets the user as its second argument, runs in their time zone, and may raise a Refusal.
+    """
 
     def decorate(view: PageView) -> PageView:
         @require_http_methods(list(methods))
@@ -30,7 +33,7 @@ def signed_in(*methods: str) -> Callable[[PageView], PageView]:
         def checked(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             try:
                 if not isinstance(request.user, User):
-                    if request.headers.get("X-Requested-With") == "fetch":
+                    if is_from_a_script(request):
                         raise Unauthenticated(_("You are signed out. Sign in again."))
                     return redirect_to_login(request.get_full_path())
                 zone = unquote(request.COOKIES.get("timeZone", ""))
@@ -38,7 +41,7 @@ def signed_in(*methods: str) -> Callable[[PageView], PageView]:
                     return view(request, request.user, **arguments)
             except Refusal as refusal:
                 return show(request, refusal)
-            except runtime.OUTAGE:
+            except threads.DATABASE_OUTAGE:
                 return show(request, errors.database_unavailable())
 
         return checked
@@ -47,5 +50,6 @@ def signed_in(*methods: str) -> Callable[[PageView], PageView]:
 
 
 def whole_number(request: HttpRequest, name: str) -> int | None:
+    """Read a query parameter, or None unless it is a whole number that fits a column."""
     given = request.GET.get(name, "")
     return int(given) if given.isdecimal() and len(given) < 10 else None

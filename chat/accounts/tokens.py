@@ -1,0 +1,78 @@
+"""The API's JWTs. Each names its sign-in, a TokenSession, and works only while that row exists."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from django.utils.crypto import salted_hmac
+from rest_framework_simplejwt.exceptions import TokenError
+from rest_framework_simplejwt.tokens import AccessToken, RefreshToken, Token
+
+from chat.errors import Unauthenticated
+from memory.models import TokenSession, User
+from memory.storage import writing
+
+
+def issue(user: User) -> dict[str, str]:
+    """Begin a sign-in, and return its first access and refresh tokens."""
+    session = TokenSession(user=user)
+    pair = _next_pair(user, session)
+    with writing():
+        session.save(force_insert=True)
+    return pair
+
+
+def refresh(raw: str) -> dict[str, str]:
+    """Exchange a refresh token for a new pair. Each works once."""
+    token = _read(RefreshToken, raw)
+    session = TokenSession(key=token["sid"])
+    pair = _next_pair(_holder(token), session)
+    with writing():
+        unused = TokenSession.objects.filter(key=session.key, refresh_id=token["jti"])
+        if not unused.update(refresh_id=session.refresh_id, expires_at=session.expires_at):
+            raise Unauthenticated("This refresh token has already been used.", "invalid_token")
+    return pair
+
+
+def revoke(raw: str) -> User:
+    """End the sign-in that a refresh token belongs to, with its access tokens, and return whose it was."""
+    token = _read(RefreshToken, raw)
+    user = _holder(token)
+    with writing():
+        user.token_sessions.filter(key=token["sid"]).delete()
+    return user
+
+
+def holder_of_access_token(raw: str) -> User:
+    return _holder(_read(AccessToken, raw))
+
+
+def _next_pair(user: User, session: TokenSession) -> dict[str, str]:
+    """Make new tokens, and put the refresh token's id and expiry into `session`, unsaved."""
+    token = RefreshToken()
+    token["user_id"] = str(user.pk)
+    token["sid"] = session.key
+    token["password"] = _password_mark(user)
+    session.refresh_id = token["jti"]
+    session.expires_at = datetime.fromtimestamp(token["exp"], UTC)
+    return {"access": str(token.access_token), "refresh": str(token)}
+
+
+def _read(kind: type[Token], raw: Any) -> Token:
+    try:
+        return kind(raw)
+    except (TokenError, UnicodeError):
+        raise Unauthenticated("The token is invalid or has expired.", "invalid_token") from None
+
+
+def _holder(token: Token) -> User:
+    for user in User.objects.filter(token_sessions=token.get("sid", "")):
+        if not user.is_active:
+            raise Unauthenticated("This account is suspended.", "suspended")
+        if token.get("password") == _password_mark(user):
+            return user
+    raise Unauthenticated("The token has been revoked.", "invalid_token")
+
+
+def _password_mark(user: User) -> str:
+    """Return a value that changes with the password, so that a new password ends the old tokens."""
+    return salted_hmac("token-password", user.password, algorithm="sha256").hexdigest()[:16]

@@ -1,0 +1,68 @@
+"""An agent's prefix, and the versions in which each state of it is kept."""
+
+import json
+
+from chat.providers.description import describe
+from chat.tools import registry
+from memory.blocks import wire_name
+from memory.models import Agent, AgentVersion
+from memory.prompt import Prefix
+from memory.storage import writing
+from memory.values import Json, to_json
+
+# The fields that an agent and its versions both have. Its tools are versioned too, as their definitions.
+VERSIONED_FIELDS = ("provider", "model", "system_prompt", "reasoning_effort")
+
+
+def prefix_of(agent: Agent) -> Prefix:
+    """Build the agent's prefix as it is now, and store nothing."""
+    return Prefix(
+        provider=agent.provider,
+        model=agent.model,
+        system=agent.system_prompt,
+        tools_json=to_json(_tool_definitions(agent)),
+        effort=agent.reasoning_effort,
+        sees_images=describe(agent).sees_images,
+    )
+
+
+def record_prefix(agent: Agent) -> Prefix:
+    """Build the prefix for a call. If it differs from the agent's version, store it as the next one."""
+    prefix = prefix_of(agent)
+    columns = {name: getattr(agent, name) for name in VERSIONED_FIELDS}
+    columns["tools"] = prefix.tools_json
+    if _has(agent.version, columns):
+        return prefix
+    with writing():
+        row = Agent.objects.filter(pk=agent.pk)
+        row.select_for_update(no_key=True).exists()  # so that two processes cannot take the same number
+        newest = agent.versions.order_by("-number").first()
+        if _has(newest, columns):
+            agent.version = newest
+        else:
+            agent.version = agent.versions.create(number=newest.number + 1 if newest else 1, **columns)
+        row.update(version=agent.version)
+    return prefix
+
+
+def tools_of(version: AgentVersion | None) -> list[Json]:
+    return list(json.loads(version.tools)) if version else []
+
+
+def _has(version: AgentVersion | None, columns: dict[str, str]) -> bool:
+    return version is not None and all(getattr(version, name) == value for name, value in columns.items())
+
+
+def _tool_definitions(agent: Agent) -> list[Json]:
+    """Define the agent's tools, sorted. One whose server is away keeps its stored definition, and so the prefix."""
+    if not agent.tools:
+        return []
+    available = registry.available()
+    stored = {definition["name"]: definition for definition in tools_of(agent.version)}
+    definitions = []
+    for name in sorted(agent.tools):
+        if name in available:
+            definitions.append(available[name].definition())
+        elif wire_name(name) in stored:
+            definitions.append(stored[wire_name(name)])
+    return definitions

@@ -1,0 +1,54 @@
+"""What a user can change about a chat: its title, its agent, its shown branch, and its marks."""
+
+from django.utils.translation import gettext as _
+
+from chat.agents.lookup import get_agent
+from chat.conversations import admission, chats
+from chat.errors import Refusal
+from memory import branches, log
+from memory.models import Chat, User
+from memory.scope import Scope, rules_of
+from memory.storage import writing
+
+
+def update(
+    user: User, chat: Chat, *, title: str | None = None, agent: str = "", branch: str = "", **marks: bool
+) -> None:
+    """Make all of these changes or none. `agent` is a slug, `branch` a key, and `marks` are pinned and archived."""
+    with writing(user.pk):
+        if title is not None:
+            _rename(chat, title)
+        if agent:
+            _move(user, chat, agent)
+        if branch:
+            _show_branch(chat, branch)
+        if marks:
+            chats.set_fields(chat, **marks)
+
+
+def _rename(chat: Chat, title: str) -> None:
+    chat.set_title(title)
+    if not chat.title:
+        raise Refusal(_("The title is blank."), "blank_title")
+    metadata = chat.metadata | {"renamed": True}
+    chats.set_fields(chat, title=chat.title, title_words=chat.title_words, metadata=metadata)
+
+
+def _move(user: User, chat: Chat, slug: str) -> None:
+    agent = get_agent(user, slug)
+    if agent == chat.agent:
+        return
+    if agent.project_id != chat.agent.project_id or not rules_of(agent).keeps_chats:
+        raise Refusal(_("A chat can move only to an agent of its project that keeps chats."), "cannot_move")
+    admission.check_unlocked(chat)
+    admission.check_finished(branches.last_shown(chat))
+    log.follow_chat_move(chat, Scope(user, agent, chat))
+    chats.set_fields(chat, agent=agent)
+
+
+def _show_branch(chat: Chat, key: str) -> None:
+    message = chats.message_of(chat, key)
+    if not message.shown:
+        admission.check_finished(branches.last_shown(chat))
+        branches.show(chat, message)
+        chats.announce_change(chat)

@@ -1,0 +1,60 @@
+"""A message as a viewer sees it. Pages, streams, REST, exports and staff all get messages through `as_seen`."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from chat import wording
+from memory import metadata, parts, references
+from memory.models import Message
+from memory.parts import Part
+from memory.scope import Scope
+from memory.values import Json
+
+
+class Viewer(Enum):
+    OWNER = auto()
+    STAFF = auto()  # also reads what a moderator has hidden
+    EXPORT = auto()  # keeps search results as references, which an import restores
+
+
+@dataclass(frozen=True)
+class SeenMessage:
+    """`message` is for its key, role, status and times. What it says is read from here alone."""
+
+    message: Message
+    numbered_parts: dict[int, Part]  # by their place in the stored message, which is how a stream names them
+
+    @property
+    def parts(self) -> list[Part]:
+        return list(self.numbered_parts.values())
+
+    @property
+    def text(self) -> str:
+        return parts.text_of(self.parts)
+
+    def as_ui_message(self) -> Json:
+        """Return it as the AI SDK's `UIMessage`."""
+        message = self.message
+        return {"id": message.client_id, "role": message.role, "metadata": ui_metadata(message), "parts": self.parts}
+
+
+def as_seen(scope: Scope, message: Message, viewer: Viewer = Viewer.OWNER) -> SeenMessage:
+    """Leave out what this viewer may not see and what only the provider needs, and fill in search results."""
+    if message.hidden and viewer is not Viewer.STAFF:
+        return SeenMessage(message, {})
+    content = message.parts
+    if viewer is not Viewer.EXPORT:
+        content = references.with_search_results(scope, content)
+    numbered = {index: parts.without_replay_data(part) for index, part in enumerate(content) if parts.is_visible(part)}
+    return SeenMessage(message, numbered)
+
+
+def ui_metadata(message: Message) -> Json:
+    """Return the `metadata` that clients get with a message."""
+    identity = {"key": message.key, "createdAt": message.created_at.isoformat()}
+    if message.role == "user":
+        return identity
+    shown: Json = {"status": message.status, **metadata.public(message.metadata)}
+    if notice := wording.ending(message.status, message.metadata):
+        shown["notice"] = notice
+    return shown | identity

@@ -1,0 +1,191 @@
+"""The agent's loop: call the model, run the tools that it asks for, and call it again until it is done."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from django.db import IntegrityError
+
+from chat import providers
+from chat.calls import making
+from chat.calls.call import Call, new_trace_id
+from chat.calls.draft import Draft
+from chat.errors import OverLimit
+from chat.providers.failures import ProviderError
+from chat.replies import context, tool_use, totals
+from chat.replies.context import Context
+from chat.runtime import tasks, threads
+from chat.tools import mcp
+from memory import blocks, history, parts, references, window
+from memory.metadata import ReplyMetadata
+from memory.models import Agent, Message, Purpose, Status
+from memory.parts import Kind, Part
+from memory.scope import Scope
+
+logger = logging.getLogger("rawi.replies")
+
+
+class AgentLoop:
+    """Writes one reply into a draft. Saving and publishing it is for its Run."""
+
+    def __init__(
+        self, scope: Scope, question: Message, draft: Draft, metadata: ReplyMetadata, is_new_chat: bool
+    ) -> None:
+        self.scope = scope
+        self.agent = scope.agent
+        self.question = question
+        self.draft = draft
+        self.metadata = metadata
+        self.context: Context | None = None  # read for the first call
+        self._is_new_chat = is_new_chat
+        self._trace_id = new_trace_id()
+        self._cut_on_trial: window.Cut | None = None  # stored only if the call that tries it succeeds
+
+    async def answer(self) -> str:
+        """Write the reply, and return the status that it ends in."""
+        try:
+            await self._prepare_agent()
+            return await self._loop()
+        except ProviderError as error:
+            self.metadata = self.metadata | {"reason": error.code, "detail": error.detail}
+            return Status.FAILED
+        except OverLimit:
+            return self._end_early("budget")
+        except IntegrityError:  # its chat was deleted under it
+            return Status.STOPPED
+        except Exception:
+            logger.exception("reply failed", extra={"fields": {"trace_id": self._trace_id}})
+            self.metadata = self.metadata | {"reason": "internal"}
+            return Status.FAILED
+
+    async def _prepare_agent(self) -> None:
+        if not self.agent.model:
+            self.agent.model = await providers.configured()[self.agent.provider].choose_model()
+            still_unnamed = Agent.objects.filter(pk=self.agent.pk, model="")
+            await threads.query(still_unnamed.update, model=self.agent.model)
+        if any(map(mcp.may_offer, self.agent.tools)):
+            await mcp.first_listings()
+
+    async def _loop(self) -> str:
+        while True:
+            # Tools come first, since a reply that goes on after an approval has open calls.
+            needs_approval = await tool_use.answer_open_calls(self.scope, self.draft)
+            if needs_approval:
+                return Status.AWAITING_APPROVAL
+            first_part = len(self.draft.parts)
+            call = await self._call_model()
+            if call.report.finish != "stop":
+                return self._end_early(str(call.report.finish))
+            asked_for_tools = any(map(parts.is_tool, self.draft.parts[first_part:]))
+            if not asked_for_tools:
+                return Status.COMPLETE
+            if ceiling := self._ceiling_reached():
+                return self._end_early(ceiling)
+
+    async def _call_model(self) -> Call:
+        """Make one step's call, with one more try for each refusal that Rawi can mend."""
+        mended: set[str] = set()
+        while True:
+            call = await self._next_call()
+            try:
+                await making.run(call, self.draft)
+                break
+            except ProviderError as error:
+                has_written = call.row.first_token_ms is not None
+                if has_written or error.code in mended or not await self._mend(error.code):
+                    raise
+                mended.add(error.code)
+            finally:
+                self._count(call)
+        if cut := self._cut_on_trial:
+            self._cut_on_trial = None
+            await threads.query_retrying(context.advance_window, self.scope, cut)
+        return call
+
+    async def _next_call(self) -> Call:
+        try:
+            return await self._admit_unless_stopped(may_wait=True)
+        except context.SummaryOnItsWay:
+            await context.wait_for_summary(self.scope)
+            return await self._admit_unless_stopped(may_wait=False)
+
+    async def _admit_unless_stopped(self, may_wait: bool) -> Call:
+        """Admit a call. Stop cannot cancel the thread that does so, and has the call withdrawn afterwards."""
+        admitting = asyncio.create_task(threads.query_retrying(self._admit, self.draft.snapshot(), may_wait))
+        try:
+            return await asyncio.shield(admitting)
+        except asyncio.CancelledError:
+            tasks.spawn(_withdraw(admitting))
+            raise
+
+    def _admit(self, so_far: list[Part], may_wait: bool) -> Call:
+        if self.context is None:
+            self.context = context.gather(self.scope, self.question, may_wait=may_wait, is_new_chat=self._is_new_chat)
+        call = Call(
+            purpose=Purpose.REPLY,
+            user=self.scope.user,
+            agent=self.agent,
+            chat=self.scope.chat,
+            prompt=self.context.prompt(references.with_search_results(self.scope, so_far)),
+            previous=self.context.previous,
+            # By the next turn, or by this reply's next step.
+            will_be_extended=self.scope.rules.keeps_chats or bool(self.context.prefix.tools),
+            window_moves=self.context.window_moves,
+            trace_id=self._trace_id,
+        )
+        making.admit(call)
+        return call
+
+    def _count(self, call: Call) -> None:
+        assert self.context
+        self.metadata = totals.with_call(self.metadata, call)
+        if call.row.input_tokens:  # the provider took it
+            self.context.previous = call.row.as_previous_request()
+
+    async def _mend(self, cause: str) -> bool:
+        """Change the request so that it may pass. Return False if nothing can be done."""
+        assert self.context
+        if cause == "too-long" and self.context.history:
+            await self._halve_history(self.context)
+            return True
+        if cause == "stale-reasoning":
+            await self._drop_signatures(self.context)
+            return True
+        return False
+
+    async def _halve_history(self, shown: Context) -> None:
+        cut = window.halve(shown.history)
+        if blocks.size(shown.question) < sum(map(blocks.size, shown.history)):
+            await threads.query_retrying(context.advance_window, self.scope, cut)
+        else:  # the new message may be what is too long, so memory is given up only if that helps
+            self._cut_on_trial = cut
+        shown.history = cut.keeps(shown.history)
+        shown.window_moves += 1
+
+    async def _drop_signatures(self, shown: Context) -> None:
+        await threads.query(history.drop_signatures, shown.history)
+        for index, part in enumerate(self.draft.parts):
+            if parts.kind_of(part) is Kind.REASONING:
+                self.draft.replace(index, parts.without_replay_data(part))
+        self.context = await threads.query(context.gather, self.scope, self.question)
+
+    def _ceiling_reached(self) -> str | None:
+        steps = len(parts.of_kind(self.draft.parts, Kind.STEP_START))
+        tokens, cost = totals.spent(self.metadata)
+        if steps >= self.agent.max_steps:
+            return "max-steps"
+        if self.agent.max_reply_tokens is not None and tokens >= self.agent.max_reply_tokens:
+            return "max-tokens"
+        if self.agent.max_reply_cost is not None and cost >= self.agent.max_reply_cost:
+            return "max-cost"
+        return None
+
+    def _end_early(self, reason: str) -> str:
+        self.metadata = self.metadata | {"reason": reason}
+        self.draft.close_all("The call was not run, because the reply had reached a limit.")
+        return Status.COMPLETE
+
+
+async def _withdraw(admitting: asyncio.Task[Call]) -> None:
+    with suppress(OverLimit, IntegrityError, context.SummaryOnItsWay):  # then it was never admitted
+        await making.withdraw(await admitting)

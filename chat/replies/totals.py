@@ -1,0 +1,54 @@
+"""Adds each of a reply's model calls to the totals in its metadata."""
+
+from typing import Any, cast
+
+from chat.calls.call import Call
+from memory.cache import Verdict
+from memory.metadata import ReplyMetadata, Usage
+
+DECIMALS = 10  # enough for any price, and few enough to hide the noise of adding floats
+
+
+def with_call(metadata: ReplyMetadata, call: Call) -> ReplyMetadata:
+    row = call.row
+    updated = metadata.copy()
+    provider_took_it = row.input_tokens > 0
+    if provider_took_it and "cache" not in updated:
+        updated["cache"] = _verdict(call)
+
+    tokens, cost = spent(metadata)
+    updated["spent"] = [tokens + row.input_tokens + row.output_tokens, cost + (row.cost or 0)]
+
+    if row.reported:
+        updated["usage"] = _usage_with(metadata.get("usage", {}), call)
+        if row.cost is not None and row.uncached_cost is not None:
+            updated["savedUsd"] = round(metadata.get("savedUsd", 0) + row.uncached_cost - row.cost, DECIMALS)
+    return updated
+
+
+def spent(metadata: ReplyMetadata) -> tuple[float, float]:
+    """Return the tokens and the dollars so far, estimates included."""
+    tokens, cost = metadata.get("spent", [0, 0])
+    return tokens, cost
+
+
+def _verdict(call: Call) -> str:
+    if call.row.verdict:
+        return str(call.row.verdict)
+    return str(Verdict.UNREPORTED if call.previous else Verdict.FIRST_TURN)
+
+
+def _usage_with(usage: Usage, call: Call) -> Usage:
+    """Add what the provider reported, and leave out what it did not."""
+    counts = {
+        "inputTokens": call.row.input_tokens,
+        "outputTokens": call.report.output_tokens,  # the row's may be an estimate
+        "cacheReadTokens": call.row.cache_read_tokens,
+        "cacheWriteTokens": call.row.cache_write_tokens,
+        "costUsd": call.row.cost,
+    }
+    sums: dict[str, Any] = dict(usage)
+    for name, count in counts.items():
+        if count is not None:
+            sums[name] = round(sums.get(name, 0) + count, DECIMALS)
+    return cast(Usage, sums)

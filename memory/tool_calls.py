@@ -1,0 +1,101 @@
+"""The states of a tool call, and every move between them. A call is a part of its reply."""
+
+from enum import StrEnum
+from typing import Any
+
+from memory import parts
+from memory.parts import Approval, Part
+from memory.values import Json, clean
+
+CANCELLED = "The call was cancelled before it gave a result."
+
+
+class State(StrEnum):
+    """The values are the AI SDK's."""
+
+    REQUESTED = "input-available"
+    AWAITING_APPROVAL = "approval-requested"
+    DECIDED = "approval-responded"
+    SUCCEEDED = "output-available"
+    FAILED = "output-error"
+    DENIED = "output-denied"
+
+
+MOVES: dict[State, set[State]] = {
+    State.REQUESTED: {State.AWAITING_APPROVAL, State.SUCCEEDED, State.FAILED},
+    State.AWAITING_APPROVAL: {State.DECIDED, State.DENIED},
+    State.DECIDED: {State.SUCCEEDED, State.FAILED, State.DENIED},
+    State.SUCCEEDED: set(),
+    State.FAILED: set(),
+    State.DENIED: set(),
+}
+
+
+def name_of(call: Part) -> str:
+    return call["type"].removeprefix(parts.TOOL_TYPE_PREFIX)
+
+
+def state_of(part: Part) -> State | None:
+    """Return a call's state, or None for any other part."""
+    return State(part["state"]) if parts.is_tool(part) else None
+
+
+def approval_id(part: Part) -> str | None:
+    return part["approval"]["id"] if "approval" in part else None
+
+
+def lacks_approval(call: Part) -> bool:
+    """Say whether the user was asked about this call, and has not said yes."""
+    return "approval" in call and not call["approval"].get("approved")
+
+
+def new(name: str, call_id: str, arguments: Json) -> Part:
+    return {
+        "type": f"{parts.TOOL_TYPE_PREFIX}{name}",
+        "toolCallId": call_id,
+        "input": arguments,
+        "providerExecuted": True,  # or the AI SDK's client would try to run the tool itself
+        "state": State.REQUESTED.value,
+    }
+
+
+def ask_approval(call: Part, approval_id: str) -> Part:
+    return _move(call, State.AWAITING_APPROVAL) | {"approval": {"id": approval_id}}
+
+
+def decide(call: Part, decision: Approval) -> Part:
+    return _move(call, State.DECIDED) | {"approval": decision}
+
+
+def succeed(call: Part, output: Any) -> Part:
+    return _move(call, State.SUCCEEDED) | {"output": output}
+
+
+def fail(call: Part, reason: str) -> Part:
+    return _move(call, State.FAILED) | {"errorText": clean(reason)}
+
+
+def deny(call: Part) -> Part:
+    return _move(call, State.DENIED) | {"approval": call["approval"] | {"approved": False}}
+
+
+def close_all(content: list[Part], reason: str = CANCELLED) -> list[Part]:
+    """End every part that is still open, since providers refuse a call that has no result."""
+    return [_closed(part, reason) for part in content]
+
+
+def _closed(part: Part, reason: str) -> Part:
+    if parts.is_prose(part) and part.get("state") == parts.STREAMING:
+        return part | {"state": parts.DONE}
+    state = state_of(part)
+    if state is None or not MOVES[state]:
+        return part
+    if lacks_approval(part):
+        return deny(part)
+    return fail(part, reason)
+
+
+def _move(call: Part, state: State) -> Part:
+    if state not in MOVES[State(call["state"])]:
+        raise ValueError(f"a tool call cannot go from {call['state']} to {state}")
+    return call | {"state": state.value}
