@@ -104,6 +104,8 @@ def quiet_server(request):
     shared = request.getfixturevalue("server") if "server" in request.fixturenames else None
     yield
     if shared:
+        # Replies that it left running would load the server for the rest of the run.
+        shared.sql("UPDATE ai_messages SET status = 'stopped' WHERE status = 'streaming'")
         fail_on_new_errors(shared)
 
 

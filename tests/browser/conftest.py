@@ -3,7 +3,7 @@ import pytest
 from tests.support.browser import Visitors, chromium
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with chromium() as running:
         yield running

@@ -166,7 +166,7 @@ def test_random_histories_give_valid_bounded_requests_that_extend_each_other(
             extra = {"messageId": message_id} if action == "edit" else {"trigger": "regenerate-message"}
             disturbed.add(log)
         asked[chat].append(message_id)
-        made = len(simulator.replies())
+        made = len(simulator.calls(bodies=False))
         if action == "stop":
             read_some(user.post(agent, chat, words + sim(words=150, rate=150), message_id), 10)
             user.do("POST", f"/chats/{chat}/stop")
@@ -177,7 +177,7 @@ def test_random_histories_give_valid_bounded_requests_that_extend_each_other(
                 else sim(think="Hm.", words=20)
             )
             user.say(agent, chat, fresh() + words + steer, message_id=message_id, **extra)
-        cause, (first, *rest) = user.settled(chat)["metadata"].get("cache"), simulator.replies()[made:]
+        cause, (first, *rest) = user.settled(chat)["metadata"].get("cache"), simulator.replies(skip=made)
         turns = conversation(first)
         assert (
             sent(first).count("<context>") <= 6 and first["total"] <= 1350 + 900 + 400

@@ -26,7 +26,9 @@ class Visitors:
     def open(self, user, path="/", signed_in=True, **options):
         """`user` is a Client or, for a visitor, a Server."""
         url = getattr(user, "server", user).url
-        context = self.browser.new_context(**{"base_url": url, "viewport": {"width": 1280, "height": 800}} | options)
+        # Without a graphics card, the dot that pulses under a running reply would take a core.
+        defaults = {"base_url": url, "viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce"}
+        context = self.browser.new_context(**defaults | options)
         self.contexts.append(context)
         if signed_in:
             context.add_cookies(

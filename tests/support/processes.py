@@ -32,12 +32,15 @@ def free_port():
 
 
 def until(test, what, seconds=20):
+    """Ask until `test` gives something true, less and less often, since asking loads the server too."""
     deadline = time.monotonic() + seconds
+    pause = 0.02
     while time.monotonic() < deadline:
         with suppress(requests.ConnectionError, ConnectionError):
             if value := test():
                 return value
-        time.sleep(0.03)
+        time.sleep(pause)
+        pause = min(0.25, pause * 1.4)
     raise AssertionError(f"waited {seconds} s for {what}")
 
 
@@ -64,11 +67,13 @@ class Simulator:
         self.since += len(self.calls(bodies=False))
         self.control("rules")
 
-    def calls(self, bodies=True):
-        return requests.get(f"{self.url}/control/calls?since={self.since}{'&bodies=1' * bodies}").json()
+    def calls(self, bodies=True, skip=0):
+        query = {"since": self.since + skip, "bodies": 1 if bodies else None}
+        return requests.get(f"{self.url}/control/calls", query).json()
 
-    def replies(self):
-        return [call for call in self.calls() if not call.get("summary")]
+    def replies(self, skip=0):
+        """The calls that are no summaries. `skip` counts calls of both kinds."""
+        return [call for call in self.calls(skip=skip) if not call.get("summary")]
 
     def summaries(self):
         return [call for call in self.calls() if call.get("summary")]
