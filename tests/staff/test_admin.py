@@ -57,10 +57,8 @@ def test_reading_is_a_permission_of_its_own_and_is_audited(cast):
         client.post(f"/admin/memory/{model}/")
         assert AuditEntry.objects.latest("id").action == f"list-{model}s"
     Group.objects.get().permissions.remove(Permission.objects.get(codename="read_transcript"))
-    assert (
-        client.get(transcript).status_code == 403
-        and not client.get("/admin/memory/chat/?q=zebra").context["cl"].result_list
-    )
+    assert client.get(transcript).status_code == 403
+    assert not client.get("/admin/memory/chat/?q=zebra").context["cl"].result_list
     assert not any(b"SECRET" in client.get(f"/admin/memory/{model}/").content for model in ("chat", "report"))
     assert client.get("/admin/memory/chat/?title__startswith=S").status_code == 400
 
@@ -90,7 +88,8 @@ def test_a_moderator_raises_no_rights_and_does_not_touch_an_administrator(cast):
     assert client.get(f"/admin/memory/user/{cast.administrator.pk}/password/").status_code == 403
     assert client.get(f"/admin/memory/chat/{theirs.chat.pk}/change/").status_code == 404
     assert client.post(f"/admin/auth/group/{Group.objects.get().pk}/change/", {"name": "x"}).status_code == 403
-    assert User.objects.get(pk=cast.administrator.pk).is_active and Chat.objects.count() == 2
+    assert User.objects.get(pk=cast.administrator.pk).is_active
+    assert Chat.objects.count() == 2
 
 
 def test_the_audit_log_cannot_be_edited(cast):
@@ -125,7 +124,8 @@ def test_hiding_takes_the_title_and_summaries_and_can_be_undone(cast):
         "/search?q=secret",
         "/memory?agent=anthropic&chat=c",
     ]
-    assert window.summary == "" and not any(b"SECRET" in owner.get(path).content for path in pages)
+    assert window.summary == ""
+    assert not any(b"SECRET" in owner.get(path).content for path in pages)
     assert owner.get(cast.file.get_absolute_url()).status_code == 404
     desk.post(url, {"action": "unhide", "message": both})
     assert all(b"SECRET" in owner.get(path).content for path in pages)
@@ -140,10 +140,8 @@ def test_bulk_actions_lock_and_delete(cast):
         == "chat_locked"
     )
     act(desk, "chat", "delete_selected", cast.chat, second.chat)
-    assert (
-        not Chat.objects.exists()
-        and AuditEntry.objects.filter(action__in=["lock", "delete"], subject=cast.owner).count() == 4
-    )
+    assert not Chat.objects.exists()
+    assert AuditEntry.objects.filter(action__in=["lock", "delete"], subject=cast.owner).count() == 4
 
 
 def test_the_agent_form_makes_versions_and_can_go_back(cast):
@@ -156,7 +154,8 @@ def test_the_agent_form_makes_versions_and_can_go_back(cast):
         form_of(client, f"{url}change/") | {"system_prompt": "<b>Short.", "model": "x", "max_reply_cost": 1},
         follow=True,
     )
-    assert b"cacheable minimum" in saved.content and b"has no price" in saved.content
+    assert b"cacheable minimum" in saved.content
+    assert b"has no price" in saved.content
     assert b'<ins dir="auto">&lt;b&gt;Short.</ins>' in client.get(f"{url}versions/").content
     client.post(f"{url}versions/", {"restore": 1})
     agent.refresh_from_db()
@@ -167,10 +166,7 @@ def test_ready_made_agents_follow_the_settings_until_staff_change_them(cast, mon
     Agent.objects.filter(slug="anthropic").update(system_prompt="Ours.")
     monkeypatch.setattr("chat.agents.prompts.read", lambda name: "New.")
     ready_made.ensure()
-    assert [Agent.objects.get(slug=slug).system_prompt for slug in ("anthropic", "openai")] == [
-        "Ours.",
-        "New.\n\nNew.",
-    ]
+    assert [Agent.objects.get(slug=slug).system_prompt for slug in ("anthropic", "openai")] == ["Ours.", "New.\n\nNew."]
 
 
 def test_a_new_release_keeps_the_model_chosen_for_a_server_that_names_none(cast, monkeypatch):
@@ -220,9 +216,8 @@ def test_a_project_admits_its_groups(cast):
 def test_site_wide_limits_apply_unless_the_user_has_their_own(cast, settings):
     settings.RAWI_DAILY_TOKEN_LIMIT = 1000
     ModelCall.objects.update(input_tokens=300, cache_read_tokens=200, output_tokens=50)
-    assert (
-        budgets.daily_tokens(cast.owner).left == 650 and b"650 of today" in signed_in(cast.owner).get("/usage").content
-    )
+    assert budgets.daily_tokens(cast.owner).left == 650
+    assert b"650 of today" in signed_in(cast.owner).get("/usage").content
     cast.owner.daily_token_limit = 0
     assert budgets.daily_tokens(cast.owner).left == 0
 
@@ -235,7 +230,8 @@ def test_the_lifetime_advice_follows_the_real_gaps(cast, minutes, cheaper, bills
         cast.call.gap_seconds = 60 * minutes if n else None
         cast.call.save()
     (advice,) = lifetimes.advise(ModelCall.objects.all())
-    assert advice.cheaper == cheaper and (advice.short, advice.long) == pytest.approx(bills)
+    assert advice.cheaper == cheaper
+    assert (advice.short, advice.long) == pytest.approx(bills)
 
 
 def test_the_dashboard_ranks_misses_by_cost_and_its_csv_holds_no_formula(cast):
@@ -247,9 +243,8 @@ def test_the_dashboard_ranks_misses_by_cost_and_its_csv_holds_no_formula(cast):
     User.objects.filter(pk=cast.owner.pk).update(username="@نور")
     client = signed_in(cast.administrator)
     page = client.get("/admin/dashboard/").context
-    assert [(row["verdict"], row["lost"]) for row in page["misses"]] == [("expired", 2), ("window-moved", 1)] and page[
-        "total"
-    ]["saved"] == 6
+    assert [(row["verdict"], row["lost"]) for row in page["misses"]] == [("expired", 2), ("window-moved", 1)]
+    assert page["total"]["saved"] == 6
     (row,) = csv.DictReader(io.StringIO(client.get("/admin/dashboard/usage.csv").content.decode("utf-8-sig")))
     assert (row["agent"][:5], row["user"], row["cost_usd"]) == ("'=cmd", "'@نور", "3.000000")
 
@@ -260,6 +255,34 @@ def test_the_retention_command(cast):
     call_command("apply_retention", stdout=io.StringIO())
     Project.objects.update(retention_days=30)
     call_command("apply_retention", "--dry-run", stdout=(said := io.StringIO()))
-    assert "would delete 1 chats" in said.getvalue() and Chat.objects.count() == 2
+    assert "would delete 1 chats" in said.getvalue()
+    assert Chat.objects.count() == 2
     call_command("apply_retention", stdout=said)
     assert Chat.objects.get().session_id == "recent"
+
+
+def test_a_new_provider_brings_its_own_model_unless_one_is_chosen_with_it(cast):
+    client = signed_in(cast.administrator)
+    agent = Agent.objects.get(slug="anthropic")
+    defaults = dict(Agent.objects.values_list("provider", "model"))
+    form_url = f"/admin/memory/agent/{agent.pk}/change/"
+
+    def in_the_admin(**changes):
+        client.post(form_url, form_of(client, form_url) | changes)
+
+    def through_rest(**changes):
+        client.patch("/api/v1/agents/anthropic", changes, "application/json")
+
+    def in_use():
+        return Agent.objects.values_list("provider", "model").get(pk=agent.pk)
+
+    for change in (in_the_admin, through_rest):
+        change(provider="openai")
+        assert in_use() == ("openai", defaults["openai"]), change
+        change(provider="anthropic", model="chosen")
+        assert in_use() == ("anthropic", "chosen"), change
+
+    chosen = agent.versions.filter(model="chosen").latest("number")
+    through_rest(provider="openai")
+    editing.restore(chosen)
+    assert in_use() == ("anthropic", "chosen")
