@@ -19,7 +19,8 @@ def test_a_newcomer_from_the_printed_link_to_a_chat(own_server, visit):
     page.get_by_role("button", name="Create account").click()
     page.wait_for_url("/")
     expect(say(page, "Hello" + sim(text="**Hi**")).locator("strong")).to_have_text("Hi")
-    assert page.request.get("/admin/").url.endswith("/admin/") and page.request.get(link).status == 404
+    assert page.request.get("/admin/").url.endswith("/admin/")
+    assert page.request.get(link).status == 404
 
 
 def test_the_sidebar_and_a_second_browser_that_follows_it(user, agent, visit):
@@ -99,7 +100,8 @@ def test_the_enter_that_confirms_ime_input_does_nothing_else(user, agent, visit)
     page.keyboard.press("Escape")
     page.keyboard.press("Control+k")
     confirm("#search input")
-    assert len(user.history("c")) == 2 and user.chats()[0]["title"] == "hello"
+    assert len(user.history("c")) == 2
+    assert user.chats()[0]["title"] == "hello"
 
 
 def test_a_message_typed_during_a_reply_is_queued(user, agent, visit):
@@ -182,7 +184,8 @@ def test_an_agent_that_keeps_nothing_says_so(user, staff, visit):
         say(page, text)
     expect(page.locator(".small-print")).to_contain_text("one message at a time")
     expect(page.locator("article")).to_have_count(4)
-    assert user.chats() == [] and "/chat/" not in page.url
+    assert user.chats() == []
+    assert "/chat/" not in page.url
 
 
 def test_the_window_line_the_memory_panel_and_the_footer(user, staff, visit, simulator):
@@ -208,7 +211,8 @@ def test_the_window_line_the_memory_panel_and_the_footer(user, staff, visit, sim
     with page.expect_event("load"):
         page.click(f"[value={other}]")
     say(page, "and?")
-    assert simulator.replies()[-1]["path"] == "/v1/responses" and "She likes coffee." in sent(simulator.replies()[-1])
+    assert simulator.replies()[-1]["path"] == "/v1/responses"
+    assert "She likes coffee." in sent(simulator.replies()[-1])
 
 
 def test_settings_import_theme_language_and_erasure(user, visit, tmp_path):

@@ -43,7 +43,8 @@ def test_maths_prices_direction_and_nothing_that_runs_or_loads(user, agent, visi
     expect(reply.locator("strong")).to_have_text("$1.50")
     for selector, flow in [("p:has-text('Django')", "rtl"), ("li", "rtl"), ("pre", "ltr")]:
         expect(reply.locator(selector)).to_have_css("direction", flow)
-    assert reply.locator("img").count() == 0 and all(url.startswith(user.server.url) for url in fetched)
+    assert reply.locator("img").count() == 0
+    assert all(url.startswith(user.server.url) for url in fetched)
 
 
 def test_a_selection_survives_and_a_screen_reader_hears_the_answer_once(user, agent, visit):
@@ -61,7 +62,8 @@ def test_a_selection_survives_and_a_screen_reader_hears_the_answer_once(user, ag
         return getSelection().toString();
     }""")
     idle(page)
-    assert page.evaluate("getSelection().toString()") == chosen and len(chosen) == 13
+    assert page.evaluate("getSelection().toString()") == chosen
+    assert len(chosen) == 13
     assert page.evaluate("heard.filter(Boolean)") == ["Replying…", page.inner_text(".prose")]
     assert page.locator("#scroller [aria-live], #scroller [role=log]").count() == 0
 
@@ -135,7 +137,9 @@ def test_a_cold_chat_page_is_light(user, agent, visit):
     page.goto("/chat/c", wait_until="networkidle")
     weight = sum(request.sizes()["responseBodySize"] + request.sizes()["responseHeadersSize"] for request in finished)
     print(f"{len(finished) + 1} requests with the socket, {weight:,} bytes")
-    assert len(finished) + 1 <= 20 and weight <= 100_000 and all(r.url.startswith(user.server.url) for r in finished)
+    assert len(finished) + 1 <= 20
+    assert weight <= 100_000
+    assert all(r.url.startswith(user.server.url) for r in finished)
 
 
 def test_everything_in_a_chat_works_by_keyboard(user, agent, visit):

@@ -16,7 +16,9 @@ ENDLESS = "go" + sim(words=5000, rate=50)
 
 def ends_whole(user, agent, chat, statuses, seen=""):
     reply = user.settled(chat)
-    assert reply["metadata"]["status"] in statuses and text_of(reply).startswith(seen) and text_of(reply)
+    assert reply["metadata"]["status"] in statuses
+    assert text_of(reply).startswith(seen)
+    assert text_of(reply)
     assert user.say(agent, chat, "again").metadata["status"] == "complete"
 
 
@@ -58,7 +60,8 @@ def test_sigterm_lets_short_replies_finish_and_saves_long_ones(own_server, simul
     until(lambda: requests.get(f"{server.url}/healthz").status_code == 503, "/healthz to turn")
     assert code_of(user.post("anthropic", "new", "hello")) == (503, "restarting")
     assert Turn(list(chunks_of(short))).metadata["status"] == "complete"
-    assert server.process.wait(30) == 0 and "error=" not in server.log
+    assert server.process.wait(30) == 0
+    assert "error=" not in server.log
     assert sorted(server.sql("SELECT status FROM ai_messages WHERE role = 'assistant'")) == [
         ("complete",),
         ("interrupted",),
@@ -83,7 +86,8 @@ def test_a_database_that_cannot_be_written_refuses_messages_and_loses_no_reply(o
 def test_any_process_serves_any_user(start_pair, postgres, simulator, tmp_path):
     here, there = pair = start_pair(postgres.new_database())  # so both set out to migrate it
     agent, marks = here.new_agent(static_tokens=8000, tools=["tally"], confirm_tools=["tally"]), tmp_path / "marks"
-    assert here.tokens and there.tokens
+    assert here.tokens
+    assert there.tokens
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda n: pair[n % 2].say(agent, fresh(), f"{n}" + sim(prefill=1)), range(6)))
         assert sum(call["write"] for call in simulator.calls()) < 9000
@@ -109,10 +113,8 @@ def test_any_process_serves_any_user(start_pair, postgres, simulator, tmp_path):
                 pair,
             )
         )
-    assert (
-        marks.read_text() == "|"
-        and there.ask("GET", there.server.url + there.history("c")[-2]["parts"][0]["url"]).content == b"shared"
-    )
+    assert marks.read_text() == "|"
+    assert there.ask("GET", there.server.url + there.history("c")[-2]["parts"][0]["url"]).content == b"shared"
 
     user = here.new_user()
     statuses = [user.on(pair[n % 2].server) for n in range(2)]
@@ -124,7 +126,8 @@ def test_any_process_serves_any_user(start_pair, postgres, simulator, tmp_path):
         socket.send(agent, "c", ENDLESS)
         assert socket.receive()["type"] == "start"
         here.do("PATCH", f"/users/{user.id}", is_active=False)
-        assert socket.until_done() and user.ask("GET", "/me").status_code == 401
+        assert socket.until_done()
+        assert user.ask("GET", "/me").status_code == 401
 
 
 def test_one_process_of_two_is_killed(pair):
@@ -181,7 +184,8 @@ def test_a_plain_delete_does_not_deadlock_with_a_reply_that_is_ending(pair):
         until(lambda: here.server.sql(waiting), "the reply's end to wait for the chat")
         operator.execute("DELETE FROM ai_chats")
         operator.commit()
-    assert here.say("anthropic", "d", "hello").text and here.server.sql("SELECT count(*) FROM ai_messages") == [(2,)]
+    assert here.say("anthropic", "d", "hello").text
+    assert here.server.sql("SELECT count(*) FROM ai_messages") == [(2,)]
     assert here.server.new_errors() == []
 
 

@@ -55,7 +55,8 @@ def test_a_real_answer_from_the_cache_after_a_restart_and_no_orphan(own_server, 
     until(lambda: not model_process.is_running() or model_process.status() == psutil.STATUS_ZOMBIE, "the child to end")
     server.start()
     later = user.say("local", "c", "And of Italy?").metadata
-    assert later["cache"] == "expired" and later["usage"]["cacheReadTokens"] > 0
+    assert later["cache"] == "expired"
+    assert later["usage"]["cacheReadTokens"] > 0
 
 
 def test_a_broken_download_resumes_while_the_app_works(own_server):
@@ -70,11 +71,9 @@ def test_a_broken_download_resumes_while_the_app_works(own_server):
         )
         target = server.data / "models/a--b/c.gguf"
         until(target.exists, "the download", 60)
-    assert (
-        hub.received == [0, 1_000_000, 2_000_000]
-        and target.read_bytes() == CONTENT
-        and "downloading 0.00 of 0.00 GB" in server.log
-    )
+    assert hub.received == [0, 1_000_000, 2_000_000]
+    assert target.read_bytes() == CONTENT
+    assert "downloading 0.00 of 0.00 GB" in server.log
 
 
 def test_a_damaged_download_is_thrown_away(tmp_path):

@@ -19,11 +19,14 @@ def test_it_starts_safe_and_a_second_server_on_sqlite_is_refused(simulator, tmp_
     try:
         assert {stat.S_IMODE((server.data / name).stat().st_mode) for name in ("secret_key", "rawi.sqlite3")} == {0o600}
         page = requests.get(server.url)
-        assert "script-src 'self';" in page.headers["Content-Security-Policy"] and "Create an account" not in page.text
-        assert requests.get(f"{server.url}/static/admin/css/base.css").ok and not (server.data / "models").exists()
+        assert "script-src 'self';" in page.headers["Content-Security-Policy"]
+        assert "Create an account" not in page.text
+        assert requests.get(f"{server.url}/static/admin/css/base.css").ok
+        assert not (server.data / "models").exists()
         assert requests.get(server.url, headers={"Host": "evil.example"}).status_code == 400
         second = server.manage("serve", "--port", free_port())
-        assert second.returncode == 1 and "another server is using" in second.stderr
+        assert second.returncode == 1
+        assert "another server is using" in second.stderr
         user = server.administrator()
         user.say("anthropic", "c", "hello")
         assert requests.get(f"{server.url}/metrics", headers=user.headers).status_code == 401
@@ -36,7 +39,8 @@ def test_it_starts_safe_and_a_second_server_on_sqlite_is_refused(simulator, tmp_
         ):
             assert line in metrics
         logged = json.loads(next(line for line in server.log.splitlines() if "model call" in line))
-        assert len(logged["trace_id"]) == 16 and logged["input"] > 1000
+        assert len(logged["trace_id"]) == 16
+        assert logged["input"] > 1000
     finally:
         server.kill()
 
@@ -61,14 +65,18 @@ def test_it_starts_safe_and_a_second_server_on_sqlite_is_refused(simulator, tmp_
 )
 def test_a_bad_setting_stops_it_with_one_line(tmp_path, name, value):
     stopped = Server(tmp_path, **{"RAWI_LOCAL_MODEL": "135M", name: value}).manage("serve", "--port", free_port())
-    assert stopped.returncode == 1 and stopped.stderr.count("\n") == 1, stopped.stderr
-    assert name in stopped.stderr and "sesame" not in stopped.stderr
+    assert stopped.returncode == 1, stopped.stderr
+    assert stopped.stderr.count("\n") == 1, stopped.stderr
+    assert name in stopped.stderr
+    assert "sesame" not in stopped.stderr
 
 
 def test_a_busy_port_stops_it_with_one_line(simulator, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         stopped = Server(tmp_path, simulator).manage("serve", "--port", busy.getsockname()[1])
-    assert stopped.returncode == 1 and stopped.stderr.count("\n") == 1 and "--port" in stopped.stderr
+    assert stopped.returncode == 1
+    assert stopped.stderr.count("\n") == 1
+    assert "--port" in stopped.stderr
 
 
 def test_with_an_https_address_the_deployment_check_is_clean(simulator, tmp_path):
@@ -86,7 +94,8 @@ def test_the_wheel_runs_outside_the_checkout(simulator, tmp_path):
     server = Server(tmp_path, simulator, [tmp_path / "bin/rawi"], DJANGO_SETTINGS_MODULE="config.settings").start()
     try:
         user = server.administrator()
-        assert user.say("anthropic", "c", "hello").text and "assistant in Rawi" in str(simulator.calls()[0]["body"])
+        assert user.say("anthropic", "c", "hello").text
+        assert "assistant in Rawi" in str(simulator.calls()[0]["body"])
         session = user.browser_session()
         assert "محادثة جديدة" in session.open("/chat/c", headers={"Accept-Language": "ar"}).text
         assert session.open("/static/js/chat.js").ok

@@ -124,7 +124,8 @@ def test_bad_frames_never_close_the_socket(user, agent):
     with user.socket() as socket:
         for frame in frames:
             socket.connection.send(frame)
-            assert (answer := socket.receive())["type"] == "error" and answer["code"] != "internal"
+            assert (answer := socket.receive())["type"] == "error"
+            assert answer["code"] != "internal"
         socket.send(agent, "c", "hello")
         assert socket.turn().metadata["status"] == "complete"
 
@@ -163,7 +164,8 @@ def test_a_large_body_is_refused_before_it_is_sent(server):
         raw.sendall(b"POST /api/v1/import HTTP/1.1\r\nhost: localhost\r\norigin: https://app.example\r\n")
         raw.sendall(b"content-length: 200000000\r\n\r\n")
         answer = raw.recv(2000)
-    assert answer.startswith(b"HTTP/1.1 413") and b"import_chats" in answer
+    assert answer.startswith(b"HTTP/1.1 413")
+    assert b"import_chats" in answer
     assert b"access-control-allow-origin: https://app.example" in answer
 
 
@@ -194,10 +196,12 @@ def test_message_and_reply_limits_hold_on_every_entry_point(own_server):
 
     def both_refuse(code):
         response = staff.post("anthropic", fresh(), "hello")
-        assert code_of(response) == (429, code) and 0 < int(response.headers["Retry-After"]) <= 60
+        assert code_of(response) == (429, code)
+        assert 0 < int(response.headers["Retry-After"]) <= 60
         with staff.socket() as socket:
             socket.send("anthropic", fresh(), "hello")
-            assert (frame := socket.receive())["code"] == code and frame["retryAfter"] > 0
+            assert (frame := socket.receive())["code"] == code
+            assert frame["retryAfter"] > 0
 
     with staff.post("anthropic", "a", ENDLESS):
         both_refuse("too_many_replies")

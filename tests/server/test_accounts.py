@@ -18,7 +18,8 @@ def reset_with(server, link, username):
     form = urlsplit(session.open(link).url).path
     session.submit(form, password1=new, password2=new)
     session.submit("/accounts/login/", login=username, password=new)
-    assert is_signed_in(session) and "password1" not in PageSession(server.url).open(link).text
+    assert is_signed_in(session)
+    assert "password1" not in PageSession(server.url).open(link).text
 
 
 @pytest.mark.parametrize("mode", ["open", "approval", "closed"])
@@ -43,7 +44,8 @@ def test_passwords_and_single_sign_on_both_obey_the_signup_setting(own_server, m
             )
             by_password.submit("/accounts/login/", login="sami", password=PASSWORD)
             by_sso.submit("/accounts/oidc/sso/login/")
-            assert is_signed_in(by_password) and is_signed_in(by_sso)
+            assert is_signed_in(by_password)
+            assert is_signed_in(by_sso)
 
 
 def test_a_reset_by_mail(own_server):

@@ -19,10 +19,8 @@ def test_files_reach_the_model_and_the_next_turn_reads_them_from_the_cache(user,
     }
     user.say(agent, "c", "read these", files=[file_part(*file) for file in files.items()])
     assert all(text in sent(simulator.calls()[0]) for text in ("image/png", "Invoice 4711", r"Dear Noor\nx | y"))
-    assert (
-        user.say(agent, "c", "and?").metadata["cache"] == "hit"
-        and simulator.calls()[1]["read"] == simulator.calls()[0]["total"]
-    )
+    assert user.say(agent, "c", "and?").metadata["cache"] == "hit"
+    assert simulator.calls()[1]["read"] == simulator.calls()[0]["total"]
     stored = user.history("c")[0]["parts"][:3]
     assert [user.ask("GET", user.server.url + part["url"]).content for part in stored] == list(files.values())
 
@@ -56,9 +54,9 @@ def test_a_text_file_from_windows_reads_like_a_clean_one(user, agent, simulator,
 )
 def test_a_file_that_cannot_be_used_is_named_with_its_cause(user, agent, make, code):
     refused = attach(user, agent, "report", make())
-    assert (
-        code_of(refused)[1] == code and refused.json()["error"]["message"].startswith("report ") and user.chats() == []
-    )
+    assert code_of(refused)[1] == code
+    assert refused.json()["error"]["message"].startswith("report ")
+    assert user.chats() == []
 
 
 def test_a_20_mb_file_is_taken_over_both_transports(user, agent):
@@ -66,7 +64,8 @@ def test_a_20_mb_file_is_taken_over_both_transports(user, agent):
     assert user.say(agent, "c", "look", files=[photo]).text
     with user.socket() as socket:
         socket.send(agent, "d", "", messages=[{"id": "m", "role": "user", "parts": [photo]}])
-        assert socket.turn().text and user.do("GET", "/chats/d")["title"] == "photo.jpg"
+        assert socket.turn().text
+        assert user.do("GET", "/chats/d")["title"] == "photo.jpg"
 
 
 def test_a_model_that_cannot_see_refuses_images_but_can_take_over_their_chat(user, staff, agent, simulator):
@@ -74,15 +73,15 @@ def test_a_model_that_cannot_see_refuses_images_but_can_take_over_their_chat(use
     assert code_of(attach(user, blind, "a.png", samples.image())) == (400, "file_blind")
     attach(user, agent, "a.png", samples.image()).json()
     user.do("PATCH", "/chats/c", agent=blind)
-    assert user.say(blind, "c", "and?").text and "base64" not in sent(simulator.calls()[-1])
+    assert user.say(blind, "c", "and?").text
+    assert "base64" not in sent(simulator.calls()[-1])
 
 
 def test_a_file_counts_toward_the_window(user, staff, simulator):
     agent = staff.new_agent(memory_max_tokens=1000, memory_summary=False)
     attach(user, agent, "long.txt", b"marker " * 1000).json()
-    assert user.say(agent, "c", "and?").metadata["cache"] == "window-moved" and "marker" not in sent(
-        simulator.calls()[-1]
-    )
+    assert user.say(agent, "c", "and?").metadata["cache"] == "window-moved"
+    assert "marker" not in sent(simulator.calls()[-1])
 
 
 def test_rawi_fetches_no_address(user, agent, simulator):
@@ -101,7 +100,8 @@ def test_a_file_is_private_never_runs_and_dies_with_its_chat(user, staff, agent,
     )
     part = user.history("c")[0]["parts"][0]
     own = user.browser_session().open(part["url"])
-    assert own.headers["Content-Type"] == "text/plain" and own.headers["Content-Disposition"].startswith("attachment")
+    assert own.headers["Content-Type"] == "text/plain"
+    assert own.headers["Content-Disposition"].startswith("attachment")
     assert stranger.ask("GET", server.url + part["url"]).status_code == 404
     assert code_of(stranger.post(agent, "c", "mine", files=[part])) == (400, "file_gone")
     moderator = server.make_moderator(stranger)

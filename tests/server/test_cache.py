@@ -77,14 +77,16 @@ def test_the_long_lifetime_outlasts_a_pause_that_the_short_one_does_not(user, st
         ago = "now() - interval '3000 s'" if "DATABASE_URL" in server.env else "datetime('now', '-3000 seconds')"
         server.sql(f"UPDATE ai_model_calls SET started_at = {ago} WHERE user_id = {user.id}")
         verdicts.append(user.say(agent, ttl, "again").metadata["cache"])
-    assert verdicts == ["expired", "hit"] and lifetime in sent(simulator.calls()[-1])
+    assert verdicts == ["expired", "hit"]
+    assert lifetime in sent(simulator.calls()[-1])
 
 
 def test_a_server_without_counts_is_unreported_and_has_no_price(user, staff, simulator):
     simulator.control("rules", unreported=True)
     agent = staff.new_agent("selfhosted")
     metadata = [user.say(agent, "c", "hello").metadata for _ in range(2)][-1]
-    assert metadata["cache"] == "unreported" and metadata["usage"].keys() == {"inputTokens", "outputTokens"}
+    assert metadata["cache"] == "unreported"
+    assert metadata["usage"].keys() == {"inputTokens", "outputTokens"}
 
 
 def test_the_ledger_has_every_call_with_its_cost(user, staff, server, simulator):
@@ -117,18 +119,22 @@ def test_the_ledger_has_every_call_with_its_cost(user, staff, server, simulator)
 def test_a_reply_stops_cleanly_at_a_ceiling(user, staff, simulator, ceiling, reason, steps):
     agent = staff.new_agent(tools=["calculator"], **ceiling)
     turn = user.say(agent, "c", "loop" + sim(tools=[[{"name": "calculator", "input": {"expression": "1"}}]] * 9))
-    assert (turn.metadata["reason"], len(simulator.calls())) == (reason, steps) and "limit" in turn.metadata["notice"]
+    assert (turn.metadata["reason"], len(simulator.calls())) == (reason, steps)
+    assert "limit" in turn.metadata["notice"]
     assert user.say(agent, "c", "next").metadata["status"] == "complete"
 
 
 def test_check_cache_and_the_warning_about_a_short_prefix(staff, server, provider, simulator):
     cached = server.manage("check_cache", staff.new_agent(provider))
-    assert cached.returncode == 0 and "chat 2: input" in cached.stdout and "hit:" in cached.stdout, cached.stderr
+    assert cached.returncode == 0, cached.stderr
+    assert "chat 2: input" in cached.stdout
+    assert "hit:" in cached.stdout
     if provider in HOSTED:
         short = staff.new_agent(provider, 40)
         assert "cacheable minimum" in staff.do("PATCH", f"/agents/{short}", name="Short")["warnings"][0]
         failed = server.manage("check_cache", short)
-        assert failed.returncode == 1 and "below-minimum" in failed.stderr
+        assert failed.returncode == 1
+        assert "below-minimum" in failed.stderr
 
 
 def conversation(call):
@@ -179,9 +185,8 @@ def test_random_histories_give_valid_bounded_requests_that_extend_each_other(
             user.say(agent, chat, fresh() + words + steer, message_id=message_id, **extra)
         cause, (first, *rest) = user.settled(chat)["metadata"].get("cache"), simulator.replies(skip=made)
         turns = conversation(first)
-        assert (
-            sent(first).count("<context>") <= 6 and first["total"] <= 1350 + 900 + 400
-        )  # prefix, window, summary and question
+        assert sent(first).count("<context>") <= 6
+        assert first["total"] <= 1350 + 900 + 400
         if log in previous and turns[: len(previous[log])] != previous[log]:
             assert log in disturbed or cause in ("window-moved", "unreported")
         elif log in previous and log not in disturbed:

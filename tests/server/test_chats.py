@@ -44,7 +44,8 @@ def test_a_client_cannot_write_history(user, agent, simulator):
         {"id": fresh(), "role": role, "parts": [{"type": "text", "text": "FORGED"}]} for role in ("system", "assistant")
     ]
     user.say(agent, "c", "", messages=[*forged, user_message("hello")])
-    assert "FORGED" not in sent(simulator.calls()[-1]) and len(user.history("c")) == 2
+    assert "FORGED" not in sent(simulator.calls()[-1])
+    assert len(user.history("c")) == 2
     assert code_of(user.post(agent, "c", "", messages=forged)) == (400, "not_user")
     smuggled = user_message("hi", files=[{"type": "tool-calculator", "state": "output-available"}])
     assert code_of(user.post(agent, "c", "", messages=[smuggled])) == (400, "unsupported_part")
@@ -54,7 +55,8 @@ def test_the_same_message_sent_many_times_at_once_is_stored_once(user, agent, si
     assert user.tokens
     with ThreadPoolExecutor(6) as pool:
         answers = set(pool.map(lambda _: user.say(agent, "c", "hello" + sim(rate=200), message_id="m").text, range(6)))
-    assert len(answers) == len(simulator.calls()) == 1 and texts(user, "c")[1:] == list(answers)
+    assert len(answers) == len(simulator.calls()) == 1
+    assert texts(user, "c")[1:] == list(answers)
     assert code_of(user.post(agent, "c", "other words", message_id="m")) == (409, "id_reused")
 
 
@@ -73,7 +75,8 @@ def test_a_stale_tab_branches_visibly_and_hides_nothing(user, agent):
     older, _ = user.history("c")[2]["metadata"]["branches"]
     assert texts(user, "c")[2] == "from tab A"
     user.do("PATCH", "/chats/c", branch=older)
-    assert texts(user, "c")[2] == "from tab B" and len(texts(user, "c")) == 4
+    assert texts(user, "c")[2] == "from tab B"
+    assert len(texts(user, "c")) == 4
 
 
 def test_an_edit_and_a_regeneration_keep_what_they_replace(user, agent, simulator):
@@ -81,7 +84,8 @@ def test_an_edit_and_a_regeneration_keep_what_they_replace(user, agent, simulato
     second = user.say(agent, "c", "original", message_id="m", trigger="regenerate-message")
     assert user.history("c")[1]["metadata"]["branches"] == [first.metadata["key"], second.metadata["key"]]
     user.say(agent, "c", "edited", message_id="m", messageId="m")
-    assert "original" not in sent(simulator.calls()[-1]) and texts(user, "c")[0] == "edited"
+    assert "original" not in sent(simulator.calls()[-1])
+    assert texts(user, "c")[0] == "edited"
     user.do("PATCH", "/chats/c", branch=first.metadata["key"])
     assert texts(user, "c") == ["original", first.text]
 
@@ -98,9 +102,8 @@ def test_a_chat_belongs_to_one_agent_until_it_is_moved(user, staff, agent, simul
     assert code_of(user.post(other, "c", "hello")) == (409, "wrong_agent")
     assert code_of(user.ask("PATCH", "/chats/c", json={"title": "new", "agent": stateless})) == (400, "cannot_move")
     assert user.do("PATCH", "/chats/c", agent=other)["title"] == "my secret"
-    assert user.say(other, "c", "hello").metadata["cache"] == "agent-changed" and "my secret" in sent(
-        simulator.calls()[-1]
-    )
+    assert user.say(other, "c", "hello").metadata["cache"] == "agent-changed"
+    assert "my secret" in sent(simulator.calls()[-1])
 
 
 @pytest.mark.parametrize(
@@ -109,7 +112,8 @@ def test_a_chat_belongs_to_one_agent_until_it_is_moved(user, staff, agent, simul
 def test_text_that_databases_cannot_hold_is_mended(user, staff, provider, typed, kept):
     agent = staff.new_agent(provider)
     assert user.say(agent, "c", typed + sim(text=typed)).text == kept
-    assert user.say(agent, "c", typed).metadata["status"] == "complete" and texts(user, "c")[1:3] == [kept, kept]
+    assert user.say(agent, "c", typed).metadata["status"] == "complete"
+    assert texts(user, "c")[1:3] == [kept, kept]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +138,8 @@ def test_the_context_goes_before_the_words_and_is_never_shown(user, staff, agent
     staff.do("PATCH", f"/users/{user.id}", tier="gold")
     user.say(agent, "c", "hello", locale="ar-JO", timeZone="Asia/Amman", tier="forged")
     header, words = (block["text"] for block in simulator.calls()[-1]["body"]["messages"][-1]["content"])
-    assert header.endswith("Asia/Amman; locale ar-JO; tier gold</context>") and words == texts(user, "c")[0] == "hello"
+    assert header.endswith("Asia/Amman; locale ar-JO; tier gold</context>")
+    assert words == texts(user, "c")[0] == "hello"
 
 
 def test_each_configured_provider_has_a_ready_made_agent(user, simulator):

@@ -61,7 +61,8 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(own
         ),
         cwd=tmp_path,
     )
-    assert int(re.search(r"(\d+) generated", report)[1]) > 300 and " ERROR " not in server.log
+    assert int(re.search(r"(\d+) generated", report)[1]) > 300
+    assert " ERROR " not in server.log
 
 
 def test_the_schema_has_no_warnings(server):
@@ -76,7 +77,8 @@ def test_the_api_examples(user, simulator, language):
     program("curl")
     command = ["bash", "-euo", "pipefail"] if language == "bash" else [sys.executable]
     printed = run(*command, "-c", "\n".join(examples("api.md", language)), env=environment)
-    assert simulator.calls()[-1]["answer"][:60] in printed and len(simulator.calls()) == 2
+    assert simulator.calls()[-1]["answer"][:60] in printed
+    assert len(simulator.calls()) == 2
 
 
 def test_the_orders_example_both_ways(own_server, simulator, tmp_path):
@@ -98,4 +100,6 @@ def test_the_orders_example_both_ways(own_server, simulator, tmp_path):
         assert "teapot" not in str(results(staff.say(agent, name, "orders?" + calls(name, username="customer"))))
         assert "teapot" in str(results(customer.say(agent, name, "my orders?" + calls(name))))
         again = customer.say(agent, name, "what were they again?")
-        assert again.metadata["cache"] == "hit" and results(again) == [] and "teapot" in sent(simulator.calls()[-1])
+        assert again.metadata["cache"] == "hit"
+        assert results(again) == []
+        assert "teapot" in sent(simulator.calls()[-1])

@@ -108,14 +108,15 @@ def counts(response):
     "export", [[CHATGPT], [CLAUDE], [OPEN_WEBUI], LIBRECHAT], ids=["chatgpt", "claude", "open-webui", "librechat"]
 )
 def test_each_format_imports_once_and_can_be_continued(user, agent, simulator, export):
-    assert counts(user.upload(agent, export)) == [1, 0, 0] and counts(user.upload(agent, export)) == [0, 1, 0]
+    assert counts(user.upload(agent, export)) == [1, 0, 0]
+    assert counts(user.upload(agent, export)) == [0, 1, 0]
     (chat,) = user.chats()
-    assert (chat["title"], chat["created_at"]) == ("Tea", "2023-11-14T22:13:20Z") and simulator.calls() == []
-    assert (
-        content(user, chat["id"]) == [["شاي؟"], ["Hm.", "Green."]]
-        and len(user.history(chat["id"])[1]["metadata"]["branches"]) == 2
-    )
-    assert user.say(agent, chat["id"], "go on").text and "Green." in sent(simulator.calls()[0])
+    assert (chat["title"], chat["created_at"]) == ("Tea", "2023-11-14T22:13:20Z")
+    assert simulator.calls() == []
+    assert content(user, chat["id"]) == [["شاي؟"], ["Hm.", "Green."]]
+    assert len(user.history(chat["id"])[1]["metadata"]["branches"]) == 2
+    assert user.say(agent, chat["id"], "go on").text
+    assert "Green." in sent(simulator.calls()[0])
 
 
 PLAIN = json.dumps([CHATGPT], ensure_ascii=False, indent=1)
@@ -149,7 +150,8 @@ def test_one_bad_chat_fails_alone_and_a_cycle_is_broken(user, agent):
     cycle = {"title": "cycle", "mapping": {"a": node("b", "user", "a", 0), "b": node("a", "assistant", "b", 1)}}
     text = json.dumps([{"title": "bad", "mapping": 7}, cycle, chatgpt_chat("empty", []), 7, CHATGPT, CLAUDE])
     answer = user.upload(agent, text[:-50].encode())
-    assert counts(answer) == [2, 1, 3] and answer.json()["failures"][0]["chat"] == "bad"
+    assert counts(answer) == [2, 1, 3]
+    assert answer.json()["failures"][0]["chat"] == "bad"
     assert "cut short" in answer.json()["failures"][1]["reason"]
 
 
@@ -174,7 +176,8 @@ def test_a_later_export_adds_only_what_is_new(user, agent):
 )
 def test_a_refused_file_names_the_cause(user, agent, make, said):
     refused = user.upload(agent, make())
-    assert refused.status_code in (400, 413) and said in refused.json()["error"]["message"]
+    assert refused.status_code in (400, 413)
+    assert said in refused.json()["error"]["message"]
 
 
 def test_old_chats_join_the_search_but_not_the_window(user, staff, simulator):
@@ -183,7 +186,8 @@ def test_old_chats_join_the_search_but_not_the_window(user, staff, simulator):
     for n in range(3):
         user.say(agent, "live", f"recent {n}")
     user.upload(agent, [chatgpt_chat("old", [f"zebra {n}" for n in range(40)])])
-    assert user.say(agent, "live", "more").metadata["cache"] == "hit" and user.search(agent, "zebra")
+    assert user.say(agent, "live", "more").metadata["cache"] == "hit"
+    assert user.search(agent, "zebra")
     user.say(agent, user.chats("q=zebra")[0]["id"], "go on")
     assert "zebra 39" in sent(simulator.replies()[-1])
 
@@ -197,7 +201,8 @@ def test_an_export_imports_whole(user, staff, simulator):
     user.do("PATCH", "/chats/c", title="Mine", pinned=True)
     export = user.ask("GET", "/export").content
     assert json.loads(zipfile.ZipFile(io.BytesIO(export)).read("account.json"))["profile"]["username"] == user.username
-    assert counts(user.upload(agent, export)) == [0, 1, 0] and counts(other.upload(agent, export)) == [1, 0, 0]
+    assert counts(user.upload(agent, export)) == [0, 1, 0]
+    assert counts(other.upload(agent, export)) == [1, 0, 0]
 
     def whole(client):
         messages = client.history("c")
@@ -206,14 +211,13 @@ def test_an_export_imports_whole(user, staff, simulator):
         return client.chats(), messages
 
     assert whole(other) == whole(user)
-    assert "# Mine" in (markdown := other.ask("GET", "/chats/c/export").text) and "Attached: a.txt" in markdown
+    assert "# Mine" in (markdown := other.ask("GET", "/chats/c/export").text)
+    assert "Attached: a.txt" in markdown
     for client in (user, other):
         client.do("PATCH", "/chats/c", branch=client.history("c")[2]["metadata"]["branches"][0])
-    assert (
-        whole(other) == whole(user)
-        and other.say(agent, "c", "go on").text
-        and "in the file" in sent(simulator.calls()[-1])
-    )
+    assert whole(other) == whole(user)
+    assert other.say(agent, "c", "go on").text
+    assert "in the file" in sent(simulator.calls()[-1])
 
 
 def test_the_command_imports_beside_a_running_server(user, agent, server, tmp_path):
@@ -243,7 +247,8 @@ def test_the_users_other_files_in_an_export_are_no_failures(user, agent):
 def test_odd_values_cost_no_chat(user, staff, agent):
     assert counts(user.upload(agent, user.ask("GET", "/export").content)) == [0, 0, 0]
     odd = [chatgpt_chat([[["x"]]], ["a"], big=2**64, create_time="0001-01-01"), chatgpt_chat("b", ["b"], small=1e-7)]
-    assert counts(user.upload(agent, odd)) == [2, 0, 0] and {chat["title"] for chat in user.chats()} == {"a", "b"}
+    assert counts(user.upload(agent, odd)) == [2, 0, 0]
+    assert {chat["title"] for chat in user.chats()} == {"a", "b"}
 
 
 def test_a_do_not_remember_mark_in_a_later_export_is_honoured(user, staff):
@@ -260,7 +265,8 @@ def test_a_chat_that_retention_would_delete_is_refused_with_that_reason(staff):
 
 def test_a_damaged_file_among_files_of_one_chat_each_is_counted(user, agent):
     answer = user.upload(agent, zipped({"a.json": PLAIN, "b.json": PLAIN[:99]}))
-    assert counts(answer) == [1, 0, 1] and answer.json()["failures"][0]["chat"] == "b.json"
+    assert counts(answer) == [1, 0, 1]
+    assert answer.json()["failures"][0]["chat"] == "b.json"
 
 
 def test_a_locked_chat_takes_nothing_from_a_later_export(user, agent, server):

@@ -47,8 +47,11 @@ def test_stdio(own_server, tmp_path):
     _, _, use = rawi_with(own_server, tmp_path, entry)
     (environment,) = results(use("environment"))
     assert "WORD=pa$$w$HOME" in environment
-    assert "TOKEN=passed-on" in environment and "simulated-key" not in environment and "RAWI_" not in environment
-    assert use("add", a="x").of_type("tool-output-error") and "did not answer" in results(use("hang"))[0]
+    assert "TOKEN=passed-on" in environment
+    assert "simulated-key" not in environment
+    assert "RAWI_" not in environment
+    assert use("add", a="x").of_type("tool-output-error")
+    assert "did not answer" in results(use("hang"))[0]
     assert use("die").of_type("tool-output-error")
     again = use("add", a=20, b=22)
     assert (results(again), again.metadata["cache"], use("add", a=1, b=1).metadata["cache"]) == (["42"], "hit", "hit")
@@ -59,11 +62,13 @@ def test_stdio(own_server, tmp_path):
 
 def test_streamable_http_keeps_its_prefix_while_it_is_down(own_server, tmp_path, http_server):
     server, _, use = rawi_with(own_server, tmp_path, {"url": http_server()})
-    assert results(use("add", a=20, b=22)) == ["42"] and use("die").of_type("tool-output-error")
+    assert results(use("add", a=20, b=22)) == ["42"]
+    assert use("die").of_type("tool-output-error")
     server.kill()
     server.start()
     while_down = use("add", a=1, b=2)
-    assert while_down.of_type("tool-output-error") and while_down.metadata["cache"] == "hit"
+    assert while_down.of_type("tool-output-error")
+    assert while_down.metadata["cache"] == "hit"
     http_server()
     back = until(lambda: results(turn := use("add", a=1, b=2)) == ["3"] and turn, "the reconnection", 60)
     assert back.metadata["cache"] in ("hit", "window-moved")

@@ -29,7 +29,8 @@ def test_none_sees_one_message_and_keeps_only_its_usage(user, staff, server, sim
     user.say(agent, "c", secret)
     user.say(agent, "c", "again")
     user.say(agent, None, "with no id")
-    assert secret not in sent(simulator.calls()[1]) and user.chats() == user.chats(f"q={secret}") == []
+    assert secret not in sent(simulator.calls()[1])
+    assert user.chats() == user.chats(f"q={secret}") == []
     server.sql(f"UPDATE ai_messages SET heartbeat = heartbeat - 60 WHERE user_id = {user.id}")
     until(lambda: server.sql(f"SELECT id FROM ai_chats WHERE user_id = {user.id}") == [], "the purge")
     assert server.tables_holding(secret) == []
@@ -68,7 +69,8 @@ def test_the_window_moves_in_steps_with_a_summary_made_on_the_cached_prefix(user
     assert [turn.metadata["cache"] for turn in turns] == ["first-turn", *["hit"] * 4, "window-moved", "hit", "hit"]
     assert [text in shown(simulator) for text in said] == [False] * 3 + [True] * 5
     summary, filled = simulator.summaries()[0], simulator.replies()[4]
-    assert summary["read"] == filled["total"] and summary["body"]["tools"] == filled["body"]["tools"]
+    assert summary["read"] == filled["total"]
+    assert summary["body"]["tools"] == filled["body"]["tools"]
     assert summary["answer"][:100] in shown(simulator)
 
 
@@ -78,7 +80,8 @@ def test_the_token_limit_holds_by_the_providers_own_count(user, staff, simulator
     for _ in range(22):
         user.say(agent, "c", letter * 800 + sim(words=5))
     history = [call["total"] - simulator.calls()[0]["total"] for call in simulator.calls()]
-    assert 2400 < max(history) <= 3150 and min(history[10:]) >= 1300
+    assert 2400 < max(history) <= 3150
+    assert min(history[10:]) >= 1300
 
 
 def test_a_request_that_is_too_long_is_cut_and_tried_once_more(user, staff, provider, simulator):
@@ -97,7 +100,8 @@ def test_a_slow_summary_is_left_behind_and_joins_later(user, staff, server, simu
     fill(user, agent, "c", 8)
     assert "LATE NOTES" not in shown(simulator)
     until(lambda: stored_summaries(server, user), "the summary")
-    assert user.say(agent, "c", "more").metadata["cache"] == "window-moved" and "LATE NOTES" in shown(simulator)
+    assert user.say(agent, "c", "more").metadata["cache"] == "window-moved"
+    assert "LATE NOTES" in shown(simulator)
 
 
 def test_a_failed_summary_loses_no_turn_and_is_made_again(user, staff, server, simulator):
@@ -111,7 +115,8 @@ def test_a_failed_summary_loses_no_turn_and_is_made_again(user, staff, server, s
     server.sql(f"UPDATE ai_windows SET claimed_until = claimed_until - 300 WHERE user_id = {user.id}")
     simulator.control("rules")
     user.say(agent, "c", "more")
-    assert until(lambda: stored_summaries(server, user), "the summary") and said[0] in sent(simulator.summaries()[-1])
+    assert until(lambda: stored_summaries(server, user), "the summary")
+    assert said[0] in sent(simulator.summaries()[-1])
 
 
 def test_words_before_a_tool_call_are_no_summary(user, staff, server, simulator):
@@ -119,7 +124,8 @@ def test_words_before_a_tool_call_are_no_summary(user, staff, server, simulator)
     simulator.control("rules", summary={"tools": [[{"name": "calculator", "input": {}}]], "preamble": "Looking."})
     fill(user, agent, "c", 3)
     until(lambda: server.sql(f"SELECT failures FROM ai_windows WHERE user_id = {user.id}") == [(1,)], "a failure")
-    assert stored_summaries(server, user) == [] and simulator.summaries()[0]["answer"] == "Looking."
+    assert stored_summaries(server, user) == []
+    assert simulator.summaries()[0]["answer"] == "Looking."
 
 
 @pytest.mark.parametrize("how", ["api", "sql"])
@@ -130,9 +136,8 @@ def test_a_deleted_chat_leaves_every_summary_even_one_in_flight(user, staff, ser
     fill(user, agent, "kept", 3)
     simulator.control("rules", summary={"text": secret, "prefill": 1.5})
     fill(user, agent, "kept", 1)
-    assert secret in stored_summaries(server, user) and until(
-        lambda: len(simulator.summaries()) == 2, "a summary in flight"
-    )
+    assert secret in stored_summaries(server, user)
+    assert until(lambda: len(simulator.summaries()) == 2, "a summary in flight")
     user.do("DELETE", "/chats/doomed") if how == "api" else server.sql(
         f"DELETE FROM ai_chats WHERE user_id = {user.id} AND session_id = 'doomed'"
     )
@@ -140,7 +145,8 @@ def test_a_deleted_chat_leaves_every_summary_even_one_in_flight(user, staff, ser
     until(lambda: "ended" in simulator.summaries()[1], "the summary's end")
     user.say(agent, "kept", "what do you know?")
     until(lambda: stored_summaries(server, user) == ["CLEAN"], "a new summary")
-    assert secret not in shown(simulator) + sent(simulator.summaries()[-1]) and server.tables_holding(secret) == []
+    assert secret not in shown(simulator) + sent(simulator.summaries()[-1])
+    assert server.tables_holding(secret) == []
 
 
 def test_an_edit_before_the_cut_drops_the_summary_of_the_old_branch(user, staff, simulator):
@@ -150,7 +156,8 @@ def test_an_edit_before_the_cut_drops_the_summary_of_the_old_branch(user, staff,
     assert "earlier_summary" in shown(simulator)
     user.say(agent, "c", "edited", message_id="m", messageId="m")
     user.say(agent, "c", "next")
-    assert "earlier_summary" not in shown(simulator) and "edited" in shown(simulator)
+    assert "earlier_summary" not in shown(simulator)
+    assert "edited" in shown(simulator)
 
 
 @pytest.mark.parametrize("mode", ["session", "user"])
@@ -164,7 +171,8 @@ def test_an_edit_of_a_summarised_turn_goes_back_to_the_summary_before(user, staf
     assert "READ THE SECRET" in shown(simulator)
     simulator.control("rules", summary={"text": "CLEAN"})
     user.say(agent, "c", "edited", message_id="m", messageId="m")
-    assert "SECRET" not in shown(simulator) and "OLDER NOTES" in shown(simulator)
+    assert "SECRET" not in shown(simulator)
+    assert "OLDER NOTES" in shown(simulator)
     until(lambda: "CLEAN" in stored_summaries(server, user), "the summary to be made again")
 
 
@@ -173,7 +181,8 @@ def test_an_edit_at_the_start_of_the_window_brings_back_the_turns_before_it(user
     said, _ = fill(user, agent, "c", 3)
     user.say(agent, "c", "first in the window", message_id="m")
     fill(user, agent, "c", 2)
-    assert said[-1] not in shown(simulator) and "first in the window" in shown(simulator)
+    assert said[-1] not in shown(simulator)
+    assert "first in the window" in shown(simulator)
     user.say(agent, "c", "edited", message_id="m", messageId="m")
     assert all(text in shown(simulator) for text in said)
 
@@ -190,9 +199,12 @@ def test_an_edit_in_an_old_chat_leaves_the_summary_of_the_others(user, staff, si
 def test_an_agent_changed_to_none_adds_nothing_to_its_old_chats(user, staff, agent, simulator):
     user.say(agent, "c", "SECRET")
     staff.do("PATCH", f"/agents/{agent}", memory_mode="none")
-    assert user.say(agent, "c", "hello").text and "SECRET" not in shown(simulator) and len(user.history("c")) == 2
+    assert user.say(agent, "c", "hello").text
+    assert "SECRET" not in shown(simulator)
+    assert len(user.history("c")) == 2
     read_some(user.post(agent, "c", "go" + sim(words=5000, rate=50)))
-    assert code_of(user.post(agent, "c", "more")) == (409, "chat_busy") and read_some(user.resume(agent, "c"))
+    assert code_of(user.post(agent, "c", "more")) == (409, "chat_busy")
+    assert read_some(user.resume(agent, "c"))
     user.do("POST", "/chats/c/stop")
     until(lambda: simulator.calls()[-1].get("cancelled"), "the provider call to be cancelled")
 
@@ -220,6 +232,5 @@ def test_refused_reasoning_is_dropped_for_good(user, agent, simulator):
     assert user.say(agent, "c", "two").metadata["status"] == "complete"
     simulator.control("rules")
     assert user.say(agent, "c", "three").metadata["cache"] == "hit"
-    assert [call["status"] for call in simulator.calls()] == [200, 400, 200, 200] and '"thinking": "FIRST' not in shown(
-        simulator
-    )
+    assert [call["status"] for call in simulator.calls()] == [200, 400, 200, 200]
+    assert '"thinking": "FIRST' not in shown(simulator)

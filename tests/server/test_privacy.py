@@ -14,13 +14,13 @@ from tests.support.samples import chatgpt_chat
 def test_a_budget_is_checked_before_every_call_and_deleting_resets_nothing(user, staff, simulator, limit, code):
     agent = staff.new_agent(tools=["calculator"])
     staff.do("PATCH", f"/users/{user.id}", **limit)
-    assert (
-        user.say(agent, "c", "go" + calls("calculator", expression="1")).metadata["reason"] == "budget"
-        and len(simulator.calls()) == 1
-    )
+    assert user.say(agent, "c", "go" + calls("calculator", expression="1")).metadata["reason"] == "budget"
+    assert len(simulator.calls()) == 1
     user.do("DELETE", "/chats/c")
     refused = user.post(agent, "d", "hello")
-    assert code_of(refused) == (429, code) and int(refused.headers["Retry-After"]) > 0 and user.chats() == []
+    assert code_of(refused) == (429, code)
+    assert int(refused.headers["Retry-After"]) > 0
+    assert user.chats() == []
     assert [
         allowance["left"] for name in ("daily_tokens", "monthly_cost") if (allowance := user.do("GET", "/me")[name])
     ] == [0]
@@ -57,7 +57,8 @@ def test_once_an_erasure_returns_the_text_is_nowhere(user, staff, server, simula
     running.close()
     owners = {server.sql(f"SELECT user_id FROM ai_model_calls WHERE id = {pk}")[0][0] for (pk,) in calls_before}
     if how in ("account", "by-staff"):
-        assert owners == {None} and server.files_holding(user.username) == server.tables_holding(user.username) == []
+        assert owners == {None}
+        assert server.files_holding(user.username) == server.tables_holding(user.username) == []
     else:
         assert owners == {user.id}
 
@@ -65,8 +66,12 @@ def test_once_an_erasure_returns_the_text_is_nowhere(user, staff, server, simula
 def test_plain_sql_deletes_a_chat_of_any_depth(user, agent, server):
     secret = fresh("secret")
     user.upload(agent, [chatgpt_chat("long", [secret] * 3000)])
+    assert server.sql(f"SELECT count(*) FROM ai_messages WHERE user_id = {user.id}") == [(3000,)]
+    assert len(user.chats(f"q={secret}")) == 1
+
     server.sql(f"DELETE FROM ai_chats WHERE user_id = {user.id}")
-    assert server.tables_holding(secret) == [] and user.chats(f"q={secret}") == []
+    assert server.tables_holding(secret) == []
+    assert user.chats(f"q={secret}") == []
     until(lambda: server.files_holding(secret) == [], "the sweep")
 
 
@@ -75,7 +80,9 @@ def test_the_server_applies_retention_with_no_cron(own_server):
     user = server.administrator()
     user.upload("anthropic", [chatgpt_chat("old", ["a"])])
     user.say("anthropic", "new", "hello")
-    server.sql("UPDATE ai_projects SET retention_days = 30")
+    assert [chat["title"] for chat in user.chats()] == ["hello", "old"]
     server.kill()
+
+    server.sql("UPDATE ai_projects SET retention_days = 30")
     server.start()
     until(lambda: [chat["id"] for chat in user.chats()] == ["new"], "retention")

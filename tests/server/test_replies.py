@@ -22,7 +22,9 @@ def test_stop_after_a_disconnect_cancels_upstream_and_keeps_the_text(user, staff
     seen = read_some(user.post(agent, "c", "go" + sim(words=3000, rate=50)))
     user.do("POST", "/chats/c/stop")
     stored = user.history("c")[-1]
-    assert stored["metadata"]["status"] == "stopped" and text_of(stored).startswith(seen) and was_cancelled(simulator)
+    assert stored["metadata"]["status"] == "stopped"
+    assert text_of(stored).startswith(seen)
+    assert was_cancelled(simulator)
     assert user.say(agent, "c", "again").metadata["status"] == "complete"
 
 
@@ -30,7 +32,8 @@ def test_stop_before_the_first_token_leaves_a_usable_chat(user, staff, provider)
     agent = staff.new_agent(provider, static_tokens=8)
     with user.post(agent, "c", "go" + sim(prefill=30)):
         user.do("POST", "/chats/c/stop")
-    assert text_of(user.history("c")[-1]) == "" and user.say(agent, "c", "again").metadata["status"] == "complete"
+    assert text_of(user.history("c")[-1]) == ""
+    assert user.say(agent, "c", "again").metadata["status"] == "complete"
 
 
 def test_a_burst_of_deltas_loses_none(user, agent, simulator):
@@ -38,7 +41,8 @@ def test_a_burst_of_deltas_loses_none(user, agent, simulator):
         socket.send(agent, "c", "go" + sim(words=20_000), html=True)
         frames = socket.until_done()
     turn = Turn([frame["chunk"] for frame in frames[1:-1]])
-    assert turn.text == simulator.calls()[0]["answer"] and turn.of_type("data-html")
+    assert turn.text == simulator.calls()[0]["answer"]
+    assert turn.of_type("data-html")
     assert [frame["sequence"] for frame in frames[1:-1]] == list(range(len(frames) - 2))
 
 
@@ -47,10 +51,8 @@ def test_a_failure_midway_keeps_the_text_and_says_why(user, staff, provider, fau
     agent = staff.new_agent(provider)
     turn = user.say(agent, "c", "go" + sim(fault=fault, rate=500), message_id="m")
     stored = user.history("c")[-1]
-    assert text_of(stored) == turn.text != "" and (stored["metadata"]["status"], stored["metadata"]["reason"]) == (
-        "failed",
-        reason,
-    )
+    assert text_of(stored) == turn.text != ""
+    assert (stored["metadata"]["status"], stored["metadata"]["reason"]) == ("failed", reason)
     assert turn.chunks[-1] == {"type": "error", "errorText": stored["metadata"]["notice"]}
     assert user.say(agent, "c", "again").metadata["status"] == "complete"
 
@@ -77,9 +79,11 @@ def test_a_wrong_key_or_a_silent_provider_says_so(own_server, simulator):
     user = server.administrator()
     refused = user.say("anthropic", "a", "hello")
     assert "API key" in refused.chunks[-1]["errorText"]
-    assert "sesame" not in str(refused) + server.log and server.tables_holding("sesame") == []
+    assert "sesame" not in str(refused) + server.log
+    assert server.tables_holding("sesame") == []
     silent = user.say("openai", "b", "hello" + sim(fault="silent"))
-    assert silent.metadata["reason"] == "silent" and text_of(user.history("b")[-1]) == silent.text != ""
+    assert silent.metadata["reason"] == "silent"
+    assert text_of(user.history("b")[-1]) == silent.text != ""
     assert user.say("openai", "b", "again").metadata["status"] == "complete"
 
 
@@ -87,7 +91,8 @@ def test_a_chat_deleted_in_plain_sql_ends_its_reply_and_stays_deleted(user, agen
     response = user.post(agent, "c", "go" + sim(words=3000, rate=50))
     until(simulator.calls, "the call")
     server.sql(f"DELETE FROM ai_chats WHERE user_id = {user.id}")
-    assert was_cancelled(simulator) and list(chunks_of(response))[-1]["type"] == "finish"
+    assert was_cancelled(simulator)
+    assert list(chunks_of(response))[-1]["type"] == "finish"
     assert server.sql(f"SELECT count(*) FROM ai_messages WHERE user_id = {user.id}") == [(0,)]
 
 
@@ -102,9 +107,8 @@ def test_after_kill_9_the_text_is_kept_and_the_chat_goes_on(own_server):
     server.start()
     text, tool = user.settled("text"), user.settled("tool")
     assert text["metadata"]["status"] == tool["metadata"]["status"] == "interrupted"
-    assert (
-        text_of(text).startswith(" ".join(seen.split(" ")[:3])) and len(text_of(text).split()) >= len(seen.split()) - 50
-    )
+    assert text_of(text).startswith(" ".join(seen.split(" ")[:3]))
+    assert len(text_of(text).split()) >= len(seen.split()) - 50
     assert tool["parts"][-1]["state"] == "output-error"
     assert [user.say(agent, chat, "again").metadata["status"] for chat in ("text", "tool")] == ["complete"] * 2
 
@@ -113,4 +117,6 @@ def test_each_call_logs_one_line_with_no_text(user, agent, server):
     secret = fresh()
     usage = user.say(agent, "c", secret + sim(text=secret)).metadata["usage"]
     (line,) = [line for line in server.log.splitlines() if f"agent={agent}" in line]
-    assert "trace_id=" in line and f"input={usage['inputTokens']}" in line and secret not in server.log
+    assert "trace_id=" in line
+    assert f"input={usage['inputTokens']}" in line
+    assert secret not in server.log

@@ -30,7 +30,8 @@ def agent(staff):
 )
 def test_one_normaliser_serves_index_and_query(user, agent, said, query):
     user.upload(agent, [chatgpt_chat("one", [said]), chatgpt_chat("two", ["something else"])])
-    assert user.search(agent, query) == [said] and [chat["title"] for chat in user.chats(f"q={query}")] == ["one"]
+    assert user.search(agent, query) == [said]
+    assert [chat["title"] for chat in user.chats(f"q={query}")] == ["one"]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,8 @@ def test_one_normaliser_serves_index_and_query(user, agent, said, query):
 )
 def test_whatever_is_typed_is_a_query(user, agent, query):
     user.upload(agent, [chatgpt_chat("one", ["a lock\0"])])
-    assert user.search(agent, query) == ["a lock"] and user.ask("GET", "/chats", params={"q": query}).json()["results"]
+    assert user.search(agent, query) == ["a lock"]
+    assert user.ask("GET", "/chats", params={"q": query}).json()["results"]
 
 
 def test_titles_are_found_while_they_are_typed(user, agent):
@@ -79,7 +81,8 @@ def test_each_mode_searches_its_own_scope(user, staff, agent):
         user.search(stateless, "zebra"),
     ]
     assert [[text for text in texts if "zebra" in text] for texts in found] == [["zebra c"], ["zebra a"], [], []]
-    assert len(user.chats("q=zebra")) == 4 and staff.new_user().search(agent, "zebra") == []
+    assert len(user.chats("q=zebra")) == 4
+    assert staff.new_user().search(agent, "zebra") == []
 
 
 @pytest.mark.parametrize("how", ["delete", "sql", "hide"])
@@ -90,8 +93,10 @@ def test_removed_text_leaves_the_results_remembered_in_other_chats(user, staff, 
     source = user.chats()[0]["id"]
     turn = user.say(agent, "c", "my code?" + calls("search_memory", query="bicycle lock"))
     (result,) = turn.of_type("tool-output-available")[0]["output"]["results"]
-    assert (result["chat"], result["date"]) == (source, "2023-11-14") and code in sent(simulator.calls()[-1])
-    assert user.say(agent, "c", "and?").metadata["cache"] == "hit" and code in str(user.history("c"))
+    assert (result["chat"], result["date"]) == (source, "2023-11-14")
+    assert code in sent(simulator.calls()[-1])
+    assert user.say(agent, "c", "and?").metadata["cache"] == "hit"
+    assert code in str(user.history("c"))
     if how == "delete":
         user.do("DELETE", f"/chats/{source}")
     elif how == "sql":
@@ -108,6 +113,6 @@ def test_starting_afresh_forgets_without_deleting(user, agent, simulator):
     user.say(agent, "c", "zebra" + sim(text="Noted."))
     assert user.browser_session().submit(f"/memory?agent={agent}", action="afresh").ok
     user.say(agent, "c", "hello")
-    assert (
-        "zebra" not in sent(simulator.calls()[-1]) and user.search(agent, "zebra") == [] and len(user.history("c")) == 4
-    )
+    assert "zebra" not in sent(simulator.calls()[-1])
+    assert user.search(agent, "zebra") == []
+    assert len(user.history("c")) == 4

@@ -33,8 +33,12 @@ def test_calls_run_in_parallel_and_their_results_are_remembered(user, staff, pro
         ("current_time", {"time_zone": "Asia/Tokyo"}),
     ]
     turn = user.say(agent, "c", "go" + sim(tools=[[{"name": name, "input": given} for name, given in asked]]))
-    assert results(turn)[0] == "42" and "+09:00" in results(turn)[1] and results(turn)[2] == "awake" and turn.text
-    assert user.say(agent, "c", "what was it?").metadata["cache"] == "hit" and "+09:00" in sent(simulator.calls()[-1])
+    assert results(turn)[0] == "42"
+    assert "+09:00" in results(turn)[1]
+    assert results(turn)[2] == "awake"
+    assert turn.text
+    assert user.say(agent, "c", "what was it?").metadata["cache"] == "hit"
+    assert "+09:00" in sent(simulator.calls()[-1])
 
 
 @pytest.mark.parametrize(
@@ -52,7 +56,9 @@ def test_calls_run_in_parallel_and_their_results_are_remembered(user, staff, pro
 def test_a_bad_call_or_result_never_ends_the_reply(user, staff, provider, server, name, arguments, said):
     agent = staff.new_agent(provider, tools=[name])
     turn = user.say(agent, "c", "go" + calls(name, **arguments))
-    assert results(turn) == [said] and turn.text and "hunter2" not in server.log
+    assert results(turn) == [said]
+    assert turn.text
+    assert "hunter2" not in server.log
     logged = [error.splitlines()[0] for error in server.new_errors()]
     assert logged == (["ERROR tool failed tool=crash error=RuntimeError"] if name == "crash" else [])
     assert user.say(agent, "c", "next").metadata["cache"] == "hit"
@@ -70,7 +76,8 @@ def test_a_tool_learns_the_user_from_rawi_under_a_name_that_providers_accept(use
     user.say(agent, "c", "hello")
     (offered,) = simulator.calls()[0]["body"]["tools"]
     turn = user.say(agent, "c", "go" + calls(offered["name"], caller="someone else"))
-    assert offered["input_schema"]["properties"] == {} and results(turn) == [user.username]
+    assert offered["input_schema"]["properties"] == {}
+    assert results(turn) == [user.username]
     assert turn.of_type("tool-input-available")[0]["toolName"] == "shop.who am I?"
 
 
@@ -79,7 +86,8 @@ def test_stop_cancels_a_running_tool_and_the_chat_goes_on(user, staff, provider,
     with user.post(agent, "c", "go" + calls("linger", marker=str(marker))):
         until(lambda: "toolCallId" in str(user.history("c")[-1]), "the call")
         user.do("POST", "/chats/c/stop")
-    assert marker.exists() and "cancelled" in user.history("c")[-1]["parts"][-1]["errorText"]
+    assert marker.exists()
+    assert "cancelled" in user.history("c")[-1]["parts"][-1]["errorText"]
     assert user.say(agent, "c", "next").metadata["status"] == "complete"
 
 
@@ -98,13 +106,13 @@ def test_approving_many_times_runs_the_stored_call_once(user, staff, provider, t
         tmp_path / "marks",
     )
     turn = user.say(agent, "c", "go" + calls("tally", path=str(marks)))
-    assert turn.metadata["status"] == "awaiting-approval" and not marks.exists()
+    assert turn.metadata["status"] == "awaiting-approval"
+    assert not marks.exists()
     assert code_of(decide(staff.new_user(), agent, "c", turn)) == (404, "approval_not_found")
     with ThreadPoolExecutor(4) as pool:
         continued = list(pool.map(lambda _: Turn(list(chunks_of(decide(user, agent, "c", turn)))), range(4)))
-    assert marks.read_text() == "|" and {(t.id, t.metadata["status"], *results(t)) for t in continued} == {
-        (turn.id, "complete", "counted")
-    }
+    assert marks.read_text() == "|"
+    assert {(t.id, t.metadata["status"], *results(t)) for t in continued} == {(turn.id, "complete", "counted")}
     assert not continued[0].of_type("tool-input-available")
 
 
@@ -114,7 +122,8 @@ def test_a_reply_waits_for_every_decision(user, staff, tmp_path):
     assert (
         Turn(list(chunks_of(decide(user, agent, "c", turn, False, slice(1))))).metadata["status"] == "awaiting-approval"
     )
-    assert Turn(list(chunks_of(decide(user, agent, "c", turn, True, slice(1, 2))))).text and marks.read_text() == "|"
+    assert Turn(list(chunks_of(decide(user, agent, "c", turn, True, slice(1, 2))))).text
+    assert marks.read_text() == "|"
     assert [p["state"] for p in user.history("c")[1]["parts"] if "toolCallId" in p] == [
         "output-denied",
         "output-available",
@@ -134,8 +143,10 @@ def test_looking_at_another_branch_or_moving_the_chat_decides_nothing(user, staf
 def test_a_new_message_denies_what_was_pending(user, staff, provider, simulator, tmp_path):
     agent, marks = staff.new_agent(provider, tools=["tally"], confirm_tools=["tally"]), tmp_path / "marks"
     turn = user.say(agent, "c", "go" + calls("tally", path=str(marks)))
-    assert user.say(agent, "c", "never mind").text and "did not allow" in sent(simulator.calls()[-1])
-    assert decide(user, agent, "c", turn).text and not marks.exists()
+    assert user.say(agent, "c", "never mind").text
+    assert "did not allow" in sent(simulator.calls()[-1])
+    assert decide(user, agent, "c", turn).text
+    assert not marks.exists()
     assert user.history("c")[1]["parts"][-1]["state"] == "output-denied"
 
 

@@ -47,7 +47,8 @@ def test_opaque_fields_go_back_to_the_model_that_made_them_only():
         ChatCompletions("own", "", "", ""),
     )
     replayed = body(provider, PREFIX, history)["messages"][2]
-    assert replayed["tool_calls"][0]["extra_content"] == signed and replayed["reasoning"] == "hm"
+    assert replayed["tool_calls"][0]["extra_content"] == signed
+    assert replayed["reasoning"] == "hm"
     assert "opaque" not in str(body(provider, Prefix("own", "other", "", PREFIX.tools_json), history))
 
 
@@ -70,7 +71,9 @@ def test_turns_alternate_even_after_a_reply_with_no_text():
 
 def test_older_openai_models_get_no_breakpoints():
     old = body(configured()["openai"], Prefix("openai", "gpt-4.1", "Be brief."), [QUESTION])
-    assert "breakpoint" not in str(old) and "reasoning" not in old and old["prompt_cache_retention"] == "24h"
+    assert "breakpoint" not in str(old)
+    assert "reasoning" not in old
+    assert old["prompt_cache_retention"] == "24h"
 
 
 def test_smollm_gets_the_context_line_as_a_message_of_its_own():

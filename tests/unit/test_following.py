@@ -71,7 +71,8 @@ def test_a_viewer_ends_with_the_stored_reply(seed):
     expected = [
         [p["type"], p.get("text", p.get("output"))] for p in parts.public(stored.parts) if p["type"] != "step-start"
     ]
-    assert replica.state == stored and rebuilt(chunks) == expected
+    assert replica.state == stored
+    assert rebuilt(chunks) == expected
 
 
 def test_events_alone_rebuild_the_reply():

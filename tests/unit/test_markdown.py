@@ -66,7 +66,8 @@ def test_bytes_sent_grow_with_the_block_and_no_faster(line):
     "text", ["**$1.50** or $4", "R$ 12,29 e R$ 15,83", "$5-$10", "US$5 and US$7", "`$x$`", r"\$x$", "$4 or R$ 5"]
 )
 def test_prices_and_code_are_not_mathematics(text):
-    assert "<math" not in render(text) and "$" in render(text)
+    assert "<math" not in render(text)
+    assert "$" in render(text)
 
 
 @pytest.mark.parametrize(
@@ -80,13 +81,16 @@ def test_prices_and_code_are_not_mathematics(text):
     ],
 )
 def test_price_bands_are_not_mathematics(text):
-    assert render(text).count("$") == text.count("$") and streamed(text, random.Random(0))[0][-1] == render(text)
+    assert render(text).count("$") == text.count("$")
+    assert streamed(text, random.Random(0))[0][-1] == render(text)
 
 
 @pytest.mark.parametrize("name", ["aligned", "gathered", "align*", "split", "cases"])
 def test_formulas_of_several_lines(name):
     html = render(rf"$$\begin{{{name}}} a &< b \\ c &= \text{{ < 5}} \end{{{name}}}$$")
-    assert html.count("<mtr>") == 2 and html.count("&lt;") == 2 and "&amp;" not in html
+    assert html.count("<mtr>") == 2
+    assert html.count("&lt;") == 2
+    assert "&amp;" not in html
 
 
 def test_a_price_does_not_break_bold_text():

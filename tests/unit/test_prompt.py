@@ -87,7 +87,8 @@ def test_markers_go_on_a_copy_and_there_are_at_most_four():
     marks = cache.marks(built, earlier(prompt.build(PREFIX, Preamble("notes"), history[:1])), will_be_extended=True)
     for _ in range(2):
         assert str(provider.body(Request(built, marks, False, "key", "user"))).count("cache_control") == 4
-    assert marks == Marks(0, 3) and "cache_control" not in str(history) + str(built.entries) + str(PREFIX.tools)
+    assert marks == Marks(0, 3)
+    assert "cache_control" not in str(history) + str(built.entries) + str(PREFIX.tools)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +122,8 @@ def test_the_window_keeps_its_limits_and_moves_in_steps(seed):
         if cut := plan_cut(history, limits):
             history, cuts = [said for said in history if said.position >= cut.start], cuts + 1
             assert 2 * len(history) >= limits.messages or 2 * sum(map(blocks.size, history)) >= limits.tokens
-        assert len(history) <= limits.messages and sum(map(blocks.size, history)) <= limits.tokens
+        assert len(history) <= limits.messages
+        assert sum(map(blocks.size, history)) <= limits.tokens
         assert history[0].role == "user"
     assert 0 < cuts <= 34
 
@@ -138,4 +140,6 @@ def test_json_is_canonical_before_first_use():
 def test_tool_names_are_mapped_stably_and_stay_apart():
     assert blocks.wire_name("orders_list-2") == "orders_list-2"
     mapped = [blocks.wire_name(name) for name in ("a.b", "a b", "طلبات", "x" * 80, "x" * 81)]
-    assert len(set(mapped)) == 5 and all(map(values.is_valid_id, mapped)) and mapped[0].startswith("a_b_")
+    assert len(set(mapped)) == 5
+    assert all(map(values.is_valid_id, mapped))
+    assert mapped[0].startswith("a_b_")

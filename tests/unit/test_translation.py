@@ -25,5 +25,6 @@ def test_every_phrase_is_translated_and_compiled():
         written, shipped = {m.id: m.string for m in read_po(source) if m.id}, gettext.GNUTranslations(compiled)
     assert written.keys() == phrases_in_use()
     for english, arabic in written.items():
-        assert re.search("[\u0600-\u06ff]", arabic) and shipped.gettext(english) == arabic
+        assert re.search("[\u0600-\u06ff]", arabic)
+        assert shipped.gettext(english) == arabic
         assert sorted(re.findall(r"%\(\w+\)s|{\w+}", english)) == sorted(re.findall(r"%\(\w+\)s|{\w+}", arabic))

@@ -97,7 +97,8 @@ class LocalModel(ChatCompletions):
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,  # llama.cpp may print a prompt
         )
-        assert child.stdin and child.stdout
+        assert child.stdin
+        assert child.stdout
         orders = {"model": self.setting, "folder": str(settings.RAWI_DATA_DIR / "models"), "key": self.key}
         child.stdin.write(json.dumps(orders).encode() + b"\n")
         try:
