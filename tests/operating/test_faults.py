@@ -192,8 +192,10 @@ def test_a_plain_delete_does_not_deadlock_with_a_reply_that_is_ending(pair):
 def test_streams_hold_no_database_connection(pair):
     here, _ = pair
     # Many more than the pool's 8. All stay open, since a response closes when it is dropped.
-    streams = [here.post("anthropic", f"c{n}", ENDLESS) for n in range(30)]
-    assert {response.status_code for response in streams} == {200}
+    streams = []
+    for n in range(30):
+        streams.append(here.post("anthropic", f"c{n}", ENDLESS))
+        assert streams[-1].status_code == 200, f"stream {n}"
     assert here.server.sql("SELECT count(*) FROM ai_messages WHERE status = 'streaming'") == [(30,)]
     assert here.say("anthropic", "other", "hello").metadata["status"] == "complete"
 

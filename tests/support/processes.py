@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import random
 import shutil
 import socket
 import subprocess
@@ -18,14 +17,22 @@ import requests
 
 ROOT = Path(__file__).parents[2]
 
-# Each parallel worker has ports of its own, below those that the system gives to outgoing connections.
-_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-_PORTS = range(12_000 + 1000 * _WORKER, 13_000 + 1000 * _WORKER)
-_next_ports = itertools.islice(itertools.cycle(_PORTS), random.SystemRandom().randrange(len(_PORTS)), None)
+PORTS = range(12_000, 32_000)  # below those that the system gives to outgoing connections
+PORTS_FOR_EACH_PROCESS = 200
+
+
+def _own_ports():
+    """Claim a block of ports by holding its first, so that no parallel worker or second run picks the same ones."""
+    for first in PORTS[::PORTS_FOR_EACH_PROCESS]:
+        with suppress(OSError), socket.create_server(("127.0.0.1", first)):
+            yield from itertools.cycle(range(first + 1, first + PORTS_FOR_EACH_PROCESS))
+
+
+_next_ports = _own_ports()
 
 
 def free_port():
-    for port in itertools.islice(_next_ports, len(_PORTS)):
+    for port in itertools.islice(_next_ports, PORTS_FOR_EACH_PROCESS):
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
     raise AssertionError("no port is free")
