@@ -64,5 +64,9 @@ class Unavailable(Refusal):
     code = "unavailable"
 
 
+def signed_out() -> Refusal:
+    return Unauthenticated(_("You are signed out. Sign in again."))
+
+
 def database_unavailable() -> Refusal:
     return Unavailable(_("Rawi cannot use its database right now. Try again in a moment."), "database_unavailable", 5)

@@ -1,10 +1,13 @@
-"""The sentences behind stored codes, so that each is translated when it is shown."""
+"""The sentences for stored codes, and those that several modules say. Each is translated when it is shown."""
 
 from django.utils.translation import gettext_lazy as _
 
 from memory.cache import Verdict
 from memory.metadata import ReplyMetadata
 from memory.models import Mode, Status
+
+CHAT_LOCKED = _("A moderator has locked this chat.")
+KEEPS_NO_CHATS = _("This agent keeps no chats. Choose one that does.")
 
 ENDINGS = {
     "wrong-key": _("The provider refused Rawi's API key. An administrator needs to check it."),

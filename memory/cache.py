@@ -20,6 +20,10 @@ class Verdict(StrEnum):
     UNEXPLAINED = "unexplained"
 
 
+# The verdicts on a call that is known not to have read the previous request back.
+MISSES = tuple(each for each in Verdict if each not in (Verdict.HIT, Verdict.UNREPORTED))
+
+
 @dataclass(frozen=True)
 class CacheRules:
     minimum: int  # shorter prefixes are not cached

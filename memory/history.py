@@ -68,19 +68,20 @@ def previous_request(scope: Scope) -> PreviousRequest | None:
 def drop_signatures(history: list[StoredMessage]) -> None:
     """Remove the signatures from stored reasoning, so that what a provider has refused is never sent again."""
     for message in history:
-        reasoning = parts.of_kind(message.parts, Kind.REASONING)
-        if not any(map(parts.replay_data, reasoning)):
+        if not any(map(has_signature, message.parts)):
             continue
         # Read again, since `message` has its search results filled in.
         row = Message.objects.filter(pk=message.message_id)
         for stored in row.values_list("parts", flat=True):
-            row.update(parts=[without_signature(part) for part in stored])
+            row.update(parts=[_without_signature(part) for part in stored])
 
 
-def without_signature(part: Part) -> Part:
-    if parts.kind_of(part) is Kind.REASONING:
-        return parts.without_replay_data(part)
-    return part
+def has_signature(part: Part) -> bool:
+    return parts.kind_of(part) is Kind.REASONING and parts.replay_data(part) is not None
+
+
+def _without_signature(part: Part) -> Part:
+    return parts.without_replay_data(part) if has_signature(part) else part
 
 
 def _shown_from(scope: Scope, position: int) -> QuerySet[Message]:

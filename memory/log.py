@@ -8,6 +8,7 @@ import time
 from django.db.models import Q
 
 from memory import branches, summary
+from memory.history import TURN
 from memory.models import UNFINISHED, Agent, Chat, Message, Window
 from memory.scope import Scope, rules_of
 
@@ -27,7 +28,8 @@ def withdraw(question: Message) -> None:
 
 def append_recent_turns(scope: Scope, last: Message) -> None:
     """Let an imported or moved chat's turns up to `last` join the log, about half a window of them."""
-    count = max(2, scope.agent.memory_window // 4 * 2)  # an even number, so whole turns
+    turns_in_a_window = scope.agent.memory_window // TURN
+    count = max(1, turns_in_a_window // 2) * TURN
     rows = Message.objects.filter(
         chat=last.chat_id,
         shown=True,

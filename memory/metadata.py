@@ -1,6 +1,8 @@
 """What is stored about a reply besides its parts."""
 
-from typing import TypedDict
+from typing import TypedDict, cast
+
+_PUBLIC_KEYS = ("cache", "usage", "reason", "savedUsd")
 
 
 class Usage(TypedDict, total=False):
@@ -25,7 +27,6 @@ class ReplyMetadata(TypedDict, total=False):
 
 
 def public(metadata: ReplyMetadata) -> ReplyMetadata:
-    shown = metadata.copy()
-    shown.pop("detail", None)
-    shown.pop("spent", None)
-    return shown
+    """Return what clients and exports get. A new key is private until it is listed."""
+    stored = dict(metadata)
+    return cast(ReplyMetadata, {key: stored[key] for key in _PUBLIC_KEYS if key in stored})

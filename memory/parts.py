@@ -133,8 +133,3 @@ def without_replay_data(part: Part) -> Part:
     bare.pop("providerMetadata", None)
     bare.pop("callProviderMetadata", None)
     return bare
-
-
-def public(parts: list[Part]) -> list[Part]:
-    """Return the parts without what only the provider needs."""
-    return [without_replay_data(part) for part in parts if is_visible(part)]

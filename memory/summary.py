@@ -10,7 +10,12 @@
     any        --discard, branch_changed-->  MISSING, or SETTLED if nothing is cut
 
 A claim that is not renewed, and a rest, also end with time.
-Callers hold `storage.writing` for the user. Rows change by update, since a trigger may have cleared them.
+Callers hold `storage.writing` for the user, except that a claim's revision is guard enough for its holder.
+Rows change by update, since a trigger may have cleared them.
+
+A summary is discarded when text that it may have read must go: a chat is deleted (memory.triggers), a message is
+hidden or shown again (chat.moderation.actions), an import says not to remember a chat (chat.transfer.storing), or
+a chat or an agent leaves the log, or the user starts afresh (memory.log).
 """
 
 import time
@@ -27,6 +32,7 @@ MAX_LENGTH = 12_000
 CLAIM_SECONDS = 10  # renewed while its process lives
 REST_SECONDS = 300
 FAILURES_BEFORE_REST = 2
+NOTHING_READ = -1  # as a summary's end: before the first position
 
 Columns = dict[str, object]
 
@@ -52,7 +58,7 @@ class Slot:
         return {self.text: text, self.start: start, self.end: end}
 
     def emptied(self) -> Columns:
-        return self.holding("", 0, -1)
+        return self.holding("", 0, NOTHING_READ)
 
     def copied_from(self, other: "Slot") -> Columns:
         return self.holding(F(other.text), F(other.start), F(other.end))
@@ -137,7 +143,7 @@ def give_up(window: Window) -> None:
 def rewrite(scope: Scope, text: str) -> None:
     """Store the user's own wording, which stands until the next cut. So does an empty summary."""
     row = Window.objects.filter(pk=_stored(scope).pk)
-    _revise(row, CURRENT.holding(text, F("start"), -1) | PREVIOUS.emptied())
+    _revise(row, CURRENT.holding(text, F("start"), NOTHING_READ) | PREVIOUS.emptied())
 
 
 def discard(windows: QuerySet[Window]) -> None:

@@ -53,9 +53,9 @@ def new(name: str, call_id: str, arguments: Json) -> Part:
     return {
         "type": f"{parts.TOOL_TYPE_PREFIX}{name}",
         "toolCallId": call_id,
+        "state": State.REQUESTED.value,
         "input": arguments,
         "providerExecuted": True,  # or the AI SDK's client would try to run the tool itself
-        "state": State.REQUESTED.value,
     }
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import auth
-from django.utils.translation import gettext_lazy as _
 
+from chat import errors
 from chat.accounts import tokens
 from chat.errors import Unauthenticated
 from chat.runtime import threads, topics
@@ -42,7 +42,7 @@ class Credential:
             user = auth.get_user(request)
             if isinstance(user, User):
                 return user
-        raise Unauthenticated(_("You are signed out. Sign in again."))
+        raise errors.signed_out()
 
     async def guard(self, user: User, work: Coroutine[Any, Any, None]) -> None:
         """Do `work`, but end it and raise Unauthenticated if this credential lapses first."""

@@ -29,7 +29,7 @@ class AgentForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if "provider" not in self.fields:  # someone who may only view
+        if "system_prompt" not in self.fields:  # someone who may only view
             return
         fields: Any = self.fields
         # The agent's own provider and tools stay among the choices while they are away.
@@ -109,7 +109,7 @@ class AgentAdmin(Audited):
 
     def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:
         model_in_the_form = obj.model
-        editing.save(obj, model_was_chosen="model" in form.changed_data)
+        editing.save(obj, form.changed_data)
         if model_in_the_form and obj.model != model_in_the_form:
             messages.info(request, f"The provider has changed, so {model_in_the_form} gave way to its default model.")
         for warning in editing.warnings(obj):

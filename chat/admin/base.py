@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.text import slugify
 
 from chat import audit
+from chat.accounts import rights
 from chat.errors import Refusal
 from chat.providers.description import describe
 from memory.models import Agent, User
@@ -21,7 +22,7 @@ def actor(request: HttpRequest) -> User:
 
 
 def may_read_transcripts(request: HttpRequest) -> bool:
-    return actor(request).has_perm("memory.read_transcript")
+    return rights.has(actor(request), "read_transcript")
 
 
 def act_on_each(request: HttpRequest, targets: Iterable[Any], act: Callable[[User, Any], None]) -> None:
@@ -62,6 +63,10 @@ class Audited(admin.ModelAdmin):
     formfield_overrides = {ManyToManyField: {"widget": CheckboxSelectMultiple}}
     list_per_page = 50
     change_form_template = "admin/audited_form.html"
+
+    def has_suspend_permission(self, request: HttpRequest) -> bool:
+        """Django asks this for an action that has `permissions=["suspend"]`."""
+        return rights.has(actor(request), "suspend_user")
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         response = super().changelist_view(request, extra_context)

@@ -23,6 +23,7 @@ class Chart:
     top: str
     first: date
     last: date
+    view_box: str = f"0 0 {WIDTH} {HEIGHT}"
 
 
 Series = dict[date, float | None]

@@ -59,9 +59,8 @@ class ChatAdmin(OwnDeletion):
         return chats.filter(Exists(reachable_owner))
 
     def get_list_display(self, request: HttpRequest) -> Any:
-        return [
-            name for name in self.list_display if name != "title" or may_read_transcripts(request)
-        ]  # a title is message text
+        # A title is message text.
+        return [name for name in self.list_display if name != "title" or may_read_transcripts(request)]
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         # Any other, such as title__startswith, would let staff read text by guessing.
@@ -87,10 +86,7 @@ class ChatAdmin(OwnDeletion):
         return False
 
     def has_moderate_permission(self, request: HttpRequest) -> bool:
-        return actor(request).has_perm("memory.moderate_chat")
-
-    def has_suspend_permission(self, request: HttpRequest) -> bool:
-        return actor(request).has_perm("memory.suspend_user")
+        return rights.has(actor(request), "moderate_chat")
 
     def delete_one(self, by: User, target: Chat) -> None:
         moderation.delete(by, target)
@@ -131,7 +127,9 @@ class ChatAdmin(OwnDeletion):
         if request.method == "POST":
             _act_from_transcript(request, chat)
             return redirect(request.get_full_path())
-        context = self.admin_site.each_context(request) | transcripts.read(request, chat) | {"opts": self.opts}
+        context = (
+            self.admin_site.each_context(request) | transcripts.audit_and_read(request, chat) | {"opts": self.opts}
+        )
         return TemplateResponse(request, "admin/memory/chat/transcript.html", context)
 
 

@@ -14,6 +14,7 @@ from django.template.response import TemplateResponse
 from django.utils import timezone
 
 from chat import audit
+from chat.accounts import rights
 from chat.admin import charts
 from chat.admin.base import actor
 from chat.usage import lifetimes, spending
@@ -75,7 +76,7 @@ def usage_csv(request: HttpRequest) -> HttpResponse:
 
 def _audited_period(request: HttpRequest, action: str) -> tuple[QuerySet[ModelCall], list[date]]:
     """Check the permission, record the reading, and return the calls and the days of the chosen period."""
-    if not actor(request).has_perm("memory.view_modelcall"):
+    if not rights.has(actor(request), "view_modelcall"):
         raise PermissionDenied
     period = next((days for days in PERIODS if str(days) == request.GET.get("days")), DEFAULT_PERIOD)
     audit.record(actor(request), action, detail=f"{period} days")

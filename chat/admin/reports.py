@@ -10,13 +10,15 @@ from chat.accounts import rights, suspension
 from chat.admin.base import ReadOnly, act_on_each, actor, may_read_transcripts
 from chat.moderation import actions as moderation
 from chat.moderation.reports import resolve as resolve_report
+from chat.rendering.viewing import Viewer, plain_text
 from memory.models import Report, User
-from memory.parts import text_of
+
+EXCERPT_CHARACTERS = 160
 
 
 @admin.register(Report)
 class ReportAdmin(ReadOnly):
-    """The queue: open reports first, oldest first."""
+    """Lists the reports as a queue: open ones first, and the oldest of those first."""
 
     about_people = True
     list_display = ["__str__", "reason", "reply", "user", "created_at", "hidden", "resolved"]
@@ -43,10 +45,10 @@ class ReportAdmin(ReadOnly):
         return redirect(f"{transcript}?m={key}#m{key}")
 
     def has_resolve_permission(self, request: HttpRequest) -> bool:
-        return actor(request).has_perm("memory.change_report")
+        return rights.has(actor(request), "change_report")
 
     def reply(self, report: Report) -> str:
-        return text_of(report.message.parts)[:160]
+        return plain_text(report.message, Viewer.STAFF)[:EXCERPT_CHARACTERS]
 
     def user(self, report: Report) -> User:
         return report.message.user

@@ -17,7 +17,7 @@ from memory.values import Json, clean
 MESSAGES_PER_PAGE = 100
 
 
-def read(request: HttpRequest, chat: Chat) -> Json:
+def audit_and_read(request: HttpRequest, chat: Chat) -> Json:
     """Record that staff have read this chat, and return the context of its page."""
     audit.record(actor(request), "read", chat, chat.user_id)
     page = _page(request, chat)

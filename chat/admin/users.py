@@ -64,7 +64,7 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
         if actor(request).is_superuser:
             return fieldsets
         withheld = [*_RIGHTS, "password"]
-        if not actor(request).has_perm("memory.view_modelcall"):
+        if not rights.has(actor(request), "view_modelcall"):
             withheld += ["left_today", "left_this_month"]
         kept = []
         for title, options in fieldsets:
@@ -77,9 +77,6 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_delete_permission(request, obj) and _may_touch(request, obj)
-
-    def has_suspend_permission(self, request: HttpRequest) -> bool:
-        return actor(request).has_perm("memory.suspend_user")
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)

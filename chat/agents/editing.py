@@ -1,5 +1,7 @@
 """Checking and saving an agent. The admin, REST and the ready-made agents all come here."""
 
+from collections.abc import Collection
+
 from django.core.exceptions import ValidationError
 
 from chat import providers
@@ -35,18 +37,19 @@ def check(agent: Agent, stored: Agent | None) -> None:
         raise ValidationError(faults)
 
 
-def save(agent: Agent, *, model_was_chosen: bool = False) -> None:
-    """Store an agent, and a new version if its prefix has changed.
+def save(agent: Agent, changed: Collection[str] = ()) -> None:
+    """Store an agent, and a new version if its prefix has changed. `changed` names the fields that this edit set.
 
     A model's name means nothing to another provider. So an agent that changes provider gets that provider's
-    default model, unless one was chosen in the same change.
+    default model, unless one was chosen in the same edit.
     """
     agent.tools = sorted(set(agent.tools))
     agent.confirm_tools = sorted(set(agent.confirm_tools))
     agent.system_prompt = agent.system_prompt.replace("\r\n", "\n")  # a browser's form must not make a new version
     with writing():
         before = Agent.objects.only("provider", "project", "memory_mode").filter(pk=agent.pk).first()
-        if before and before.provider != agent.provider and not model_was_chosen:
+        has_new_provider = before and "provider" in changed and before.provider != agent.provider
+        if has_new_provider and "model" not in changed:
             agent.model = ""
         if not agent.model and (provider := providers.configured().get(agent.provider)):
             agent.model = provider.default_model
@@ -61,7 +64,7 @@ def restore(version: AgentVersion) -> None:
     """Go back to a version's prompt and model. Tools stay as they are now, since they may no longer exist."""
     for name in versions.VERSIONED_FIELDS:
         setattr(version.agent, name, getattr(version, name))
-    save(version.agent, model_was_chosen=True)
+    save(version.agent, versions.VERSIONED_FIELDS)
 
 
 def warnings(agent: Agent) -> list[str]:

@@ -98,4 +98,4 @@ def _ensure_agent(project: Project, slug: str, fields: Fields) -> None:
     for name in following:
         setattr(agent, name, fields[name])
     agent.shipped = fields
-    editing.save(agent)
+    editing.save(agent, changed=following)

@@ -88,7 +88,7 @@ class AgentView(View):
             setattr(agent, name, value)
         editing.check(agent, stored)
         try:
-            editing.save(agent, model_was_chosen="model" in given)
+            editing.save(agent, changed=given)
         except IntegrityError:
             raise Conflict("An agent with this slug has just been made.") from None
         audit.record(self.user, "change" if stored else "add", agent, detail=", ".join(given))

@@ -60,7 +60,7 @@ class MessageQuery(LimitQuery):
 
 class NewReport(Shape):
     message = serializers.SlugField(help_text="The reply's metadata.key.")
-    reason = Text(max_length=reports.REASON_CHARACTERS)
+    reason = Text(max_length=limits.REPORT_CHARACTERS)
 
 
 class Chats(View):

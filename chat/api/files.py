@@ -49,14 +49,14 @@ class File(View):
         preview = "preview" in request.query_params
         unused_column = "data" if preview else "image"
         file = Attachment.objects.filter(key=key).select_related("message").defer(unused_column).first()
-        if file is None or not self._may_read(file):
+        if file is None or not self._admit_and_audit(file):
             raise NotFound("There is no such file.", "file_not_found")
         if preview and file.image_type:
             return downloads.from_bytes(bytes(file.image), file.name, file.image_type, inline=True)
         return downloads.from_bytes(bytes(file.data), file.name, file.media_type)
 
-    def _may_read(self, file: Attachment) -> bool:
-        """Admit the file's owner, or staff who may read its chat, which is audited."""
+    def _admit_and_audit(self, file: Attachment) -> bool:
+        """Say whether this is the file's owner, or staff who may read its chat. A read by staff is recorded."""
         owner_id = file.message.user_id
         if owner_id == self.user.pk and not file.message.hidden:
             return True

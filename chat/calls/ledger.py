@@ -141,7 +141,7 @@ def _price(call: Call) -> None:
     written = row.cache_write_tokens or 0
     row.cost = rates.cost(total=row.input_tokens, read=read, written=written, output=row.output_tokens)
     row.uncached_cost = rates.cost(total=row.input_tokens, output=row.output_tokens)
-    if call.previous and row.verdict not in ("", Verdict.HIT, Verdict.UNREPORTED):
+    if call.previous and row.verdict in cache.MISSES:
         readable = min(call.previous.input_tokens, row.input_tokens)
         missed = max(0, readable - read)
         paid_rate = rates.write if written else rates.input
@@ -160,7 +160,7 @@ def _observe(row: ModelCall) -> None:
     metrics.calls.labels(row.outcome).inc()
     if row.first_token_ms is not None:
         metrics.first_token.observe(row.first_token_ms / 1000)
-    if row.verdict not in ("", Verdict.HIT):
+    if row.verdict in (*cache.MISSES, Verdict.UNREPORTED):  # an operator wants to see those too
         metrics.misses.labels(row.verdict).inc()
     fields = {
         "trace_id": row.trace_id,

@@ -68,9 +68,10 @@ def _start(scope: Scope, read_material: _ReadMaterial) -> None:
 
 
 async def _make(scope: Scope, claim: summary.Claim, read_material: _ReadMaterial) -> None:
+    # What is delivered if no summary is made.
     text = ""
     cut = 0
-    last_read = -1
+    last_read = summary.NOTHING_READ
     renewal = asyncio.create_task(_keep_claimed(claim))
     try:
         # IntegrityError means that the chat or the user was deleted meanwhile.

@@ -5,7 +5,7 @@ import time
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from chat import providers
+from chat import providers, wording
 from chat.errors import Conflict, Forbidden, OverLimit, Unavailable
 from chat.replies import rows, running
 from chat.runtime import tasks
@@ -24,15 +24,14 @@ def check_agent(agent: Agent) -> None:
 
 def check_unlocked(chat: Chat) -> None:
     if chat.locked:
-        raise Forbidden(_("A moderator has locked this chat."), "chat_locked")
+        raise Forbidden(wording.CHAT_LOCKED, "chat_locked")
 
 
 def make_idle(last: Message | None) -> None:
     """Let a chat move on from its last message. A running reply forbids that, and pending calls are denied."""
     if last is None:
         return
-    if running.is_alive(last):
-        raise Conflict(_("This chat is still replying. Wait for it, or stop it."), "chat_busy")
+    _check_not_replying(last)
     if last.status == Status.AWAITING_APPROVAL:
         rows.end(last, Status.COMPLETE)
 
@@ -41,21 +40,28 @@ def check_finished(last: Message | None) -> None:
     """Refuse while a reply runs or waits. Another branch or agent must not decide a pending call on the way."""
     if last and last.status == Status.AWAITING_APPROVAL:
         raise Conflict(_("Approve or deny the tool call first."), "awaiting_approval")
-    make_idle(last)
+    if last:
+        _check_not_replying(last)
 
 
-def check_limits(user: User, agent: Agent) -> list[float]:
-    """Raise OverLimit if a budget or a rate is used up. Return the times of the user's messages in the last minute."""
+def check_limits(user: User, agent: Agent, recent_sends: list[float] | None = None) -> None:
+    """Raise OverLimit if a budget or a rate is used up."""
     budgets.check(user, agent.project)
     _check_running_replies(user)
-    return _check_rate(user)
+    _check_rate(_recent_sends(user) if recent_sends is None else recent_sends)
 
 
 def admit_message(user: User, agent: Agent) -> None:
     """Check the limits, and count this message. Callers hold `writing` for the user, so the count is exact."""
-    recent = check_limits(user, agent)
+    recent = _recent_sends(user)
+    check_limits(user, agent, recent)
     if settings.RAWI_MESSAGES_PER_MINUTE:
         User.objects.filter(pk=user.pk).update(recent_sends=[*recent, round(time.time(), 2)])
+
+
+def _check_not_replying(last: Message) -> None:
+    if running.is_alive_else_interrupt(last):
+        raise Conflict(_("This chat is still replying. Wait for it, or stop it."), "chat_busy")
 
 
 def _check_running_replies(user: User) -> None:
@@ -63,21 +69,24 @@ def _check_running_replies(user: User) -> None:
     if not limit:
         return
     streaming = Message.objects.filter(user=user, status=Status.STREAMING).defer("parts")
-    alive = [reply for reply in streaming if running.is_alive(reply)]
+    alive = [reply for reply in streaming if running.is_alive_else_interrupt(reply)]
     if len(alive) >= limit:
         sentence = _("You have too many replies running. Wait for one to finish.")
         raise OverLimit(sentence, "too_many_replies", retry_after=2)
 
 
-def _check_rate(user: User) -> list[float]:
-    limit = settings.RAWI_MESSAGES_PER_MINUTE
-    if not limit:
+def _recent_sends(user: User) -> list[float]:
+    """Return the times of the user's messages in the last minute. They are kept only while there is a limit."""
+    if not settings.RAWI_MESSAGES_PER_MINUTE:
         return []
-    now = time.time()
     # From the row, since `user` was read before the lock was taken.
     sent_at = User.objects.filter(pk=user.pk).values_list("recent_sends", flat=True).first() or []
-    recent = [moment for moment in sent_at if moment > now - MINUTE]
-    if len(recent) >= limit:
+    a_minute_ago = time.time() - MINUTE
+    return [moment for moment in sent_at if moment > a_minute_ago]
+
+
+def _check_rate(recent_sends: list[float]) -> None:
+    limit = settings.RAWI_MESSAGES_PER_MINUTE
+    if limit and len(recent_sends) >= limit:
         sentence = _("You are sending messages too quickly. Wait a moment.")
-        raise OverLimit(sentence, "too_many_messages", retry_after=recent[-limit] + MINUTE - now)
-    return recent
+        raise OverLimit(sentence, "too_many_messages", retry_after=recent_sends[-limit] + MINUTE - time.time())

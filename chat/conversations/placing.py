@@ -15,11 +15,14 @@ from memory.scope import rules_of
 
 
 def chat_for(user: User, agent: Agent, chat_id: str) -> Chat:
-    """Return the chat that takes this request, unsaved if it is new."""
+    """Return the chat that takes this request, unsaved if it is new.
+
+    If the agent kept no chats before and does now, the temporary chat of this id is deleted to make way.
+    """
     keeps_chats = rules_of(agent).keeps_chats
     chat_id = chat_id or _id_when_none_is_given(user, agent)
     chat = user.chats.filter(session_id=chat_id).first()
-    if chat and chat.temporary and keeps_chats and chat.agent_id == agent.pk:  # the agent's mode has changed
+    if chat and chat.temporary and keeps_chats and chat.agent_id == agent.pk:
         chat.delete()
         chat = None
     if chat is None:

@@ -4,13 +4,12 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
+from chat import errors
 from chat.agents.lookup import get_agent
 from chat.conversations import admission, approvals, chats, placing
 from chat.conversations.exchange import ChatRequest, Decisions, NewMessage, ReplyToFollow
 from chat.documents import uploads
-from chat.errors import Unauthenticated
 from chat.replies import rows, run, running
 from memory import branches, log, parts, prompt
 from memory.models import Agent, Attachment, Chat, Message, Status, User
@@ -30,7 +29,7 @@ def send(user: User, slug: str, request: ChatRequest) -> ReplyToFollow:
     with writing(user.pk):
         # Reading files takes long enough for a suspension to come in between.
         if files and not User.objects.filter(pk=user.pk, is_active=True).exists():
-            raise Unauthenticated(_("You are signed out. Sign in again."))
+            raise errors.signed_out()
         chat = placing.chat_for(user, agent, request.chat_id)
         return _accept(Scope(user, agent, chat), chat, request, files)
 
@@ -39,7 +38,7 @@ def resume(user: User, slug: str, chat_id: str) -> ReplyToFollow | None:
     """Return the reply that is running in this chat, if any."""
     replies = Message.objects.filter(chat__in=chats.with_aside(user.pk, chat_id), status=Status.STREAMING)
     for reply in replies.select_related("chat__agent__project"):
-        if reply.chat.agent.slug == slug and running.is_alive(reply):
+        if reply.chat.agent.slug == slug and running.is_alive_else_interrupt(reply):
             return ReplyToFollow(Scope(user, reply.chat.agent, reply.chat), reply)
     return None
 

@@ -2,7 +2,7 @@
 
 from django.utils.translation import gettext as _
 
-from chat import audit
+from chat import audit, limits
 from chat.accounts import rights
 from chat.conversations import chats
 from chat.errors import Refusal
@@ -10,13 +10,12 @@ from memory.models import Chat, Report, User
 from memory.storage import writing
 from memory.values import clean
 
-REASON_CHARACTERS = 2000
-
 
 def file_report(chat: Chat, key: str, reason: str) -> None:
     reason = clean(reason).strip()
-    if not 0 < len(reason) <= REASON_CHARACTERS:
-        raise Refusal(_("Give a reason, in at most %(limit)s characters.") % {"limit": f"{REASON_CHARACTERS:,}"})
+    if not 0 < len(reason) <= limits.REPORT_CHARACTERS:
+        sentence = _("Give a reason, in at most %(limit)s characters.")
+        raise Refusal(sentence % {"limit": f"{limits.REPORT_CHARACTERS:,}"})
     with writing(chat.user_id):
         message = chats.message_of(chat, key)
         if message.role != "assistant":

@@ -8,11 +8,10 @@ from urllib.parse import unquote
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
 from chat import errors
-from chat.errors import Refusal, Unauthenticated
+from chat.errors import Refusal
 from chat.pages.errors import is_from_a_script, show
 from chat.runtime import threads
 from chat.zones import is_time_zone
@@ -34,7 +33,7 @@ def signed_in(*methods: str) -> Callable[[PageView], PageView]:
             try:
                 if not isinstance(request.user, User):
                     if is_from_a_script(request):
-                        raise Unauthenticated(_("You are signed out. Sign in again."))
+                        raise errors.signed_out()
                     return redirect_to_login(request.get_full_path())
                 zone = unquote(request.COOKIES.get("timeZone", ""))
                 with timezone.override(zone if is_time_zone(zone) else "UTC"):

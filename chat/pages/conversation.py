@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
-from chat import limits, providers
+from chat import limits, providers, wording
 from chat.conversations import changing, chats, deleting, listing, remembering
 from chat.errors import Conflict, NotFound
 from chat.moderation import reports
@@ -144,7 +144,7 @@ def _total(chat: Chat) -> str:
 
 def _why_locked(chat: Chat) -> str:
     if chat.locked:
-        return _("A moderator has locked this chat.")
+        return str(wording.CHAT_LOCKED)
     if not rules_of(chat.agent).keeps_chats and not chat.temporary:
-        return _("This agent keeps no chats. Choose one that does.")
+        return str(wording.KEEPS_NO_CHATS)
     return ""

@@ -149,7 +149,8 @@ class Provider(ABC):
                 return await self._attempt(body, self._reader(request, sink, report), began)
             except ProviderError as failure:
                 pause = _pause_after(failure, retries)
-                if not (_may_pass(failure, retries) and sink.step_is_blank()) or waited + pause > MAX_WAIT_SECONDS:
+                is_worth_the_wait = _may_pass(failure, retries) and waited + pause <= MAX_WAIT_SECONDS
+                if not is_worth_the_wait or not sink.step_is_blank():
                     raise
             await asyncio.sleep(pause)
             retries += 1

@@ -192,8 +192,9 @@ class ChunkReader(Reader):
         call_id = piece.get("id") or ""
         index = piece.get("index")
         for call in reversed(self.calls):
-            is_the_same = call.id == call_id if call_id else call.index == index
-            if is_the_same:
+            if call_id and call.id == call_id:
+                return call
+            if not call_id and call.index == index:
                 return call
         self.calls.append(_PartialCall(call_id, index))
         return self.calls[-1]

@@ -66,7 +66,8 @@ class OpenAIResponses(Provider):
             body["prompt_cache_options"] = {"mode": mode, "ttl": "12h" if request.long_cache else "30m"}
         elif request.long_cache:
             body["prompt_cache_retention"] = "24h"
-        if self.efforts(prefix.model):
+        is_reasoning_model = bool(self.efforts(prefix.model))
+        if is_reasoning_model:
             body["reasoning"] = {"summary": "auto"}
             if prefix.effort:
                 body["reasoning"]["effort"] = prefix.effort

@@ -9,7 +9,10 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 
 def direction(text: str) -> str:
-    """Go by the script of most words. The browser's `auto` goes by the first letter, and misreads `Django هو…`."""
+    """Return `rtl` or `ltr`, by the script of most of the words.
+
+    The browser's `auto` goes by the first letter, and misreads `Django هو…`.
+    """
     if text.isascii() or not _RIGHT_TO_LEFT.search(text):
         return "ltr"
     words = _WORD.findall(text[:SAMPLE_CHARACTERS])

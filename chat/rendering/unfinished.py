@@ -14,6 +14,7 @@ _OPEN_EMPHASIS = re.compile(r"(?<![\w*])\*\w[^*]*\Z")
 
 
 def mended(text: str) -> str:
+    """Close or hold back the Markdown that is half written at the end, so that its marks never flash on screen."""
     fence = _open_fence(text)
     if fence and fence.end() == len(text):  # its language is still being written
         return text[: fence.start()]

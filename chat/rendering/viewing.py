@@ -1,4 +1,4 @@
-"""A message as a viewer sees it. Pages, streams, REST, exports and staff all get messages through `as_seen`."""
+"""A message as a viewer sees it. Pages, streams, REST, exports and staff all get messages from here."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -13,7 +13,7 @@ from memory.values import Json
 
 class Viewer(Enum):
     OWNER = auto()
-    STAFF = auto()  # also reads what a moderator has hidden
+    STAFF = auto()  # with the right `read_transcript`; also reads what a moderator has hidden
     EXPORT = auto()  # keeps search results as references, which an import restores
 
 
@@ -40,13 +40,22 @@ class SeenMessage:
 
 def as_seen(scope: Scope, message: Message, viewer: Viewer = Viewer.OWNER) -> SeenMessage:
     """Leave out what this viewer may not see and what only the provider needs, and fill in search results."""
-    if message.hidden and viewer is not Viewer.STAFF:
-        return SeenMessage(message, {})
-    content = message.parts
+    content = _readable_parts(message, viewer)
     if viewer is not Viewer.EXPORT:
         content = references.with_search_results(scope, content)
     numbered = {index: parts.without_replay_data(part) for index, part in enumerate(content) if parts.is_visible(part)}
     return SeenMessage(message, numbered)
+
+
+def plain_text(message: Message, viewer: Viewer) -> str:
+    """Return only the text that this viewer sees. It needs no query, so it suits a list."""
+    return parts.text_of(_readable_parts(message, viewer))
+
+
+def _readable_parts(message: Message, viewer: Viewer) -> list[Part]:
+    if message.hidden and viewer is not Viewer.STAFF:
+        return []
+    return message.parts
 
 
 def ui_metadata(message: Message) -> Json:

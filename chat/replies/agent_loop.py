@@ -139,7 +139,7 @@ class AgentLoop:
     def _count(self, call: Call) -> None:
         assert self.context
         self.metadata = totals.with_call(self.metadata, call)
-        if call.row.input_tokens:  # the provider took it
+        if call.row.was_taken:
             self.context.previous = call.row.as_previous_request()
 
     async def _mend(self, cause: str) -> bool:
@@ -165,7 +165,7 @@ class AgentLoop:
     async def _drop_signatures(self, shown: Context) -> None:
         await threads.query(history.drop_signatures, shown.history)
         for index, part in enumerate(self.draft.parts):
-            if parts.kind_of(part) is Kind.REASONING:
+            if history.has_signature(part):
                 self.draft.replace(index, parts.without_replay_data(part))
         self.context = await threads.query(context.gather, self.scope, self.question)
 

@@ -40,7 +40,7 @@ def interrupt_if_dead(reply: Message) -> None:
         rows.end(reply, Status.INTERRUPTED, only_if_stale=True)
 
 
-def is_alive(reply: Message) -> bool:
+def is_alive_else_interrupt(reply: Message) -> bool:
     """Say whether some process is writing this reply. One whose process has died is ended on the way."""
     interrupt_if_dead(reply)
     return reply.status == Status.STREAMING

@@ -12,8 +12,7 @@ DECIMALS = 10  # enough for any price, and few enough to hide the noise of addin
 def with_call(metadata: ReplyMetadata, call: Call) -> ReplyMetadata:
     row = call.row
     updated = metadata.copy()
-    provider_took_it = row.input_tokens > 0
-    if provider_took_it and "cache" not in updated:
+    if row.was_taken and "cache" not in updated:
         updated["cache"] = _verdict(call)
 
     tokens, cost = spent(metadata)

@@ -36,11 +36,13 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 @dataclass
-class _Request:
+class _OpenRequest:
+    """A request that this socket is still answering."""
+
     id: str
     language: str
-    frame: Frame
-    given: Json  # the whole frame, until it has been read
+    frame: Frame  # what every frame has
+    given: Json  # the frame as it came, whose other fields are read only once its sender is known
     may_be_slow: bool
     followed: ReplyToFollow | None = None
     relay: asyncio.Task[Any] | None = None
@@ -58,7 +60,7 @@ class ChatSocket(AsyncWebsocketConsumer):
         await getattr(self, message["type"].replace(".", "_"))(message)
 
     async def connect(self) -> None:
-        self.requests: dict[str, _Request] = {}
+        self.requests: dict[str, _OpenRequest] = {}
         self.is_closed = False
         self.cookie = Credential()
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
@@ -91,7 +93,7 @@ class ChatSocket(AsyncWebsocketConsumer):
                 self._abort(request_id)
             else:
                 may_be_slow = not is_small or '"file"' in json.dumps(given)
-                self._open(_Request(request_id, language, Frame.model_validate(given), given, may_be_slow))
+                self._open(_OpenRequest(request_id, language, Frame.model_validate(given), given, may_be_slow))
         except Refusal as refusal:
             await self._refuse(request_id, language, refusal)
 
@@ -100,7 +102,7 @@ class ChatSocket(AsyncWebsocketConsumer):
             request.aborted = True
             request.stop_if_aborted()
 
-    def _open(self, request: _Request) -> None:
+    def _open(self, request: _OpenRequest) -> None:
         if request.id in self.requests:
             raise Refusal("This requestId is still in use.", "bad_frame")
         if len(self.requests) >= limits.REQUESTS_PER_SOCKET:
@@ -108,7 +110,7 @@ class ChatSocket(AsyncWebsocketConsumer):
         self.requests[request.id] = request
         tasks.spawn(self._serve(request))
 
-    async def _serve(self, request: _Request) -> None:
+    async def _serve(self, request: _OpenRequest) -> None:
         try:
             await self._answer(request)
         except Refusal as refusal:
@@ -121,7 +123,7 @@ class ChatSocket(AsyncWebsocketConsumer):
         finally:
             del self.requests[request.id]
 
-    async def _answer(self, request: _Request) -> None:
+    async def _answer(self, request: _OpenRequest) -> None:
         header = request.frame.authorization
         credential = self.cookie if header is None else Credential.from_header(header)
         off_the_loop = threads.in_thread if request.may_be_slow else threads.query
@@ -148,7 +150,7 @@ class ChatSocket(AsyncWebsocketConsumer):
                 asyncio.get_running_loop().call_later(0.05, tasks.spawn, self.close(SIGNED_OUT))
             raise
 
-    async def _relay_reply(self, request: _Request, followed: ReplyToFollow) -> None:
+    async def _relay_reply(self, request: _OpenRequest, followed: ReplyToFollow) -> None:
         await self._send({"type": "start", "requestId": request.id})
         html_language = request.language if request.frame.wants_html else ""
         sequence = 0
@@ -159,7 +161,7 @@ class ChatSocket(AsyncWebsocketConsumer):
                     sequence += 1
         await self._send({"type": "end", "requestId": request.id})
 
-    async def _relay_news(self, request: _Request, user: User) -> None:
+    async def _relay_news(self, request: _OpenRequest, user: User) -> None:
         """Tell one of Rawi's own pages what changes in the user's chats. An empty list is a sign of life."""
         with topics.user(user.pk).subscribe() as inbox:
             news: list[topics.News] = [{"kind": "watching"}]
@@ -178,7 +180,7 @@ class ChatSocket(AsyncWebsocketConsumer):
         await self.base_send({"type": "websocket.send", "text": _encode(frame)})
 
 
-def _begin(credential: Credential, request: _Request) -> tuple[User, ReplyToFollow | None]:
+def _begin(credential: Credential, request: _OpenRequest) -> tuple[User, ReplyToFollow | None]:
     """Do all of a request's blocking work, in one visit to a thread."""
     frame = request.frame
     with translation.override(request.language):

@@ -9,7 +9,7 @@ from typing import IO, Any
 from django.core.files.uploadedfile import UploadedFile
 from django.utils.translation import gettext as _
 
-from chat import limits
+from chat import limits, wording
 from chat.agents.lookup import get_agent
 from chat.errors import Refusal, TooLarge
 from chat.runtime import topics
@@ -63,7 +63,7 @@ def import_upload(user: User, slug: str, upload: "UploadedFile[Any]") -> Counts:
 def import_file(user: User, slug: str, file: IO[bytes], name: str, max_bytes: int, progress: Progress) -> Counts:
     agent = get_agent(user, slug)
     if not rules_of(agent).keeps_chats:
-        raise Refusal(_("This agent keeps no chats. Choose one that does."), "keeps_no_chats")
+        raise Refusal(wording.KEEPS_NO_CHATS, "keeps_no_chats")
     unpacker = Unpacker(max_bytes)
     job = _Import(user, agent, list(unpacker.json_files(file, name)), progress)
     job.unreadable += [(member, str(refusal)) for member, refusal in unpacker.passed_over]
@@ -73,7 +73,10 @@ def import_file(user: User, slug: str, file: IO[bytes], name: str, max_bytes: in
 
 
 class _Import:
-    """Exports also hold profiles, projects and uploads. A file's failures count only once it is known to list chats."""
+    """Imports the chats of each file, and counts them.
+
+    Exports also hold profiles, projects and uploads, so a file's failures count only once it is known to list chats.
+    """
 
     def __init__(self, user: User, agent: Agent, files: list[JsonFile], progress: Progress) -> None:
         self.user = user

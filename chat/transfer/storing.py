@@ -8,6 +8,7 @@ from django.db import connection
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chat import wording
 from chat.conversations import chats
 from chat.documents import uploads
 from chat.errors import Refusal
@@ -57,7 +58,7 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
             chat = Chat(user=user, agent=agent, session_id=chat_id, created_at=began or ended, updated_at=ended)
             _save_new_chat(chat, conversation, first_parts=new[0].message.parts)
         elif chat.locked:
-            raise BadChat(_("A moderator has locked this chat."))
+            raise BadChat(str(wording.CHAT_LOCKED))
         _insert(chat, new, stored_ids)
         if stored_ids:
             _show_what_is_new(chat, new, ended)

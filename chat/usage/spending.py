@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Count, F, Q, QuerySet, Sum
 
-from memory.cache import Verdict
+from memory.cache import MISSES, Verdict
 from memory.models import ModelCall, Purpose
 
 REMEDIES = {
@@ -19,7 +19,7 @@ REMEDIES = {
     Verdict.UNEXPLAINED: "Run check_cache. A proxy may be changing requests, or the server may be short of memory.",
 }
 _HIT = Q(verdict=Verdict.HIT)
-_MISSED = ~Q(verdict__in=("", Verdict.HIT, Verdict.UNREPORTED))
+_MISSED = Q(verdict__in=MISSES)
 SUMS: dict[str, Any] = {
     "calls": Count("id"),
     "input": Sum("input_tokens", default=0),

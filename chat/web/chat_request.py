@@ -1,6 +1,7 @@
 """Reads a chat request, for REST and the socket alike.
 
 Only its last message is new. The database is the history, so of the others only the ids are read.
+Each field names the refusal that any fault in it gets, since those codes are promised to clients.
 """
 
 from typing import Annotated, Any, Literal
@@ -62,11 +63,15 @@ class _Delivery(Strict):
     stream: Annotated[bool, or_refuse("stream must be true or false.")] = True
 
 
-class _Message(Strict):
+class _AnsweredReply(Strict):
+    """An assistant's message that comes back with the user's decisions on its tool calls."""
+
     parts: _Parts
 
 
 class _Question(Strict):
+    """The user's new message."""
+
     role: Annotated[
         Literal["user"],
         or_refuse("The last message must be the user's. Rawi takes no other message from a client.", "not_user"),
@@ -116,7 +121,8 @@ def _decisions(request: _Request) -> Decisions | None:
     message = _answered_message(request)
     if message.get("role") != "assistant":
         return None
-    answered_calls = [part for part in _Message.model_validate(message).parts if part.get("state") == State.DECIDED]
+    reply = _AnsweredReply.model_validate(message)
+    answered_calls = [part for part in reply.parts if part.get("state") == State.DECIDED]
     approvals = [_approval(call.get("approval")) for call in answered_calls]
     if not approvals:
         return None

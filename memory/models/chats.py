@@ -149,7 +149,7 @@ class Attachment(models.Model):
 class Window(models.Model):
     """The stored cut and summary of one chat, or of one user's log as one agent sees it.
 
-    Only memory.summary changes these columns.
+    memory.summary makes every change to these columns, and gives the delete trigger its values.
     """
 
     user = models.ForeignKey(User, models.CASCADE, related_name="+")

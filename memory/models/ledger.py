@@ -69,6 +69,11 @@ class ModelCall(models.Model):
     def __str__(self) -> str:
         return f"Call {self.trace_id}"
 
+    @property
+    def was_taken(self) -> bool:
+        """Whether the provider took this call, once it has ended. One that was refused used no input."""
+        return self.input_tokens > 0
+
     def as_previous_request(self) -> PreviousRequest:
         return PreviousRequest(
             prefix_fingerprint=self.static_fingerprint,

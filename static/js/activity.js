@@ -26,27 +26,23 @@ export const prepare = () => move('preparing');
 
 export const ask = () => move('asking');
 
-// Returns whether Stop was pressed before there was a reply to stop.
 export function draw(key) {
   move('drawing');
   drawnKey = key;
-  return stopIsWaiting;
 }
 
-// Returns whether a reply had started.
-export function end() {
-  const hadStarted = state === 'drawing';
-  move(hadStarted ? 'ending' : 'unanswered');
-  return hadStarted;
-}
+export const end = () => move(state === 'drawing' ? 'ending' : 'unanswered');
 
 export function rest() {
   move('idle');
   stopIsWaiting = false;
 }
 
-// Keeps a press of Stop for a reply that has not started yet. Returns false if the server can be told now.
-export function deferStop() {
-  stopIsWaiting = ['preparing', 'asking', 'unanswered'].includes(state);
-  return stopIsWaiting;
+// Until a reply starts, the server has nothing to stop. So a press of Stop is kept for it.
+export const awaitsItsReply = () => ['preparing', 'asking', 'unanswered'].includes(state);
+
+export function keepStop() {
+  stopIsWaiting = true;
 }
+
+export const hasKeptStop = () => stopIsWaiting;

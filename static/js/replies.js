@@ -107,7 +107,8 @@ export async function stop() {
   // What waits goes back into the box, or the next message would start at once.
   const firstUnsent = composer.queue[0]?.sent ? 1 : 0;
   composer.takeBack(composer.queue.splice(firstUnsent));
-  if (!activity.deferStop()) await askServerToStop();
+  if (activity.awaitsItsReply()) activity.keepStop();
+  else await askServerToStop();
 }
 
 // Makes one request on the socket, and draws its reply. `queued` is the message of the queue that it sends, if any.
@@ -137,8 +138,8 @@ function exchange(frame, queued) {
 
 async function onStart(key, frame, queued) {
   chat.chat = chatId;
-  const stopWasPressed = activity.draw(key);
-  if (stopWasPressed) askServerToStop().catch(error => toast(error.message));
+  activity.draw(key);
+  if (activity.hasKeptStop()) askServerToStop().catch(error => toast(error.message));
   if (queued) composer.queue.shift();
   if (keepsChats && shownPath === '/') {
     shownPath = `/chat/${chatId}`;
@@ -153,7 +154,8 @@ async function onStart(key, frame, queued) {
 
 async function onEnd({ type, code, errorText }, frame, queued) {
   const key = activity.keyBeingDrawn();
-  const hadStarted = activity.end();
+  const hadStarted = key !== null;
+  activity.end();
   const isUnstored = queued && !hadStarted;
   const cameTooEarly = code === 'chat_busy';
 

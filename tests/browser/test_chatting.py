@@ -272,3 +272,30 @@ def test_a_queued_message_denies_no_call_and_does_not_follow_a_stop(user, staff,
     expect(page.locator(".ended")).to_be_visible()
     expect(page.locator("#box")).to_have_value("queued")
     assert len(user.history(user.chats()[0]["id"])) == 2
+
+
+def test_stop_while_the_files_are_being_read_stops_the_reply(user, agent, visit):
+    page = visit(user, f"/?agent={agent}")
+    page.evaluate("""() => {
+      const read = FileReader.prototype.readAsDataURL;
+      FileReader.prototype.readAsDataURL = function (file) { window.goOn = () => read.call(this, file); };
+    }""")
+    page.set_input_files("input[type=file]", {"name": "a.txt", "mimeType": "text/plain", "buffer": b"zebras"})
+    type_and_send(page, "go" + sim(words=3000, rate=20))
+    until(lambda: page.evaluate("'goOn' in window"), "the reading to begin")
+    page.keyboard.press("Escape")
+    page.evaluate("goOn()")
+    expect(page.locator("article.assistant")).to_have_attribute("data-status", "stopped")
+
+
+def test_a_reload_picks_the_reply_up_when_its_script_comes_late(user, agent, visit):
+    def hold_back(route):
+        route.request.frame.page.wait_for_timeout(500)
+        route.continue_()
+
+    page = visit(user, "/usage")
+    page.route("**/js/chat.js", hold_back)
+    with user.post(agent, "c", "go" + sim(words=3000, rate=100)):
+        page.goto("/chat/c")
+        so_far = page.locator(".prose p").count()
+        expect(page.locator(".prose p").nth(so_far + 1)).to_be_attached()

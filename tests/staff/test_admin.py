@@ -282,7 +282,19 @@ def test_a_new_provider_brings_its_own_model_unless_one_is_chosen_with_it(cast):
         change(provider="anthropic", model="chosen")
         assert in_use() == ("anthropic", "chosen"), change
 
+    opened_before_the_change = Agent.objects.get(pk=agent.pk)
+    through_rest(provider="openai")
+    editing.save(opened_before_the_change, changed=["name"])
+    assert in_use() == ("anthropic", "chosen")
+
     chosen = agent.versions.filter(model="chosen").latest("number")
     through_rest(provider="openai")
     editing.restore(chosen)
     assert in_use() == ("anthropic", "chosen")
+
+
+def test_staff_who_may_only_view_agents_can_open_one(cast):
+    cast.moderator.user_permissions.add(Permission.objects.get(codename="view_agent"))
+    page = signed_in(cast.moderator).get(f"/admin/memory/agent/{cast.chat.agent_id}/change/")
+    assert page.status_code == 200
+    assert cast.chat.agent.model in page.text

@@ -69,7 +69,9 @@ def test_a_viewer_ends_with_the_stored_reply(seed):
     replica.receive(vars(stored)) if chance.random() < 0.5 else replica.reread(stored)
     chunks += writer.changes(replica.state.parts)
     expected = [
-        [p["type"], p.get("text", p.get("output"))] for p in parts.public(stored.parts) if p["type"] != "step-start"
+        [p["type"], p.get("text", p.get("output"))]
+        for p in stored.parts
+        if parts.is_visible(p) and p["type"] != "step-start"
     ]
     assert replica.state == stored
     assert rebuilt(chunks) == expected

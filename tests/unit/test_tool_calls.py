@@ -56,4 +56,4 @@ def test_an_unknown_part_is_kept_and_changes_nothing(unknown, role):
     assert prompt.build(prefix, Preamble(), [mixed]).tip == prompt.build(prefix, Preamble(), [plain]).tip
     assert blocks.size(mixed) == blocks.size(plain)
     assert list(ChunkWriter().changes(mixed.parts)) == list(ChunkWriter().changes(known))
-    assert tool_calls.close_all(mixed.parts) == parts.public(mixed.parts) == mixed.parts
+    assert tool_calls.close_all(mixed.parts) == mixed.parts
