@@ -11,7 +11,7 @@ import pytest
 import requests
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from tests.support.client import PASSWORD, PageSession, chunks_of, code_of, fresh, sim, user_message
+from tests.support.client import MODELS, PASSWORD, PageSession, chunks_of, code_of, fresh, sim, user_message
 from tests.support.processes import until
 
 ENDLESS = "go" + sim(words=5000, rate=50)
@@ -169,20 +169,38 @@ def test_a_large_body_is_refused_before_it_is_sent(server):
     assert b"access-control-allow-origin: https://app.example" in answer
 
 
-def test_large_bodies_and_stalled_readers_cost_no_memory(user, agent, server, simulator):
+@pytest.fixture
+def megabytes_in_use(user, server):
+    for provider in MODELS:  # so that what a new server is still loading does not count
+        user.say(provider, provider, "hello")
+    return lambda: psutil.Process(server.process.pid).memory_info().rss / 2**20
+
+
+def test_large_bodies_cost_no_memory(server, megabytes_in_use):
+    def post(path, megabytes):
+        return requests.post(f"{server.url}/api/v1/{path}", data=(b"x" * 2**20 for _ in range(megabytes)))
+
+    before = megabytes_in_use()
+    assert code_of(post("token", 200)) == (413, "too_large")
+    assert post("import", 90).status_code == 401
+    assert megabytes_in_use() - before < 40
+
+
+def test_a_stalled_reader_costs_no_more_memory_than_its_open_requests(user, agent, simulator, megabytes_in_use):
     simulator.control("answers", **{"long answer": "x" * 190_000})
     user.say(agent, "c", "long answer", message_id="m")
-    memory = psutil.Process(server.process.pid).memory_info
-    before = memory().rss
-    megabytes = (b"x" * 2**20 for _ in range(200))
-    assert code_of(requests.post(f"{server.url}/api/v1/token", data=megabytes)) == (413, "too_large")
-    assert requests.post(f"{server.url}/api/v1/import", data=(b"x" * 2**20 for _ in range(90))).status_code == 401
-    assert memory().rss - before < 40 * 2**20
-    with user.socket(max_queue=1, close_timeout=0.1) as socket:
-        for _ in range(600):  # 114 MB of replays, of which none is read
-            socket.send(agent, "c", "", messages=[user_message("long answer", "m")])
-        assert user.say(agent, "d", "hello").metadata["status"] == "complete"
-        assert memory().rss - before < 100 * 2**20
+
+    def ask_for_replays(hundreds):
+        for _ in range(hundreds):
+            for _ in range(100):
+                socket.send(agent, "c", "", messages=[user_message("long answer", "m")])
+            assert user.say(agent, "d", "hello").metadata["status"] == "complete"
+
+    with user.socket(max_queue=1, close_timeout=0.1) as socket:  # which reads none of them
+        ask_for_replays(4)  # more than a socket may have open
+        when_full = megabytes_in_use()
+        ask_for_replays(8)  # 150 MB
+        assert megabytes_in_use() - when_full < 40
 
 
 def test_a_frame_past_the_limit_closes_the_socket(user):

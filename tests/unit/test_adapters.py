@@ -86,6 +86,25 @@ def test_smollm_gets_the_context_line_as_a_message_of_its_own():
     ]
 
 
+def test_smollm_gets_its_earlier_calls_and_their_results_as_text():
+    call = tool_calls.succeed(tool_calls.new("t", "a", {"n": 1}), "42")
+    request = body(LocalModel("local", "", "", "135M"), PREFIX, [QUESTION, StoredMessage("assistant", [call])])
+    system, _question, asked, result = (message["content"] for message in request["messages"])
+    assert "tools" not in request
+    assert system.startswith("Be brief.")
+    assert '"name": "t"' in system
+    assert asked == '<tool_call>[{"name": "t", "arguments": {"n": 1}}]</tool_call>'
+    assert "42" in result
+
+
+@pytest.mark.parametrize(("effort", "sent"), [("minimal", "low"), ("high", "high")])
+def test_claude_gets_the_nearest_effort_that_it_has(effort, sent):
+    agent = Agent(provider="anthropic", model="claude-sonnet-5-5")
+    request = body(configured()["anthropic"], Prefix(agent.provider, agent.model, "", effort=effort), [QUESTION])
+    assert request["output_config"] == {"effort": sent}
+    assert sent in describe(agent).efforts
+
+
 def test_smollms_tagged_calls_become_tool_calls_and_other_text_stays():
     text = 'a < b <tool_call>[{"name": "t", "arguments": {"n": 1}}]</tool_call>'
     found = read([{"content": letter} for letter in text], smollm.TaggedCallReader)

@@ -1,0 +1,76 @@
+"""Each way in which a provider fails gets the cause that says what to do about it. The errors are the SDKs' own."""
+
+import anthropic
+import httpx2
+import openai
+import pytest
+
+from chat import wording
+from chat.providers import failures
+
+REQUEST = httpx2.Request("POST", "http://127.0.0.1/v1/messages")
+KEY = "sesame"
+
+each_sdk = pytest.mark.parametrize("sdk", [anthropic, openai], ids=lambda sdk: sdk.__name__)
+
+
+def refusal(sdk, status, message="No.", headers=None):
+    response = httpx2.Response(status, headers=headers, request=REQUEST)
+    error = sdk.APIStatusError(message, response=response, body={"error": {"message": message}})
+    return failures.explain(error, KEY, began=False)
+
+
+@each_sdk
+@pytest.mark.parametrize(
+    ("status", "message", "cause"),
+    [
+        (403, "No.", "wrong-key"),
+        (402, "No.", "no-credit"),
+        (400, "Your credit balance is too low.", "no-credit"),
+        (429, "insufficient_quota", "no-credit"),  # waiting would not help
+        (429, "Slow down.", "rate-limited"),
+        (400, "model_not_found", "unknown-model"),
+        (413, "No.", "too-long"),
+        (500, "The request exceeds the context size.", "too-long"),
+        (529, "Overloaded.", "overloaded"),
+        (408, "No.", "overloaded"),
+        (400, "invalid_encrypted_content", "stale-reasoning"),
+        (400, "Unknown field.", "refused"),
+    ],
+)
+def test_a_status_and_its_words_name_the_cause(sdk, status, message, cause):
+    assert refusal(sdk, status, message).code == cause
+    assert cause in wording.ENDINGS
+
+
+@each_sdk
+def test_the_providers_own_words_are_kept_short_and_without_the_key(sdk):
+    detail = refusal(sdk, 400, f"Bad header {KEY}. " * 100).detail
+    assert detail.startswith("Bad header …. Bad")
+    assert len(detail) == failures.DETAIL_CHARACTERS
+
+
+@pytest.mark.parametrize(("header", "seconds"), [("2.5", 2.5), ("Wed, 21 Oct 2026 07:28:00 GMT", None)])
+def test_retry_after_is_read_only_as_seconds(header, seconds):
+    assert refusal(openai, 429, headers={"Retry-After": header}).retry_after == seconds
+
+
+@each_sdk
+def test_a_timeout_is_silence_only_once_there_is_a_connection(sdk):
+    timeout = sdk.APITimeoutError(REQUEST)
+    assert failures.explain(timeout, KEY, began=False).code == "silent"
+    timeout.__cause__ = httpx2.ConnectTimeout("")
+    assert failures.explain(timeout, KEY, began=False).code == "unreachable"
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ({"code": "insufficient_quota"}, "no-credit"),
+        ({"code": 429}, "rate-limited"),
+        ({"code": "context_length_exceeded"}, "too-long"),
+        ("Oops", "provider-error"),
+    ],
+)
+def test_an_error_inside_a_stream(error, cause):
+    assert failures.from_event(error).code == cause
