@@ -1,5 +1,6 @@
 """With RAWI_TEST_DATABASE=postgresql, every server here runs on PostgreSQL and Redis."""
 
+import gc
 import os
 import shutil
 from contextlib import closing
@@ -18,6 +19,10 @@ MAX_WORKERS = 12
 def pytest_xdist_auto_num_workers():
     """Use more workers than cores, since tests spend much of their time waiting for a reply."""
     return min(MAX_WORKERS, (os.cpu_count() or 1) + 1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no later collection scans all that has been imported
 
 
 @pytest.hookimpl(wrapper=True)

@@ -31,8 +31,11 @@ def f(): return "a line of code that is far too long to fit on the screen of a p
 ![picture](https://images.example/a.png) <img src=x onerror="document.title='ran'">
 """
 FROM_END = "scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight"
-# Preloading would add style sheets that the Content-Security-Policy blocks.
-WCAG = {"preload": False, "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
+WCAG = {
+    "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"],
+    "preload": False,  # it would add style sheets that the Content-Security-Policy blocks
+    "resultTypes": ["violations"],  # describing every element that passes takes most of axe's time
+}
 
 
 def test_maths_prices_direction_and_nothing_that_runs_or_loads(user, agent, visit):
@@ -225,11 +228,9 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
     user.say(agent, "c", "show" + sim(text=RICH))
-    ((chat,),), page, found = (
-        server.sql(f"SELECT id FROM ai_chats WHERE user_id = {user.id}"),
-        visit(staff, color_scheme=theme),
-        [],
-    )
+    ((chat,),) = server.sql(f"SELECT id FROM ai_chats WHERE user_id = {user.id}")
+    page = visit(staff, color_scheme=theme)
+    found = []
     lists = [f"memory/{name}/" for name in ("chat", "report", "user", "agent", "auditentry", "modelcall")]
     forms = [f"memory/{name}/1/change/" for name in ("agent", "user", "project")]
     for path in (

@@ -91,7 +91,9 @@ def test_the_wheel_runs_outside_the_checkout(simulator, tmp_path):
     subprocess.run([uv, "build", "--quiet", "--wheel", "--out-dir", tmp_path], cwd=ROOT, check=True)
     folders = {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
     subprocess.run([uv, "tool", "install", "--quiet", *tmp_path.glob("*.whl")], env=os.environ | folders, check=True)
-    server = Server(tmp_path, simulator, [tmp_path / "bin/rawi"], DJANGO_SETTINGS_MODULE="config.settings").start()
+    server = Server(tmp_path, simulator, [tmp_path / "bin/rawi"], DJANGO_SETTINGS_MODULE="config.settings")
+    del server.env["OPENAI_API_KEY"], server.env["COMPATIBLE_SELFHOSTED_URL"]  # one SDK is enough to compile
+    server.start()
     try:
         user = server.administrator()
         assert user.say("anthropic", "c", "hello").text

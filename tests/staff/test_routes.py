@@ -1,6 +1,7 @@
 """Every route has a stated rule, and keeps it for a visitor, a user, a stranger, a moderator and an administrator."""
 
 import re
+from copy import deepcopy
 
 import pytest
 from django.db import transaction
@@ -74,10 +75,10 @@ def address(route, cast):
     return f"/{route}?agent=anthropic"
 
 
-def attempt(user, method, url):
-    """Say whether the user gets in, or None if the route does not take this method. Nothing stays changed."""
+def attempt(who, client, method, url):
+    """Say whether the client gets in, or None if the route does not take this method. Nothing stays changed."""
+    cookies = deepcopy(client.cookies)
     with transaction.atomic():
-        client = signed_in(user)
         body = {"data": "{}", "content_type": "application/json"} if url.startswith("/api/") and method != "GET" else {}
         response = client.generic(method, url, **body)
         if response.status_code == 302 and response.url.endswith("/change/"):
@@ -85,8 +86,9 @@ def attempt(user, method, url):
         sent_to_sign_in = response.status_code == 302 and re.search(r"/login/\?next=", response.url)
         is_refused = sent_to_sign_in or response.status_code in (401, 403, 404)
         if is_refused or method == "GET":  # checked here, since the rollback would hide it
-            assert (Chat.objects.count(), Message.objects.count()) == (1, 2), f"{method} by {user} changed the chats"
+            assert (Chat.objects.count(), Message.objects.count()) == (1, 2), f"{method} by {who} changed the chats"
         transaction.set_rollback(True)
+    client.cookies = cookies
     assert response.status_code < 500
     return None if response.status_code == 405 else not is_refused
 
@@ -96,9 +98,10 @@ def test_a_route_keeps_its_rule(cast, route):
     rule = next((rule for pattern, rule in RULES.items() if re.fullmatch(pattern, route)), None)
     assert rule is not None, "state who may use this route in RULES"
     url = address(route, cast)
+    clients = {who: signed_in(getattr(cast, who, None)) for who in ANYONE}
     for method in ("GET", "POST", "PATCH", "DELETE") if route.startswith("api/") else ("GET", "POST"):
         allowed = rule["read" if method == "GET" else "write"] if isinstance(rule, dict) else rule
-        outcomes = {who: attempt(getattr(cast, who, None), method, url) for who in ANYONE}
+        outcomes = {who: attempt(who, client, method, url) for who, client in clients.items()}
         admitted = {who for who, outcome in outcomes.items() if outcome}
         assert admitted <= allowed, method
         takes_the_method = None not in outcomes.values()

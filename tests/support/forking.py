@@ -26,6 +26,7 @@ LIBRARIES = [
     "requests",
     "pytest",  # multiprocessing imports the main program again in each child
     __name__,
+    "tests.support.freeze",
 ]
 
 _context = multiprocessing.get_context("forkserver")

@@ -1,8 +1,8 @@
 """Each way in which a provider fails gets the cause that says what to do about it. The errors are the SDKs' own."""
 
-import anthropic
+from importlib import import_module
+
 import httpx2
-import openai
 import pytest
 
 from chat import wording
@@ -11,7 +11,11 @@ from chat.providers import failures
 REQUEST = httpx2.Request("POST", "http://127.0.0.1/v1/messages")
 KEY = "sesame"
 
-each_sdk = pytest.mark.parametrize("sdk", [anthropic, openai], ids=lambda sdk: sdk.__name__)
+
+@pytest.fixture(params=["anthropic", "openai"])
+def sdk(request):
+    """Imported here, or every worker would spend seconds on them while it collects the tests."""
+    return import_module(request.param)
 
 
 def refusal(sdk, status, message="No.", headers=None):
@@ -20,7 +24,6 @@ def refusal(sdk, status, message="No.", headers=None):
     return failures.explain(error, KEY, began=False)
 
 
-@each_sdk
 @pytest.mark.parametrize(
     ("status", "message", "cause"),
     [
@@ -43,7 +46,6 @@ def test_a_status_and_its_words_name_the_cause(sdk, status, message, cause):
     assert cause in wording.ENDINGS
 
 
-@each_sdk
 def test_the_providers_own_words_are_kept_short_and_without_the_key(sdk):
     detail = refusal(sdk, 400, f"Bad header {KEY}. " * 100).detail
     assert detail.startswith("Bad header …. Bad")
@@ -51,11 +53,10 @@ def test_the_providers_own_words_are_kept_short_and_without_the_key(sdk):
 
 
 @pytest.mark.parametrize(("header", "seconds"), [("2.5", 2.5), ("Wed, 21 Oct 2026 07:28:00 GMT", None)])
-def test_retry_after_is_read_only_as_seconds(header, seconds):
-    assert refusal(openai, 429, headers={"Retry-After": header}).retry_after == seconds
+def test_retry_after_is_read_only_as_seconds(sdk, header, seconds):
+    assert refusal(sdk, 429, headers={"Retry-After": header}).retry_after == seconds
 
 
-@each_sdk
 def test_a_timeout_is_silence_only_once_there_is_a_connection(sdk):
     timeout = sdk.APITimeoutError(REQUEST)
     assert failures.explain(timeout, KEY, began=False).code == "silent"
