@@ -2,17 +2,20 @@
 
 import atexit
 import os
-import re
 import shutil
 import sys
 import tempfile
 
+from tests.support import OWN_SETTINGS
+
 for name in list(os.environ):
-    if re.match(r"RAWI_(?!TEST_)|ANTHROPIC_|OPENAI_|COMPATIBLE_|DATABASE_URL|REDIS_URL", name):
+    if OWN_SETTINGS.match(name):
         del os.environ[name]
 # Without cached bytecode, every process that a test starts would compile its libraries again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+# The tests' own servers are never behind a proxy, and `requests` would look for one at every request.
+os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
 
 _folder = tempfile.mkdtemp(prefix="rawi-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)

@@ -36,6 +36,7 @@ WCAG = {
     "preload": False,  # it would add style sheets that the Content-Security-Policy blocks
     "resultTypes": ["violations"],  # describing every element that passes takes most of axe's time
 }
+COLOURS_ONLY = WCAG | {"runOnly": ["color-contrast", "link-in-text-block"]}  # the rules that a theme can break
 
 
 def test_maths_prices_direction_and_nothing_that_runs_or_loads(user, agent, visit):
@@ -156,8 +157,8 @@ def test_everything_in_a_chat_works_by_keyboard(user, agent, visit):
     expect(page.locator("#shortcuts")).to_be_visible()
 
 
-def faults(page):
-    found = Axe().run(page, options=WCAG).response["violations"]
+def faults(page, options=WCAG):
+    found = Axe().run(page, options=options).response["violations"]
     return [f"{page.url}: {fault['id']} at {node['target']}" for fault in found for node in fault["nodes"][:3]]
 
 
@@ -243,6 +244,6 @@ def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
         "../api/docs",
     ):
         page.goto(f"/admin/{path}", wait_until="networkidle" if "api" in path else "load")
-        found += faults(page)
+        found += faults(page, WCAG if theme == "light" else COLOURS_ONLY)
     expect(page.get_by_text("/api/v1/memory/search")).to_be_visible()
     assert not found, found

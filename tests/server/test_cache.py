@@ -156,10 +156,8 @@ def test_random_histories_give_valid_bounded_requests_that_extend_each_other(
     previous, disturbed = {}, set()
     for _ in range(40):
         chat, message_id = chance.choice("aab"), fresh()
-        action, log = (
-            chance.choices(["send", "tools", "stop", "edit", "regenerate", "delete"], [8, 3, 1, 1, 1, 0.5])[0],
-            chat if mode == "session" else "",
-        )
+        (action,) = chance.choices(["send", "tools", "stop", "edit", "regenerate", "delete"], [8, 3, 1, 1, 1, 0.5])
+        log = chat if mode == "session" else ""
         words, extra = "word " * chance.randrange(1, 80), {}
         if action == "delete" and asked[chat]:
             user.do("DELETE", f"/chats/{chat}")
@@ -176,14 +174,16 @@ def test_random_histories_give_valid_bounded_requests_that_extend_each_other(
         if action == "stop":
             read_some(user.post(agent, chat, words + sim(words=150, rate=150), message_id), 10)
             user.do("POST", f"/chats/{chat}/stop")
+            metadata = user.settled(chat)["metadata"]
         else:
             steer = (
                 calls("calculator", chance.randrange(1, 4), expression="1/0")
                 if action == "tools"
                 else sim(think="Hm.", words=20)
             )
-            user.say(agent, chat, fresh() + words + steer, message_id=message_id, **extra)
-        cause, (first, *rest) = user.settled(chat)["metadata"].get("cache"), simulator.replies(skip=made)
+            metadata = user.say(agent, chat, fresh() + words + steer, message_id=message_id, **extra).metadata
+        cause = metadata.get("cache")
+        first, *rest = simulator.replies(skip=made)
         turns = conversation(first)
         assert sent(first).count("<context>") <= 6
         assert first["total"] <= 1350 + 900 + 400

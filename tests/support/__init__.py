@@ -1,0 +1,4 @@
+import re
+
+# The variables that Rawi reads. A developer's own, such as a real key, must never reach a test.
+OWN_SETTINGS = re.compile(r"RAWI_(?!TEST_)|ANTHROPIC_|OPENAI_|COMPATIBLE_|DATABASE_URL|REDIS_URL")

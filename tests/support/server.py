@@ -13,6 +13,7 @@ from pathlib import Path
 import psycopg
 import requests
 
+from tests.support import OWN_SETTINGS
 from tests.support.client import PASSWORD, Client, fresh
 from tests.support.forking import Forked
 from tests.support.processes import ROOT, free_port, until
@@ -34,11 +35,7 @@ class Server:
         self.log_path = folder / f"{self.port}.log"
         self.process = None
         self.checked = 0  # how much of the log `new_errors` has read
-        inherited = {
-            k: v
-            for k, v in os.environ.items()
-            if not re.match("RAWI_|ANTHROPIC_|OPENAI_|COMPATIBLE_|DATABASE_URL|REDIS_URL", k)
-        }
+        inherited = {name: value for name, value in os.environ.items() if not OWN_SETTINGS.match(name)}
         self.env = inherited | {
             "DJANGO_SETTINGS_MODULE": "tests.support.server_settings",
             "DJANGO_SUPERUSER_PASSWORD": PASSWORD,
