@@ -3,6 +3,7 @@ import os
 import socket
 import stat
 import subprocess
+import sys
 
 import pytest
 import requests
@@ -104,3 +105,8 @@ def test_the_wheel_runs_outside_the_checkout(simulator, tmp_path):
         assert session.open("/admin/").text.count("css/admin.css") == 1
     finally:
         server.kill()
+
+
+def test_the_benchmarks_and_the_models_own_process_load_without_django_settings():
+    environment = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+    subprocess.run([sys.executable, "-m", "tests.benchmarks", "--help"], cwd=ROOT, env=environment, check=True)

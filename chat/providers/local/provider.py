@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
-from django.utils.translation import gettext_noop
+from django.utils.translation.trans_null import gettext_noop  # the usual one needs settings, which a child may lack
 
 from chat.providers.base import Reader, Report, Request, Sink
 from chat.providers.chat_completions import ChatCompletions
