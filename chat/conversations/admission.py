@@ -38,25 +38,30 @@ def make_idle(last: Message | None) -> None:
 
 def check_finished(last: Message | None) -> None:
     """Refuse while a reply runs or waits. Another branch or agent must not decide a pending call on the way."""
-    if last and last.status == Status.AWAITING_APPROVAL:
+    if last is None:
+        return
+    if last.status == Status.AWAITING_APPROVAL:
         raise Conflict(_("Approve or deny the tool call first."), "awaiting_approval")
-    if last:
-        _check_not_replying(last)
+    _check_not_replying(last)
 
 
-def check_limits(user: User, agent: Agent, recent_sends: list[float] | None = None) -> None:
+def check_limits(user: User, agent: Agent) -> None:
     """Raise OverLimit if a budget or a rate is used up."""
-    budgets.check(user, agent.project)
-    _check_running_replies(user)
-    _check_rate(_recent_sends(user) if recent_sends is None else recent_sends)
+    _check_limits(user, agent, _recent_sends(user))
 
 
 def admit_message(user: User, agent: Agent) -> None:
     """Check the limits, and count this message. Callers hold `writing` for the user, so the count is exact."""
     recent = _recent_sends(user)
-    check_limits(user, agent, recent)
+    _check_limits(user, agent, recent)
     if settings.RAWI_MESSAGES_PER_MINUTE:
         User.objects.filter(pk=user.pk).update(recent_sends=[*recent, round(time.time(), 2)])
+
+
+def _check_limits(user: User, agent: Agent, recent_sends: list[float]) -> None:
+    budgets.check(user, agent.project)
+    _check_running_replies(user)
+    _check_rate(recent_sends)
 
 
 def _check_not_replying(last: Message) -> None:
