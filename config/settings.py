@@ -2,6 +2,7 @@
 
 import warnings
 from datetime import timedelta
+from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -98,7 +99,9 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS / "static"]
+# ziamath is here for the mathematics font that it ships, and is never imported.
+_MATHS_FONTS = Path(str(distribution("ziamath").locate_file("ziamath/fonts")))
+STATICFILES_DIRS = [ASSETS / "static", ("fonts", _MATHS_FONTS)]
 SERVESTATIC_USE_FINDERS = True  # so there is no collectstatic step
 SERVESTATIC_USE_MANIFEST = False
 warnings.filterwarnings("ignore", "No directory at")

@@ -18,6 +18,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6
 # Indic vowel signs are no letters to \w, but they belong to their word.
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_MARKS}\u0900-\u0963\u0981-\u0dff])+)")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
+_STRETCH = re.compile(r".{1,500}(?:\s|\Z)|.{500}", re.S)
 _MARK = re.compile(f"[{_MARKS}]")
 _VARIANTS = str.maketrans("ٱىةیکøłđı٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ايهيكoldi01234567890123456789")
 # The Arabic article, with the particles that join it.
@@ -66,6 +67,11 @@ def fold(text: str) -> str:
     """Remove case, accents, Arabic marks and letter variants."""
     if text.isascii():
         return text.lower()
+    # Python takes quadratic time to put a long run of accents in order.
+    return "".join(map(_fold_stretch, _STRETCH.findall(text)))
+
+
+def _fold_stretch(text: str) -> str:
     bare = _MARK.sub("", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", bare).translate(_VARIANTS)
 

@@ -8,7 +8,6 @@ from rest_framework import exceptions
 
 from chat import errors
 from chat.errors import Refusal
-from chat.runtime import threads
 from chat.web import refusals
 
 _CODES = {401: "unauthenticated", 403: "forbidden", 404: "not_found"}
@@ -16,14 +15,15 @@ _CODES = {401: "unauthenticated", 403: "forbidden", 404: "not_found"}
 
 def handle(error: Exception, context: Any) -> JsonResponse | None:
     """Answer an exception from an API view. None leaves it to Django, which logs it and answers 500."""
-    refusal = _as_refusal(error)
+    request = context["request"]
+    # Asked for with care, since reading `user` would authenticate again.
+    user_id = request.user.pk if hasattr(request, "_user") else None
+    refusal = _as_refusal(error) or refusals.behind(error, user_id)
     return refusals.as_json(refusal) if refusal else None
 
 
 def _as_refusal(error: Exception) -> Refusal | None:
     match error:
-        case Refusal():
-            return error
         case Http404():
             return errors.NotFound("There is nothing at this address.")
         case django.ValidationError():
@@ -35,8 +35,6 @@ def _as_refusal(error: Exception) -> Refusal | None:
             refusal = Refusal(error.detail, _CODES.get(error.status_code, error.default_code))
             refusal.status = error.status_code
             return refusal
-    if isinstance(error, threads.DATABASE_OUTAGE):
-        return errors.database_unavailable()
     return None
 
 

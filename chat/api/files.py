@@ -31,11 +31,17 @@ class Failure(Shape):
     reason = serializers.CharField()
 
 
+class LeftOut(Shape):
+    reason = serializers.CharField()
+    count = serializers.IntegerField()
+
+
 class ImportCounts(Shape):
     imported = serializers.IntegerField()
     skipped = serializers.IntegerField()
     failed = serializers.IntegerField()
     failures = Failure(many=True)
+    left_out = LeftOut(many=True)
 
 
 class File(View):
@@ -74,7 +80,7 @@ class ImportChats(View):
         """Import an export of ChatGPT, Claude, Open WebUI, LibreChat or Rawi, as a zip or as JSON."""
         given = self.read_body(Import)
         counts = importing.import_upload(self.user, given["agent"], given["file"])
-        return Response(ImportCounts(counts).data)
+        return Response(counts.as_json())
 
 
 class Export(View):

@@ -25,7 +25,8 @@ class MemoryQuery(OffsetQuery):
 
 class Recalled(Shape):
     chat = serializers.CharField()
-    message = serializers.CharField()
+    message = serializers.CharField(help_text="The message's id.")
+    key = serializers.CharField(help_text="The message's metadata.key, which other routes take.")
     role = serializers.CharField()
     text = serializers.CharField()
     created_at = serializers.DateTimeField()
@@ -45,6 +46,7 @@ def _recalled(message: Message) -> Json:
     return {
         "chat": message.chat.session_id,
         "message": message.client_id,
+        "key": message.key,
         "role": message.role,
         "text": text_of(message.parts),
         "created_at": message.created_at,

@@ -5,7 +5,7 @@ import time
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from chat import providers, wording
+from chat import errors, providers, wording
 from chat.errors import Conflict, Forbidden, OverLimit, Unavailable
 from chat.replies import rows, running
 from chat.runtime import tasks
@@ -13,6 +13,12 @@ from chat.usage import budgets
 from memory.models import Agent, Chat, Message, Status, User
 
 MINUTE = 60
+
+
+def check_still_active(user: User) -> None:
+    """Refuse work whose user has been suspended or erased since it began. Under `writing`, that cannot come later."""
+    if user.is_active and not User.objects.filter(pk=user.pk, is_active=True).exists():
+        raise errors.signed_out()
 
 
 def check_agent(agent: Agent) -> None:

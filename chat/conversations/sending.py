@@ -5,7 +5,6 @@ from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 
-from chat import errors
 from chat.agents.lookup import get_agent
 from chat.conversations import admission, approvals, chats, placing
 from chat.conversations.exchange import ChatRequest, Decisions, NewMessage, ReplyToFollow
@@ -21,17 +20,14 @@ def send(user: User, slug: str, request: ChatRequest) -> ReplyToFollow:
     """Take a request to an agent, and return its reply, which has only just begun. With files it can take seconds."""
     agent = get_agent(user, slug)
     admission.check_agent(agent)
-    if isinstance(request, Decisions):
-        with writing(user.pk):
-            chat = placing.chat_for(user, agent, request.chat_id)
-            return approvals.decide(Scope(user, agent, chat), chat, request)
-    files = _read_files(user, agent, request)
+    files = _read_files(user, agent, request) if isinstance(request, NewMessage) else []
     with writing(user.pk):
-        # Reading files takes long enough for a suspension to come in between.
-        if files and not User.objects.filter(pk=user.pk, is_active=True).exists():
-            raise errors.signed_out()
+        admission.check_still_active(user)
         chat = placing.chat_for(user, agent, request.chat_id)
-        return _accept(Scope(user, agent, chat), chat, request, files)
+        scope = Scope(user, agent, chat)
+        if isinstance(request, Decisions):
+            return approvals.decide(scope, chat, request)
+        return _accept(scope, chat, request, files)
 
 
 def resume(user: User, slug: str, chat_id: str) -> ReplyToFollow | None:

@@ -48,13 +48,13 @@ def kind_of(data: bytes) -> str:
 def plain_text(data: bytes) -> Extracted:
     if data.startswith(b"\xd0\xcf\x11\xe0"):  # the container of old and of locked Office files
         return {"fault": "office"}
-    if b"\0" in data:
-        is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return {"fault": "encoding" if is_utf16 else "unsupported"}
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
-        return {"fault": "encoding"}
+        is_binary = b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff"))  # those begin UTF-16
+        return {"fault": "unsupported" if is_binary else "encoding"}
+    if "\0" in text:
+        return {"fault": "nul"}
     return _document(text, "text/plain", if_blank="empty")
 
 

@@ -8,6 +8,7 @@ from chat.errors import Refusal
 SENTENCES = {
     "unsupported": _("%(name)s is of a type that Rawi cannot read. Use an image, PDF, .docx or text file."),
     "encoding": _("%(name)s is not UTF-8 text. Save it with the UTF-8 encoding, and attach it again."),
+    "nul": _("%(name)s holds a NUL byte, as binary and UTF-16 files do. Save it as UTF-8 text without that byte."),
     "empty": _("%(name)s is empty."),
     "locked": _("%(name)s is locked with a password. Attach an unlocked copy."),
     "office": _("%(name)s is an old or password-locked Office file. Save it as an unlocked .docx or PDF."),
@@ -24,4 +25,4 @@ SENTENCES = {
 
 def refusal(fault: str, file_name: str) -> Refusal:
     values = {"name": file_name, "pages": f"{extract.MAX_PAGES:,}", "megapixels": extract.MAX_PIXELS // 10**6}
-    return Refusal(SENTENCES[fault] % values, f"file_{fault}")
+    return Refusal(SENTENCES[fault] % values, "file_unsupported" if fault == "nul" else f"file_{fault}")

@@ -3,13 +3,11 @@
 import base64
 import hashlib
 import json
-import os
 import re
 import subprocess
-import sys
 import threading
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from urllib.parse import unquote_to_bytes
 
 from django.utils.translation import gettext as _
@@ -19,6 +17,7 @@ from chat.agents import versions
 from chat.documents import extract, faults
 from chat.errors import Refusal, TooLarge
 from chat.providers.description import describe
+from chat.runtime import children
 from memory import tokens
 from memory.models import Agent, Attachment, User
 from memory.models.fields import new_key
@@ -28,6 +27,9 @@ EXTRACT_SECONDS = 60
 UNKNOWN_CONTEXT_TOKENS = 128_000
 USABLE_CONTEXT = 0.9  # the rest is for the message and its reply
 NAME_CHARACTERS = 255
+DATA_URL_CHARACTERS = limits.FILE_BYTES * 4 // 3 + 1000  # the largest file as base64, with its media type
+
+_ESCAPED_STRETCH = re.compile(r".{1,50000}(?:(?=%)|(?<=[^%]{2})|\Z)", re.S)  # it never ends inside an escape
 
 _extracting = threading.Semaphore(2)
 
@@ -48,11 +50,10 @@ def read_part(part: Json) -> Upload:
     name = _safe_name(given_name)
     if stored := re.fullmatch(r"/api/v1/files/(\w{1,20})", url, re.ASCII):
         return Upload(name, stored_key=stored[1])
-    data = _decode_data_url(url)
-    if len(data) > limits.FILE_BYTES:
-        sentence = _("%(name)s is larger than %(limit)s MB.")
-        raise TooLarge(sentence % {"name": name, "limit": limits.FILE_BYTES // limits.MB}, "file_too_large")
-    return Upload(name, data)
+    if len(url) <= DATA_URL_CHARACTERS and len(data := _decode_data_url(url)) <= limits.FILE_BYTES:
+        return Upload(name, data)
+    sentence = _("%(name)s is larger than %(limit)s MB.")
+    raise TooLarge(sentence % {"name": name, "limit": limits.FILE_BYTES // limits.MB}, "file_too_large")
 
 
 def prepare(user: User, agent: Agent, uploads: list[Upload]) -> list[Attachment]:
@@ -106,7 +107,10 @@ def _decode_data_url(url: str) -> bytes:
     if not head.startswith("data:") or not comma:
         raise Refusal("A file's url must be a data URL. Rawi fetches no address that a message names.", "not_data_url")
     try:
-        return base64.b64decode(payload, validate=True) if head.endswith(";base64") else unquote_to_bytes(payload)
+        if head.endswith(";base64"):
+            return base64.b64decode(payload, validate=True)
+        # By stretches, since this takes a hundred times the memory of what it is given.
+        return b"".join(unquote_to_bytes(stretch[0]) for stretch in _ESCAPED_STRETCH.finditer(payload))
     except ValueError:
         raise Refusal("A file's data URL is not valid base64.", "not_data_url") from None
 
@@ -124,15 +128,11 @@ def _extract_in_child(data: bytes) -> extract.Extracted:
 
     Parsers can be made to spin or to swell. A process can be ended, and holds up no chat.
     """
-    command = [sys.executable, "-P", "-m", "chat.documents.extract"]
-    passed_on = {name: os.environ[name] for name in ("SYSTEMROOT", "LD_LIBRARY_PATH") if name in os.environ}
-    environment = passed_on | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    with _extracting:
+    with _extracting, children.start("chat.documents.extract") as child:
         try:
-            done = subprocess.run(
-                command, input=data, capture_output=True, env=environment, timeout=EXTRACT_SECONDS, check=True
-            )
-        except subprocess.SubprocessError:
+            output, _errors = child.communicate(data, EXTRACT_SECONDS)
+            extracted: extract.Extracted = json.loads(output)
+        except (subprocess.TimeoutExpired, ValueError):  # or it died before it had answered
+            child.kill()
             return {"fault": "heavy"}
-    extracted: extract.Extracted = json.loads(done.stdout)
     return extracted

@@ -1,7 +1,5 @@
 """Settings, usage, and the first administrator."""
 
-from dataclasses import asdict
-
 from allauth.account.forms import SignupForm
 from allauth.account.utils import perform_login
 from django.contrib import auth, messages
@@ -50,7 +48,7 @@ def import_chats(request: HttpRequest, user: User) -> HttpResponse:
     if upload is None:
         raise Refusal(_("Choose a file to import."))
     counts = importing.import_upload(user, clean(request.POST.get("agent", "")), upload)
-    return JsonResponse(asdict(counts))
+    return JsonResponse(counts.as_json())
 
 
 @signed_in("GET")

@@ -11,9 +11,8 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from chat import errors
-from chat.errors import Refusal
 from chat.pages.errors import is_from_a_script, show
-from chat.runtime import threads
+from chat.web import refusals
 from chat.zones import is_time_zone
 from memory.models import User
 
@@ -30,18 +29,20 @@ def signed_in(*methods: str) -> Callable[[PageView], PageView]:
         @require_http_methods(list(methods))
         @wraps(view)
         def checked(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+            user_id = None
             try:
                 if not isinstance(request.user, User):
                     if is_from_a_script(request):
                         raise errors.signed_out()
                     return redirect_to_login(request.get_full_path())
+                user_id = request.user.pk
                 zone = unquote(request.COOKIES.get("timeZone", ""))
                 with timezone.override(zone if is_time_zone(zone) else "UTC"):
                     return view(request, request.user, **arguments)
-            except Refusal as refusal:
-                return show(request, refusal)
-            except threads.DATABASE_OUTAGE:
-                return show(request, errors.database_unavailable())
+            except Exception as failure:
+                if refusal := refusals.behind(failure, user_id):
+                    return show(request, refusal)
+                raise
 
         return checked
 

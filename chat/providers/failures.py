@@ -12,7 +12,9 @@ DETAIL_CHARACTERS = 300
 _CREDIT = re.compile(r"credit.balance|spend.limit|usage.limit|insufficient.quota", re.I)
 _RATE = re.compile(r'rate.limit|"code": 429', re.I)
 _STALE = re.compile(r"different conversation|Invalid `signature`|invalid_encrypted_content|required following item")
-_TOO_LONG = re.compile(r"prompt is too long|context.(length|window|size)|too many tokens|maximum.*tokens.*prompt", re.I)
+_TOO_LONG = re.compile(
+    r"prompt is too long|context.(length|window|size)|too many tokens|maximum(?>.{0,200}?tokens).{0,200}?prompt", re.I
+)
 
 
 class ProviderError(Exception):

@@ -2,12 +2,14 @@
 
 import nh3
 
-_HTML = "p h2 h3 h4 h5 h6 blockquote ul ol li em strong del a code pre div span button br hr table thead tbody tr th td"
+_HTML = """p h2 h3 h4 h5 h6 blockquote ul ol li em strong b i del sup bdi a code pre div span button br hr
+    table thead tbody tr th td"""
 _WITH_CLASSES = "div span pre button th td"
 _MATHML = """math mrow mi mn mo ms mtext mspace msub msup msubsup mfrac msqrt mroot mover munder munderover mtable mtr
-    mtd mstyle mpadded mphantom menclose"""
+    mtd mstyle mpadded mphantom mmultiscripts mprescripts"""
 _MATHML_ATTRIBUTES = """display mathvariant stretchy fence form accent displaystyle scriptlevel linethickness
-    columnalign movablelimits minsize maxsize lspace rspace"""
+    movablelimits minsize maxsize lspace rspace accentunder symmetric largeop separator mathcolor
+    width height depth voffset class"""
 
 _cleaner = nh3.Cleaner(
     tags={*_HTML.split(), *_MATHML.split()},
@@ -17,7 +19,6 @@ _cleaner = nh3.Cleaner(
         "ol": {"start"},
         **{tag: {"class", "tabindex"} for tag in _WITH_CLASSES.split()},
         **{tag: set(_MATHML_ATTRIBUTES.split()) for tag in _MATHML.split()},
-        "mspace": {"width"},
     },
     set_tag_attribute_values={"a": {"target": "_blank"}},
     link_rel="noopener noreferrer nofollow",

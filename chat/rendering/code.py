@@ -1,50 +1,91 @@
-"""Highlighted code blocks."""
+"""Code blocks, coloured within a limit of time."""
 
+import json
+import subprocess
+import threading
+from contextlib import suppress
 from functools import lru_cache
 from html import escape
-from typing import Any
 
 from django.utils.translation import gettext as _
-from pygments import highlight
-from pygments.formatters.html import HtmlFormatter
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
+
+from chat.runtime import children
 
 MAX_CHARACTERS = 100_000
-MAX_LINE = 2000  # some lexers take quadratic time on one long line
 LINES_AT_A_TIME = 30
-
-_FORMATTER = HtmlFormatter(nowrap=True)
-
-
-def code_block(code: str, language: str, growing: bool) -> str:
-    body = _coloured(code, language, growing).removesuffix("\n")
-    copy = _("Copy")
-    head = f'<div class="code-head"><span>{escape(language)}</span><button class="copy-code">{copy}</button></div>'
-    return f'<div class="code" dir="ltr">{head}<pre tabindex="0"><code>{body}</code></pre></div>'
+# What colouring one text may take. Ordinary code needs a quarter of the time for each character.
+BASE_SECONDS = 0.05
+SECONDS_A_CHARACTER = 20e-6
+MAX_SECONDS = 0.5
+REMEMBERED_FAILURES = 10_000
 
 
-def _coloured(code: str, language: str, growing: bool) -> str:
-    lexer = _lexer(language.lower())
-    lines = code.splitlines(keepends=True)
-    longest_line = max(map(len, lines), default=0)
-    if lexer is None or len(code) > MAX_CHARACTERS or longest_line > MAX_LINE:
-        return escape(code, quote=False)
-    if not growing:
-        return str(highlight(code, lexer, _FORMATTER))
-    # In runs of lines, so that each batch colours only the last run again.
-    runs = ["".join(lines[start : start + LINES_AT_A_TIME]) for start in range(0, len(lines), LINES_AT_A_TIME)]
-    return "".join(_coloured_run(run, lexer) for run in runs)
+class CodeWriter:
+    """Writes the code blocks of one text. Once its time is used up, the rest are plain."""
+
+    def __init__(self, text_length: int, growing: bool) -> None:
+        self._seconds_left = min(MAX_SECONDS, BASE_SECONDS + text_length * SECONDS_A_CHARACTER)
+        self._growing = growing
+
+    def block(self, code: str, language: str) -> str:
+        body = self._body(code, language.lower()).removesuffix("\n")
+        copy = _("Copy")
+        head = f'<div class="code-head"><span>{escape(language)}</span><button class="copy-code">{copy}</button></div>'
+        return f'<div class="code" dir="ltr">{head}<pre tabindex="0"><code>{body}</code></pre></div>'
+
+    def _body(self, code: str, language: str) -> str:
+        if not language or len(code) > MAX_CHARACTERS:
+            return escape(code, quote=False)
+        if not self._growing:
+            return self._coloured(code, language)
+        # In runs of lines, so that each batch colours only the last run again.
+        lines = code.splitlines(keepends=True)
+        runs = ["".join(lines[start : start + LINES_AT_A_TIME]) for start in range(0, len(lines), LINES_AT_A_TIME)]
+        return "".join(_coloured_run(run, language) for run in runs)
+
+    def _coloured(self, code: str, language: str) -> str:
+        html = None
+        if self._seconds_left > 0:
+            html, seconds = _colourer.colour(code, language, self._seconds_left)
+            self._seconds_left -= seconds
+        return html or escape(code, quote=False)
 
 
 @lru_cache(maxsize=512)
-def _coloured_run(code: str, lexer: Any) -> str:
-    return str(highlight(code, lexer, _FORMATTER))
+def _coloured_run(run: str, language: str) -> str:
+    return CodeWriter(len(run), growing=False)._coloured(run, language)
 
 
-@lru_cache(maxsize=200)
-def _lexer(language: str) -> Any:
-    try:
-        return get_lexer_by_name(language, stripnl=False) if language else None
-    except ClassNotFound:
-        return None
+class _Colourer:
+    """The process that runs chat.rendering.colouring. It starts with the first code block, and again if it dies."""
+
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._failed: set[int] = set()  # hashes of what it gave up on, so that a page pays for that once
+
+    def colour(self, code: str, language: str, seconds: float) -> tuple[str | None, float]:
+        """Return the HTML, or None, and the seconds that it took."""
+        job = (code, language, round(seconds, 3) or 0.001)
+        if hash(job) in self._failed:
+            return None, seconds
+        with self._turn:
+            html, taken = self._ask(job)
+        if html is None and taken and len(self._failed) < REMEMBERED_FAILURES:
+            self._failed.add(hash(job))
+        return html, taken
+
+    def _ask(self, job: tuple[str, str, float]) -> tuple[str | None, float]:
+        if self._process is None or self._process.poll() is not None:
+            self._process = children.start("chat.rendering.colouring")
+        assert self._process.stdin
+        assert self._process.stdout
+        with suppress(OSError, ValueError):  # it has died
+            self._process.stdin.write(json.dumps(job).encode() + b"\n")
+            self._process.stdin.flush()
+            html, taken = json.loads(self._process.stdout.readline())
+            return html, taken
+        return None, 0
+
+
+_colourer = _Colourer()

@@ -3,9 +3,7 @@
 import os
 from itertools import zip_longest
 
-import pyromark
-
-from chat.rendering import markdown, unfinished
+from chat.rendering import fences, markdown, unfinished
 from memory.values import Json
 
 UNDECIDED_CHARACTERS = 12  # so few may yet turn out to continue the block before
@@ -29,8 +27,8 @@ class GrowingMarkdown:
 
         Each change has `block`, its number; `keep`, how much of its HTML stands; and `html`, what follows that.
         """
-        unsettled = self.unsettled(text)
-        settles = len(unsettled) if done else _last_block_start(unsettled)
+        unsettled = fences.nested(self.unsettled(text), growing=not done)
+        settles = len(unsettled) if done else _settled_length(unsettled)
         final = markdown.blocks(unsettled[:settles]) if settles else []
         growing = [] if done else markdown.blocks(unfinished.mended(unsettled[settles:]), growing=True)
 
@@ -59,21 +57,11 @@ def _javascript_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
 
 
-def _last_block_start(text: str) -> int:
+def _settled_length(text: str) -> int:
     """Find the line on which the last top-level block begins, or 0 while that is uncertain."""
     if "\n" not in text.strip():
         return 0
-    depth = 0
-    start_byte = 0
-    for event, span in pyromark.events_with_range(text, options=markdown.OPTIONS, merge_text=True):
-        if depth == 0:
-            start_byte = span["start"]
-        if isinstance(event, dict) and "Start" in event:
-            depth += 1
-        elif isinstance(event, dict) and "End" in event:
-            depth -= 1
-    start = len(text.encode()[:start_byte].decode())
-    line_start = text.rfind("\n", 0, start) + 1
+    line_start = text.rfind("\n", 0, markdown.last_block_start(text)) + 1
     if len(text) - line_start < UNDECIDED_CHARACTERS:
         return 0
     if line_start < OPEN_FORMULA_CHARACTERS and unfinished.open_formula(text[:line_start]) is not None:

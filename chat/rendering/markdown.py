@@ -7,20 +7,19 @@ from typing import Any
 
 import pyromark
 from django.utils.translation import gettext as _
+from pyromark import Options
 
-from chat.rendering import allowed_html, maths
-from chat.rendering.code import code_block
-from chat.rendering.direction import direction
+from chat.rendering import allowed_html, direction, disguises, fences, links, mathml, maths, tables
+from chat.rendering.code import CodeWriter
 
+MAX_CHARACTERS = 200_000  # what follows is shown as plain text
 MAX_DEPTH = 40
-OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_TASKLISTS
 
+_OPTIONS = Options.ENABLE_STRIKETHROUGH | Options.ENABLE_TASKLISTS | Options.ENABLE_FOOTNOTES
 _PLAIN_TAGS = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del", "TableRow": "tr", "Item": "li"}
-# It ends before a formula's placeholder, and leaves out the sentence's own punctuation.
-_BARE_URL = re.compile(r"(https?://[^\s<>\ue0f0]*[^\s<>\ue0f0.,;:!?)\]'\"،؟])")
-_SAFE_URL = re.compile(r"https?://|mailto:", re.I)
-_LINE_BREAK = re.compile(r"<br\s*/?>")
+_LINE_BREAK = re.compile(r"<br\s*+/?>")
 _LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
+_FOOTNOTE_NUMBER = re.compile(r"\[\^(\d{1,3})\]")  # whose note has not been written yet, or never is
 
 
 def render(text: str) -> str:
@@ -29,11 +28,35 @@ def render(text: str) -> str:
 
 def blocks(text: str, growing: bool = False) -> list[str]:
     """Return the HTML of each top-level block, which is always one element."""
-    source, formulas = maths.lift(text)
-    writer = _Writer(formulas, growing)
-    for event in pyromark.events(source, options=OPTIONS):
+    if len(text) > MAX_CHARACTERS:
+        end = text.rfind("\n", 0, MAX_CHARACTERS) + 1
+        rest = f'<div class="plain" dir="auto">{escape(text[end:])}</div>'
+        return [*blocks(text[:end], growing), rest]
+    text = disguises.without_ours(text).replace("\r\n", "\n").replace("\r", "\n")
+    source, formulas = maths.lift(fences.with_tabs_kept(fences.nested(text)))
+    source = disguises.disguised(tables.with_whole_cells(source))
+    writer = _Writer(formulas, CodeWriter(len(text), growing), direction.has_right_to_left(text))
+    for event in pyromark.events(source, options=_options_for(source)):
         writer.add(*_name_and_value(event))
-    return [allowed_html.clean(html) for html in writer.document.html]
+    isolated = (direction.with_runs_isolated(html, 'dir="rtl"' in html) for html in writer.document.html)
+    return [allowed_html.clean(html) for html in isolated]
+
+
+def last_block_start(text: str) -> int:
+    """Find where the last top-level block begins."""
+    text = text[:MAX_CHARACTERS]
+    depth = 0
+    start_byte = 0
+    for event, span in pyromark.events_with_range(text, options=_options_for(text)):
+        if depth == 0:
+            start_byte = span["start"]
+        name, _value = _name_and_value(event)
+        depth += (name == "Start") - (name == "End")
+    return len(text.encode()[:start_byte].decode())
+
+
+def _options_for(text: str) -> Options:
+    return _OPTIONS if tables.are_mostly_padding(text) else _OPTIONS | Options.ENABLE_TABLES
 
 
 def _name_and_value(tagged: Any) -> tuple[str, Any]:
@@ -55,12 +78,13 @@ class _Element:
 class _Writer:
     """Builds HTML from the parser's events."""
 
-    def __init__(self, formulas: list[maths.Formula], growing: bool) -> None:
+    def __init__(self, formulas: list[maths.Formula], code: CodeWriter, has_right_to_left: bool) -> None:
         self.document = _Element("")
         self._open = [self.document]  # outermost first
         self._levels_past_the_limit = 0
         self._formulas = formulas
-        self._growing = growing
+        self._code = code
+        self._has_right_to_left = has_right_to_left
 
     def add(self, event: str, value: Any) -> None:
         if event == "Start":
@@ -88,10 +112,10 @@ class _Writer:
 
     def _leaf(self, event: str, value: Any) -> str:
         if self._open[-1].name == "CodeBlock":
-            return maths.as_written(value, self._formulas)  # escaped when the block ends
+            return self._as_written(value)  # escaped when the block ends
         match event:
             case "Code":
-                return f'<code dir="ltr">{escape(maths.as_written(value, self._formulas))}</code>'
+                return f'<code dir="ltr">{escape(self._as_written(value))}</code>'
             case "SoftBreak" | "HardBreak":
                 return "<br>"
             case "InlineHtml" if _LINE_BREAK.fullmatch(value):  # a table's cell has no other way to break a line
@@ -100,20 +124,30 @@ class _Writer:
                 return "<hr>"
             case "TaskListMarker":
                 return "☑ " if value else "☐ "
-        return self._text(value)
+            case "FootnoteReference":
+                return f"<sup>{escape(self._as_written(value))}</sup>"
+        return self._text(disguises.restored(value))
+
+    def _as_written(self, text: str) -> str:
+        return maths.as_written(disguises.restored(text), self._formulas)
 
     def _text(self, text: str) -> str:
-        may_hold_urls = "://" in text and not any(element.name in ("Link", "Image") for element in self._open)
-        pieces = _BARE_URL.split(text) if may_hold_urls else [text]  # prose and addresses, by turns
+        may_hold_addresses = "://" in text and not any(element.name in ("Link", "Image") for element in self._open)
         html = []
-        for number, piece in enumerate(pieces):
-            if number % 2:
-                html.append(_link(piece, escape(piece)))
-            else:
-                html.append(escape(piece))
-                self._open[-1].prose.append(piece)
-        self._open[-1].prose.append(" ")
-        return maths.as_mathml("".join(html), self._formulas)
+        for prose, address in links.prose_and_addresses(text) if may_hold_addresses else [(text, "")]:
+            self._open[-1].prose.append(f"{prose} ")
+            html.append(self._prose(prose))
+            if address:
+                html.append(links.link(address, escape(address), ' dir="ltr"' if self._has_right_to_left else ""))
+        return "".join(html)
+
+    def _prose(self, text: str) -> str:
+        html = escape(direction.with_runs_marked(text) if self._has_right_to_left else text)
+        if "[^" in html:
+            html = _FOOTNOTE_NUMBER.sub(r"<sup>\1</sup>", html)
+        if self._formulas:
+            html = maths.PLACEHOLDER.sub(lambda found: mathml.html(maths.formula_of(found, self._formulas)), html)
+        return html
 
     def _whole(self, element: _Element) -> str:
         inner = "".join(element.html)
@@ -123,14 +157,16 @@ class _Writer:
         match element.name:
             case "CodeBlock":
                 language = _LANGUAGE.match(detail["Fenced"]) if isinstance(detail, dict) else None
-                return code_block(inner, language[0] if language else "", self._growing)
+                return self._code.block(inner, language[0] if language else "")
             case "Link":
-                url = maths.as_written(detail["dest_url"], self._formulas)
-                return _link(f"mailto:{url}" if detail["link_type"] == "Email" else url, inner)
+                url = self._as_written(detail["dest_url"])
+                return links.link(f"mailto:{url}" if detail["link_type"] == "Email" else url, inner)
             case "Image":  # fetching it would tell its host what the model put in the address
                 label = _("Image")
-                description = inner or escape(detail["dest_url"])
-                return _link(detail["dest_url"], f"{label}: {description}", ' class="image"')
+                url = self._as_written(detail["dest_url"])
+                return links.link(url, f"{label}: {inner or escape(url)}", ' class="image"')
+            case "FootnoteDefinition":
+                inner = f"<sup>{escape(self._as_written(detail))}</sup><div>{inner}</div>"
             case "TableHead":
                 return f"<thead><tr>{inner}</tr></thead>"
             case "TableCell":
@@ -150,7 +186,7 @@ class _Writer:
 
 def _block(element: _Element, inner: str) -> str:
     """Write an element that has a direction of its own."""
-    flow = f'dir="{direction("".join(element.prose))}"'
+    flow = f'dir="{direction.direction("".join(element.prose))}"'
     match element.name:
         case "Table":
             return f'<div class="table" tabindex="0" {flow}><table>{inner}</table></div>'
@@ -164,10 +200,8 @@ def _block(element: _Element, inner: str) -> str:
             return f'<ol start="{element.detail}" {flow}>{inner}</ol>'
         case "BlockQuote":
             return f"<blockquote {flow}>{inner}</blockquote>"
+        case "FootnoteDefinition":
+            return f'<div class="footnote" {flow}>{inner}</div>'
         case "HtmlBlock":
             return f'<div class="plain" {flow}>{inner.rstrip()}</div>'
     return f"<p {flow}>{inner}</p>"
-
-
-def _link(url: str, html: str, attributes: str = "") -> str:
-    return f'<a href="{escape(url)}"{attributes}>{html}</a>' if _SAFE_URL.match(url) else html

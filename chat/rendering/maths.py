@@ -1,33 +1,30 @@
-"""Lifts LaTeX out of Markdown before its backslashes and underscores are read, and makes MathML of it."""
+"""Finds the LaTeX in Markdown, and lifts it out before its backslashes and underscores are read."""
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
-from html import escape
 from typing import NamedTuple
-from xml.etree.ElementTree import tostring
 
 import pyromark
-from latex2mathml.converter import convert_to_element
 
-MAX_FORMULA = 2000
+from chat.rendering import prices
+
+MAX_FORMULA = 4000
 # Private-use characters stand in for a formula while Markdown is parsed.
-PLACEHOLDER = re.compile("\ue0f0(\\d+)\ue0f1")
-_FORMULA = re.compile(
-    rf"""\\[\\$]
-    | (?<!\$)\$\$(?![$),;*])(?P<dollars>(?:[^$]|\\\$){{1,{MAX_FORMULA}}}?)\$\$(?!\$)
-    | \\\[(?P<brackets>(?:(?!\\\[).){{1,{MAX_FORMULA}}}?)\\\]
-    | \\\((?P<parentheses>(?:(?!\\\().){{1,{MAX_FORMULA}}}?)\\\)
-    | (?<![A-Za-z0-9$])\$(?![\s$])(?P<dollar>[^$\n]{{1,{MAX_FORMULA}}})(?<![\s\\])\$(?![A-Za-z0-9$])""",
-    re.S | re.X,
+PLACEHOLDER = re.compile("\ue0f0(\\d{1,9})\ue0f1")
+ENVIRONMENTS = (
+    r"(?:equation|align|aligned|alignat|eqnarray|gather|gathered|multline|[dr]?cases|array|[pbBvV]?matrix)\*?"
 )
-# What lies between the dollars of two prices: a number, then words or a dash.
-_PRICE = re.compile(r"\d[\d.,]*(?:[^\\^_=+<>]*(?:\s[^\W\d]|\s\([A-Z]|\*\*)[^\\^_=+<>]*|[-–/])")
-# `$$` is also a price band. What lies between two is then rows, items or words, with no sign of mathematics.
-_MATHS_SIGN = re.compile(r"[\\^_=+<>]")
-_PROSE = re.compile(r"\n\s*(?:\||[-*] |\d+\. )|\s[^\W\d]{2,}\s")
-_QUOTATION_MARK = re.compile(r"\n[ \t]*>")
-_UNKNOWN_TO_THE_LIBRARY = re.compile(r"(\\(?:begin|end))\{(?:aligned|gathered|gather\*?)\}")
+
+_OPENING = re.compile(rf"\\[\\$\[(]|\$+|\\begin\{{({ENVIRONMENTS})\}}")
+_TEXT = r"\\text\{[^{}\n]{1,200}+\}"  # which may hold a formula between dollars of its own
+# What follows each opening. None goes past the next opening of its kind, so the whole search takes linear time.
+_RESTS = {
+    "$$": re.compile(rf"(?![),;*])((?:{_TEXT}|[^\\$]|\\.){{1,{MAX_FORMULA}}}+)\$\$(?!\$)", re.S),
+    "$": re.compile(rf"((?:[^\\$\n]|\\.){{1,{MAX_FORMULA}}}+)\$(?!\$)"),
+    "\\[": re.compile(rf"((?:[^\\]|\\[^\[\]]){{1,{MAX_FORMULA}}}+)\\\]"),
+    "\\(": re.compile(rf"((?:[^\\]|\\[^()]){{1,{MAX_FORMULA}}}+)\\\)"),
+}
+_QUOTATION_MARK = re.compile(r"\n[ \t]*+>")
 
 
 class Formula(NamedTuple):
@@ -38,22 +35,17 @@ class Formula(NamedTuple):
 
 def lift(text: str) -> tuple[str, list[Formula]]:
     """Replace each formula outside code with a placeholder, and return the text with the formulas."""
-    text = text.replace("\ue0f0", "")
     formulas: list[Formula] = []
-    if "$" not in text and "\\(" not in text and "\\[" not in text:
+    if not _OPENING.search(text):
         return text, formulas
-
-    def placeholder(match: re.Match[str]) -> str:
-        delimiter = match.lastgroup
-        if delimiter is None or _is_about_prices(match):  # None is an escaped backslash or dollar
-            return match[0]
-        latex = match[delimiter]
-        if "\n>" in match[0]:  # it spans lines of a quotation
-            latex = _QUOTATION_MARK.sub("\n", latex)
-        formulas.append(Formula(match[0], latex, is_block=delimiter in ("dollars", "brackets")))
-        return f"\ue0f0{len(formulas) - 1}\ue0f1"
-
-    pieces = [_FORMULA.sub(placeholder, prose) + code for prose, code in _prose_and_code(text)]
+    pieces = []
+    for prose, code in _prose_and_code(text):
+        position = 0
+        for start, formula in _formulas_in(prose):
+            pieces += [prose[position:start], f"\ue0f0{len(formulas)}\ue0f1"]
+            formulas.append(formula)
+            position = start + len(formula.written)
+        pieces += [prose[position:], code]
     return "".join(pieces), formulas
 
 
@@ -61,13 +53,51 @@ def as_written(text: str, formulas: list[Formula]) -> str:
     """Put the formulas back as they were written."""
     if not formulas:
         return text
-    return PLACEHOLDER.sub(lambda match: _formula_of(match, formulas).written, text)
+    return PLACEHOLDER.sub(lambda placeholder: formula_of(placeholder, formulas).written, text)
 
 
-def as_mathml(html: str, formulas: list[Formula]) -> str:
-    if not formulas:
-        return html
-    return PLACEHOLDER.sub(lambda match: _mathml(_formula_of(match, formulas)), html)
+def formula_of(placeholder: re.Match[str], formulas: list[Formula]) -> Formula:
+    number = int(placeholder[1])
+    if number >= len(formulas):  # a character reference can spell a placeholder too
+        return Formula("", "", is_block=False)
+    return formulas[number]
+
+
+def _formulas_in(prose: str) -> Iterator[tuple[int, Formula]]:
+    position = 0
+    while opening := _OPENING.search(prose, position):
+        position = opening.end()
+        formula = _bare_environment(prose, opening) if opening[1] else _delimited(prose, opening)
+        if formula is None:
+            continue
+        if "\n>" in formula.written:  # it spans lines of a quotation
+            formula = formula._replace(latex=_QUOTATION_MARK.sub("\n", formula.latex))
+        yield opening.start(), formula
+        position = opening.start() + len(formula.written)
+
+
+def _delimited(prose: str, opening: re.Match[str]) -> Formula | None:
+    delimiter = opening[0]
+    rest = _RESTS[delimiter].match(prose, opening.end()) if delimiter in _RESTS else None
+    if rest is None:
+        return None
+    latex = rest[1]
+    before = prose[max(0, opening.start() - prices.CONTEXT) : opening.start()]
+    after = prose[rest.end() : rest.end() + prices.CONTEXT]
+    if delimiter == "$" and prices.lies_between_prices(before, latex, after):
+        return None
+    if delimiter == "$$" and prices.lies_between_price_bands(latex):
+        return None
+    return Formula(delimiter + rest[0], latex, is_block=delimiter in ("$$", "\\["))
+
+
+def _bare_environment(prose: str, opening: re.Match[str]) -> Formula | None:
+    closing = f"\\end{{{opening[1]}}}"
+    closing_start = prose.find(closing, opening.end(), opening.end() + MAX_FORMULA)
+    if closing_start < 0:
+        return None
+    written = prose[opening.start() : closing_start] + closing
+    return Formula(written, written, is_block=True)
 
 
 def _prose_and_code(text: str) -> Iterator[tuple[str, str]]:
@@ -86,27 +116,3 @@ def _begins_code(event: object) -> bool:
         case {"Code": _} | {"Start": {"CodeBlock": _}}:
             return True
     return False
-
-
-def _is_about_prices(match: re.Match[str]) -> bool:
-    if between := match["dollars"]:
-        return bool(_PROSE.search(between)) and not _MATHS_SIGN.search(between)
-    return bool(match["dollar"] and _PRICE.fullmatch(match["dollar"]))
-
-
-def _formula_of(placeholder: re.Match[str], formulas: list[Formula]) -> Formula:
-    number = int(placeholder[1][:9])
-    if number >= len(formulas):  # a character reference can spell a placeholder too
-        return Formula("", "", is_block=False)
-    return formulas[number]
-
-
-@lru_cache(maxsize=512)
-def _mathml(formula: Formula) -> str:
-    try:
-        latex = _UNKNOWN_TO_THE_LIBRARY.sub(r"\1{align*}", formula.latex)
-        tree = convert_to_element(latex, display="block" if formula.is_block else "inline")
-        # The library's own text form would unescape `<`. It writes symbols as character references.
-        return tostring(tree, encoding="unicode").replace("&amp;#x", "&#x")
-    except Exception:  # it has a dozen kinds of its own, and RecursionError
-        return f"<code>{escape(formula.written)}</code>"

@@ -2,13 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from html import escape
 
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
 from chat import wording
-from chat.rendering import markdown
-from chat.rendering.direction import direction
+from chat.rendering import direction, disguises, markdown
 from chat.rendering.viewing import SeenMessage
 from memory import parts, tool_calls
 from memory.models import Status
@@ -35,7 +35,7 @@ def template_context(seen: SeenMessage, alternatives: list[str] | None = None) -
     if alternatives:
         context["branch"] = _branch(message.key, alternatives)
     if message.role == "user":
-        paragraphs = [(direction(paragraph), paragraph) for paragraph in seen.text.split("\n\n")]
+        paragraphs = mark_safe("".join(map(_paragraph, filter(None, seen.text.split("\n\n")))))
         return context | {"paragraphs": paragraphs, "files": parts.of_kind(seen.parts, Kind.FILE)}
     usage = message.metadata.get("usage", {})
     return context | {
@@ -62,6 +62,16 @@ def part_html(index: int, part: Part, with_text: bool = True) -> SafeString:
         return _rendered("chat/reasoning.html", {"index": index, "html": html})
     # No template, since this is on the way to every reply's first word.
     return mark_safe(f'<div class="prose blocks" data-part="{index:d}">{html}</div>')
+
+
+def _paragraph(text: str) -> str:
+    """Draw a user's paragraph, which is plain text."""
+    flow = direction.direction(text)
+    html = escape(text)
+    if flow == "rtl":
+        marked = direction.with_runs_marked(disguises.without_ours(text))
+        html = direction.with_runs_isolated(escape(marked), is_right_to_left=True)
+    return f'<p class="plain" dir="{flow}">{html}</p>'
 
 
 def _tool_call_html(index: int, call: Part) -> SafeString:

@@ -2,20 +2,22 @@
 
 import re
 
+from chat.rendering import fences, maths
+
 TAIL_CHARACTERS = 400  # only this much of the end is searched for what is half written
 
-_FENCE = re.compile(r"^[ >]*(?:[-*] +|\d+\. +)?(`{3,}|~{3,})(.*)$", re.M)
 _CLOSING_FENCE_BEGUN = re.compile(r"\n *[`~]+\Z")
 _MARKER_ALONE = re.compile(r"(?:^|\n)[ >]*(?:[-*+=_#`~|]+|\d+[.)]?) *\Z")
 _TABLE_BEGINNING = re.compile(r"(?:^|\n)(?<!\|\n)\|[^\n]*(?:\n[|: -]*)?\Z")
 _OPEN_LINK = re.compile(r"!?\[([^\[\]\n]*)(?:\]\([^()\n]*|\])?\Z")
 _CODE_SPAN = re.compile(r"`[^`]*`")
-_OPEN_EMPHASIS = re.compile(r"(?<![\w*])\*\w[^*]*\Z")
+_OPEN_EMPHASIS = re.compile(r"(?<![\w*])\*\w[^*]*+\Z")
+_ENVIRONMENT = re.compile(rf"\\begin\{{({maths.ENVIRONMENTS})\}}")
 
 
 def mended(text: str) -> str:
     """Close or hold back the Markdown that is half written at the end, so that its marks never flash on screen."""
-    fence = _open_fence(text)
+    fence = fences.still_open(text)
     if fence and fence.end() == len(text):  # its language is still being written
         return text[: fence.start()]
     head = text[:-TAIL_CHARACTERS]
@@ -33,24 +35,15 @@ def mended(text: str) -> str:
 
 def open_formula(text: str) -> int | None:
     """Find where a formula begins that has not ended."""
+    text = text.replace("\\\\", "  ")  # the end of a row, which may have a gap in brackets after it
     if text.count("$$") % 2:
         return text.rfind("$$")
     for opening, closing in (("\\[", "\\]"), ("\\(", "\\)")):
         if text.rfind(opening) > text.rfind(closing):
             return text.rfind(opening)
-    return None
-
-
-def _open_fence(text: str) -> re.Match[str] | None:
-    """Find the line that opens a code block which has not ended."""
-    opening = None
-    for fence in _FENCE.finditer(text):
-        marks, rest_of_line = fence.groups()
-        if opening is None:
-            opening = fence
-        elif marks.startswith(opening[1]) and not rest_of_line.strip():
-            opening = None
-    return opening
+    last_openings = {opening[1]: opening.start() for opening in _ENVIRONMENT.finditer(text)}
+    unended = [start for name, start in last_openings.items() if text.rfind(f"\\end{{{name}}}") < start]
+    return min(unended, default=None)
 
 
 def _without_open_formula(head: str, tail: str) -> str:
@@ -64,7 +57,7 @@ def _without_open_formula(head: str, tail: str) -> str:
 
 
 def _with_marks_closed(line: str) -> str:
-    if _FENCE.match(line):
+    if fences.FENCE.match(line):
         return line
     if line.count("`") % 2:
         return line.removesuffix("`") if line.endswith("`") else f"{line}`"

@@ -89,5 +89,5 @@ class LiveHtml:
 
 
 def _is_quick(texts: list[str]) -> bool:
-    has_code = any("```" in text for text in texts)  # its lexer is imported when first used
+    has_code = any("```" in text or "~~~" in text for text in texts)  # which another process colours
     return sum(map(len, texts)) < QUICK_CHARACTERS and not has_code

@@ -1,6 +1,7 @@
 """Imports a file. One bad chat fails alone, and no model is called."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from posixpath import basename, dirname
@@ -11,11 +12,12 @@ from django.utils.translation import gettext as _
 
 from chat import limits, wording
 from chat.agents.lookup import get_agent
+from chat.conversations import admission
 from chat.errors import Refusal, TooLarge
 from chat.runtime import topics
 from chat.transfer import formats, storing
 from chat.transfer.archives import JsonFile, Unpacker
-from chat.transfer.tree import BadChat
+from chat.transfer.tree import BadChat, Conversation, LeftOut
 from memory.models import Agent, User
 from memory.scope import rules_of
 from memory.values import Json, clean
@@ -36,6 +38,18 @@ class Counts:
     skipped: int = 0  # empty, or already here
     failed: int = 0
     failures: list[dict[str, str]] = field(default_factory=list)
+    causes: Counter[LeftOut] = field(default_factory=Counter)  # of what was left out of the other chats
+
+    @property
+    def left_out(self) -> list[Json]:
+        return [{"reason": cause.reason, "count": self.causes[cause]} for cause in LeftOut if self.causes[cause]]
+
+    def as_json(self) -> Json:
+        return {name: getattr(self, name) for name in ("imported", "skipped", "failed", "failures", "left_out")}
+
+    def count_left_out(self, conversation: Conversation) -> None:
+        for node in conversation.nodes:
+            self.causes.update(node.left_out + [LeftOut.FILE] * len(node.missing_files))
 
     def fail(self, what: object, reason: str) -> None:
         self.failed += 1
@@ -46,6 +60,7 @@ class Counts:
         self.imported += other.imported
         self.skipped += other.skipped
         self.failed += other.failed
+        self.causes += other.causes
         self.failures = (self.failures + other.failures)[:LISTED_FAILURES]
 
 
@@ -131,13 +146,15 @@ class _Import:
     def _import_chat(self, read: formats.ReadChat, label: str, counts: Counts) -> bool:
         """Import one item, and return whether it had the shape of a chat."""
         try:
-            is_new = storing.store(self.user, self.agent, read())
+            conversation = read()
+            is_new = storing.store(self.user, self.agent, conversation)
         except BadChat as error:
             counts.fail(label, str(error))
             return True
         except _WRONG_SHAPE:
             counts.fail(label, _("Its messages are not laid out as this app's exports are."))
             return False
+        counts.count_left_out(conversation)
         if is_new:
             counts.imported += 1
         else:
@@ -147,6 +164,7 @@ class _Import:
     def _tell_progress(self) -> None:
         if time.monotonic() - self._progress_told_at > PROGRESS_SECONDS:
             self._progress_told_at = time.monotonic()
+            admission.check_still_active(self.user)
             done = sum(file.bytes_read for file in self.files)
             total = sum(file.size for file in self.files) or 1
             self._progress(min(1, done / total))

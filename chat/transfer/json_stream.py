@@ -16,6 +16,7 @@ MAX_CHAT_BYTES = 128 * limits.MB
 MAX_CHAT_VALUES = 5_000_000
 MAX_NESTING = 5000  # LibreChat nests two levels for each message
 CHUNK_BYTES = 64 * 1024
+MAX_CHUNK_BYTES = 2 * limits.MB
 MAX_HELD_BYTES = 16 * CHUNK_BYTES
 
 # An escaped backslash, a pair of surrogates, or (group 1) a lone surrogate.
@@ -28,9 +29,18 @@ _Event = tuple[str, Any]  # ijson's name for it, and its value
 def items(file: IO[bytes], on_bytes_read: Callable[[int], None]) -> Iterator[Any]:
     """Yield the items of a top-level array, or of an object's `conversations`, or else the object itself."""
     reader = _MendingReader(codecs.EncodedFile(file, "utf-8", "utf-8-sig"), on_bytes_read)
-    for item in _top_level_items(ijson.basic_parse(reader, multiple_values=True)):
-        yield item
-        reader.bytes_of_this_item = 0
+    try:
+        for item in _top_level_items(ijson.basic_parse(reader, multiple_values=True)):
+            yield item
+            reader.bytes_of_this_item = 0
+    except ijson.JSONError as error:
+        if reader.has_read_a_nul:
+            raise BadChat(_("The file holds a NUL byte, as binary and UTF-16 files do. Save it as UTF-8.")) from error
+        raise
+    except UnicodeDecodeError:
+        raise
+    except (ValueError, ArithmeticError, SystemError) as error:  # the last is how ijson passes on some of the first
+        raise BadChat(_("The file holds a number that is too long to read.")) from error
 
 
 class _MendingReader:
@@ -41,6 +51,7 @@ class _MendingReader:
         self._on_bytes_read = on_bytes_read
         self._held = b""  # what may be the start of an escape that goes on in the next chunk
         self.bytes_of_this_item = 0
+        self.has_read_a_nul = False
 
     def read(self, size: int) -> bytes:
         if size == 0:  # ijson asks this to learn whether it gets bytes or text
@@ -56,8 +67,11 @@ class _MendingReader:
         return _mended(rest)
 
     def _next_chunk(self) -> bytes:
-        chunk: bytes = self._file.read(CHUNK_BYTES)
+        # The parser reads an unfinished string again with every chunk, so a long one must come in few.
+        size = min(MAX_CHUNK_BYTES, CHUNK_BYTES + self.bytes_of_this_item // 4)
+        chunk: bytes = self._file.read(size)
         self._on_bytes_read(len(chunk))
+        self.has_read_a_nul |= b"\0" in chunk
         self.bytes_of_this_item += len(chunk)
         if self.bytes_of_this_item > MAX_CHAT_BYTES:
             raise _too_large()

@@ -9,15 +9,16 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat import wording
-from chat.conversations import chats
+from chat.conversations import admission, chats
 from chat.documents import uploads
 from chat.errors import Refusal
-from chat.transfer.tree import BadChat, Conversation, Node, Placed, arrange
+from chat.transfer.formats.pieces import check_length
+from chat.transfer.tree import BadChat, Conversation, LeftOut, Node, Placed, arrange
 from memory import branches, index, parts, summary
 from memory.models import UNFINISHED, Agent, Attachment, Chat, Message, User
 from memory.parts import Kind, Part
 from memory.storage import writing
-from memory.values import is_valid_id
+from memory.values import is_valid_id, to_json
 
 
 @dataclass
@@ -36,6 +37,8 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
     placed = arrange(conversation)
     if not placed:
         return False
+    for entry in placed:
+        check_length(len(to_json(entry.node.parts)))
     began, ended = _times(conversation, placed)
     chat_id = _chat_id(user, conversation, placed[0].node, began)
     retention_days = agent.project.retention_days
@@ -51,6 +54,7 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
     if not new:
         return False
     with writing(user.pk):
+        admission.check_still_active(user)
         stored_ids = dict(stored.values_list("key", "pk"))  # again, since another import may have run meanwhile
         new = [prepared for prepared in new if prepared.message.key not in stored_ids]
         chat = user.chats.filter(session_id=chat_id).first()
@@ -61,7 +65,8 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
             raise BadChat(str(wording.CHAT_LOCKED))
         _insert(chat, new, stored_ids)
         if stored_ids:
-            _show_what_is_new(chat, new, ended)
+            shown_end = max((entry.depth for entry in placed if entry.shown), default=0)
+            _show_what_is_new(chat, new, shown_end, ended)
     return bool(new)
 
 
@@ -85,6 +90,7 @@ def _stop_remembering(user: User, chat_id: str) -> None:
 def _prepare(user: User, chat_id: str, entry: Placed, began: datetime | None) -> _Prepared:
     node = entry.node
     files, content = _question(node) if node.role == "user" else ([], node.parts)
+    content = content + [_note_of_missing(name) for name in node.missing_files]
     terms = index.hashed_terms(user, content)
     key = _key(chat_id, node)
     own_fields = {"key": key, "client_id": key} | node.message_fields
@@ -110,8 +116,13 @@ def _question(node: Node) -> tuple[list[Attachment], list[Part]]:
             files.append(uploads.read(upload))
         except Refusal as refusal:
             notes.append(parts.text_part(f"[{refusal}]"))
+            node.left_out.append(LeftOut.FILE)
     content = [file.as_part() for file in files] + notes + parts.of_kind(node.parts, Kind.TEXT)
-    return files, content or [parts.text_part("[empty]")]
+    return files, content if content or node.missing_files else [parts.text_part("[empty]")]
+
+
+def _note_of_missing(file_name: str) -> Part:
+    return parts.text_part(f"[{file_name[-uploads.NAME_CHARACTERS :] or 'A file'}, which was not imported]")
 
 
 def _save_new_chat(chat: Chat, conversation: Conversation, first_parts: list[Part]) -> None:
@@ -143,9 +154,10 @@ def _insert(chat: Chat, new: list[_Prepared], stored_ids: dict[str, int]) -> Non
             file.save(force_insert=True)
 
 
-def _show_what_is_new(chat: Chat, new: list[_Prepared], ended: datetime) -> None:
-    """Show what a later export has added, unless the chat has gone on in Rawi since."""
+def _show_what_is_new(chat: Chat, new: list[_Prepared], shown_end: int, ended: datetime) -> None:
+    """Show what a later export has added at its end, unless the chat has gone on in Rawi since."""
     added = [prepared.message for prepared in new if prepared.is_on_shown_branch]
+    added = [message for message in added if message.depth == shown_end]
     last = branches.last_shown(chat)
     if added and last and last.status not in UNFINISHED and ended >= chat.updated_at:
         branches.show(chat, added[-1])

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import Enum
 from typing import Any, NamedTuple
+
+from django.utils.translation import gettext_lazy as _
 
 from chat.documents.uploads import Upload
 from memory.parts import Part
@@ -12,6 +15,27 @@ from memory.values import Json
 
 class BadChat(Exception):
     """One chat cannot be imported. Its words are the reason that the user is given."""
+
+
+class LeftOut(Enum):
+    """Why something of a chat is not imported. The report counts each cause."""
+
+    INSTRUCTIONS = 1
+    TOOL = 2
+    FILE = 3
+    UNKNOWN = 4
+
+    @property
+    def reason(self) -> str:
+        return str(_REASONS[self])
+
+
+_REASONS = {
+    LeftOut.INSTRUCTIONS: _("System messages and custom instructions, since the agent has its own"),
+    LeftOut.TOOL: _("Calls of the other app's tools, and their results"),
+    LeftOut.FILE: _("Files, images and audio that the export does not hold, or that cannot be read"),
+    LeftOut.UNKNOWN: _("Content of a kind that Rawi does not know"),
+}
 
 
 @dataclass(eq=False)
@@ -25,10 +49,15 @@ class Node:
     at: datetime | None = None
     uploads: list[Upload] = field(default_factory=list)
     message_fields: Json = field(default_factory=dict)  # only Rawi's own export has these
+    missing_files: list[str] = field(default_factory=list)  # their names, for a note in the message
+    left_out: list[LeftOut] = field(default_factory=list)
+    # A joined reply is named after its first node that is no extra, so that it keeps the name of earlier imports.
+    is_extra: bool = False
 
     @property
     def says_something(self) -> bool:
-        return self.role in ("user", "assistant") and bool(self.parts or self.uploads or self.message_fields)
+        has_content = self.parts or self.uploads or self.missing_files or self.message_fields
+        return self.role in ("user", "assistant") and bool(has_content)
 
     @property
     def timestamp(self) -> float:
@@ -83,7 +112,7 @@ def arrange(conversation: Conversation) -> list[Placed]:
         if node.says_something:
             may_join = conversation.joins_replies and is_only_child and node.role == "assistant"
             if may_join and parent and parent.node.role == "assistant":
-                parent.node.parts += node.parts
+                _join(parent.node, node)
             else:
                 parent = Placed(node, parent, depth=parent.depth + 1 if parent else 0)
                 placed.append(parent)
@@ -94,6 +123,15 @@ def arrange(conversation: Conversation) -> list[Placed]:
 
     _mark_shown(stands_for.get(conversation.current or "") or _newest_leaf(placed))
     return placed
+
+
+def _join(reply: Node, following: Node) -> None:
+    reply.parts += following.parts
+    reply.missing_files += following.missing_files
+    following.missing_files = []  # or the report would count them twice
+    if reply.is_extra:
+        reply.id = following.id
+        reply.is_extra = following.is_extra
 
 
 def _children(nodes: dict[str, Node]) -> dict[str | None, list[Node]]:

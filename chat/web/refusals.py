@@ -1,8 +1,22 @@
-"""A Refusal as an HTTP answer for a program or a script."""
+"""The Refusal behind a failure, and a Refusal as an HTTP answer for a program or a script."""
 
 from django.http import JsonResponse
 
+from chat import errors
 from chat.errors import Refusal
+from chat.runtime import threads
+from memory.models import User
+
+
+def behind(failure: Exception, user_id: int | None) -> Refusal | None:
+    """Explain an exception that is no fault of Rawi's. Any request can fail if its user is erased while it runs."""
+    if isinstance(failure, Refusal):
+        return failure
+    if isinstance(failure, threads.DATABASE_OUTAGE):
+        return errors.database_unavailable()
+    if user_id is not None and not User.objects.filter(pk=user_id).exists():
+        return errors.signed_out()
+    return None
 
 
 def as_json(refusal: Refusal) -> JsonResponse:

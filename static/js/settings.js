@@ -33,10 +33,12 @@ function showBusy(isBusy) {
   button.disabled = isBusy;
 }
 
-function outcome({ error, failures, ...counts }) {
+function outcome({ error, failures, left_out: leftOut, ...counts }) {
   if (error) return error.message;
   const summary = form.dataset.counts.replace(/{(\w+)}/g, (_, name) => counts[name]);
-  return [summary, ...failures.map(({ chat, reason }) => `${chat}: ${reason}`)].join('\n');
+  const lines = [summary, ...failures.map(({ chat, reason }) => `${chat}: ${reason}`)];
+  if (leftOut.length) lines.push(form.dataset.leftOut, ...leftOut.map(({ reason, count }) => `${reason}: ${count}`));
+  return lines.join('\n');
 }
 
 news.addEventListener('import', ({ detail }) => {

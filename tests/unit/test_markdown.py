@@ -85,7 +85,7 @@ def test_price_bands_are_not_mathematics(text):
     assert streamed(text, random.Random(0))[0][-1] == render(text)
 
 
-@pytest.mark.parametrize("name", ["aligned", "gathered", "align*", "split", "cases"])
+@pytest.mark.parametrize("name", ["aligned", "align", "align*", "split", "cases"])
 def test_formulas_of_several_lines(name):
     html = render(rf"$$\begin{{{name}}} a &< b \\ c &= \text{{ < 5}} \end{{{name}}}$$")
     assert html.count("<mtr>") == 2

@@ -33,6 +33,8 @@ class Command(BaseCommand):
             raise CommandError(str(refusal)) from None
         for failure in counts.failures:
             self.stderr.write(f"{failure['chat']!r}: {failure['reason']}")
+        for left_out in counts.left_out:
+            self.stderr.write(f"left out {left_out['count']}: {left_out['reason']}")
         self.stdout.write(f"imported {counts.imported}, skipped {counts.skipped}, failed {counts.failed}")
 
     def _show_progress(self, share: float) -> None:

@@ -1,12 +1,12 @@
 """Claude's export."""
 
-from chat.documents.uploads import NAME_CHARACTERS, Upload
-from chat.transfer.formats.pieces import moment, text_parts, tool_parts
-from chat.transfer.tree import Conversation, Node
+from chat.documents.uploads import Upload
+from chat.transfer.formats.pieces import is_the_users, moment, spoken_by, text_parts, text_upload, tool_parts
+from chat.transfer.tree import Conversation, LeftOut, Node
 from memory.parts import Kind, Part
-from memory.values import Json, clean
+from memory.values import Json
 
-_ROLES = {"human": "user", "assistant": "assistant"}
+_KNOWN_BLOCKS = ("text", "voice_note", "thinking", "tool_use", "tool_result", "token_budget")
 
 
 def read(item: Json) -> Conversation:
@@ -29,18 +29,22 @@ def read(item: Json) -> Conversation:
 
 
 def _node(node_id: str, parent: str | None, message: Json) -> Node:
-    role = _ROLES.get(message["sender"], "")
-    content = _parts(message.get("content") or []) or text_parts(message.get("text"))
+    blocks = message.get("content") or []
+    node = Node(node_id, parent, at=moment(message.get("created_at")))
+    node.parts = _parts(blocks) or text_parts(message.get("text"))
+    node.left_out = [LeftOut.UNKNOWN for block in blocks if block.get("type") not in _KNOWN_BLOCKS]
     attachments = message.get("attachments") or ()
-    if role == "user" and message.get("files") and not attachments:
-        content += text_parts("[A file, which was not imported]")
-    uploads = [_upload(attachment) for attachment in attachments if attachment.get("extracted_content")]
-    return Node(node_id, parent, role, content, moment(message.get("created_at")), uploads)
+    files = message.get("files") or ()  # which lists the attachments too
+    node.uploads = [_upload(attachment) for attachment in attachments if attachment.get("extracted_content")]
+    node.missing_files = [str(file.get("file_name") or "") for file in attachments if not file.get("extracted_content")]
+    node.left_out += [LeftOut.FILE] * (len(files) - len(attachments))
+    if is_the_users(message["sender"]) and files and not attachments:
+        node.parts += text_parts("[A file, which was not imported]")
+    return spoken_by(message["sender"], node)
 
 
 def _upload(attachment: Json) -> Upload:
-    name = clean(attachment.get("file_name") or "pasted.txt")
-    return Upload(name[-NAME_CHARACTERS:], clean(attachment["extracted_content"]).encode())
+    return text_upload(attachment.get("file_name") or "pasted.txt", attachment["extracted_content"])
 
 
 def _parts(blocks: list[Json]) -> list[Part]:

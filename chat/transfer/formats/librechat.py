@@ -4,10 +4,12 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from chat.transfer.formats.pieces import moment, text_parts, tool_parts
-from chat.transfer.tree import Conversation, Node
+from chat.transfer.formats.pieces import file_names, moment, text_parts, tool_parts
+from chat.transfer.tree import Conversation, LeftOut, Node
 from memory.parts import Kind, Part
 from memory.values import Json
+
+_KNOWN_BLOCKS = ("text", "think", "tool_call")
 
 
 def read(item: Json) -> Conversation:
@@ -33,7 +35,11 @@ def _nodes(messages: list[Json]) -> list[Node]:
         parent = holder or message.get("parentMessageId", previous)
         role = "user" if message.get("isCreatedByUser") else "assistant"
         content = _parts(message.get("content") or []) or text_parts(message.get("text"))
-        nodes.append(Node(node_id, parent, role, content, moment(message.get("createdAt"))))
+        node = Node(node_id, parent, role, content, moment(message.get("createdAt")))
+        node.missing_files = file_names(message.get("files"), "filename")
+        blocks = filter(None, message.get("content") or ())
+        node.left_out = [LeftOut.UNKNOWN for block in blocks if block.get("type") not in _KNOWN_BLOCKS]
+        nodes.append(node)
         stack += [(child, node_id) for child in reversed(message.get("children") or ())]
     return nodes
 

@@ -6,14 +6,24 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from chat.documents.uploads import read_part
+from chat.documents.uploads import Upload, read_part
 from chat.errors import Refusal
-from chat.transfer.formats.pieces import moment, text_parts, tool_parts
+from chat.transfer.formats.pieces import (
+    check_length,
+    is_the_users,
+    moment,
+    spoken_by,
+    text_parts,
+    text_upload,
+    tool_parts,
+)
 from chat.transfer.tree import Conversation, Node
 from memory.parts import Kind, Part
 from memory.values import Json
 
-_DETAILS = re.compile(r'<details\s+type="(reasoning|tool_calls)"([^<>]*)>((?:(?!<details\s).)*?)</details>', re.S)
+_DETAILS = re.compile(
+    r'<details\s++type="(reasoning|tool_calls)"([^<>]*+)>((?:(?!<details\s|</details>).)*+)</details>', re.S
+)
 
 
 def read(item: Json) -> Conversation:
@@ -39,16 +49,28 @@ def _chained(messages: list[Json]) -> dict[str, Json]:
 
 
 def _node(key: str, message: Json) -> Node:
-    node = Node(key, message.get("parentId"), message.get("role", ""), at=moment(message.get("timestamp")))
-    if node.role == "assistant":
-        node.parts = _from_output(message.get("output") or []) or _from_html(message.get("content") or "")
-    else:
-        node.parts = text_parts(message.get("content"))
-        for file in message.get("files") or ():
-            if str(file.get("url")).startswith("data:"):
-                with suppress(Refusal):
-                    node.uploads.append(read_part({"url": file["url"], "filename": file.get("name") or "image"}))
-    return node
+    node = Node(key, message.get("parentId"), at=moment(message.get("timestamp")))
+    is_users = is_the_users(message.get("role"))
+    content = _text(message.get("content")) or ""
+    node.parts = text_parts(content) if is_users else _from_output(message.get("output") or []) or _from_html(content)
+    for file in message.get("files") or ():
+        if upload := _inline_file(file) if is_users else None:
+            node.uploads.append(upload)
+        else:
+            node.missing_files.append(str(file.get("name") or (file.get("file") or {}).get("filename") or ""))
+    return spoken_by(message.get("role"), node)
+
+
+def _inline_file(file: Json) -> Upload | None:
+    """Read an image that is in the export, or the text that Open WebUI took from a document."""
+    name = str(file.get("name") or "image")
+    if str(file.get("url")).startswith("data:"):
+        with suppress(Refusal):
+            return read_part({"url": file["url"], "filename": name})
+    match file:
+        case {"file": {"data": {"content": str(text)}}} if text.strip():
+            return text_upload(name, text)
+    return None
 
 
 def _from_output(items: list[Json]) -> list[Part]:
@@ -68,6 +90,7 @@ def _from_output(items: list[Json]) -> list[Part]:
 
 def _from_html(content: str) -> list[Part]:
     """Read an older reply, in which reasoning and tool calls are <details> elements within the text."""
+    check_length(len(content))
     parts = []
     position = 0
     for details in _DETAILS.finditer(content):
@@ -91,7 +114,7 @@ def _tool_call(attributes: str) -> list[Part]:
 
 
 def _text(content: Any) -> Any:
-    return "".join(piece.get("text", "") for piece in content) if isinstance(content, list) else content
+    return "".join(piece.get("text") or "" for piece in content) if isinstance(content, list) else content
 
 
 def _decoded(value: Any) -> Any:

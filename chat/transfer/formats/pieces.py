@@ -1,13 +1,61 @@
-"""Makes times and parts from whatever an export holds in their place. Every format uses these."""
+"""Makes roles, times and parts from whatever an export holds in their place. Every format uses these."""
 
 from datetime import UTC, datetime
 from typing import Any
 
+from django.utils.translation import gettext as _
+
+from chat import limits
+from chat.documents.uploads import NAME_CHARACTERS, Upload
+from chat.transfer.tree import BadChat, LeftOut, Node
 from memory import parts, tool_calls
 from memory.parts import Kind, Part
 from memory.values import canonical, clean, is_valid_id
 
 MAX_SECONDS = 1e11  # a larger number is in milliseconds, or finer
+
+_ROLES = {"user": "user", "human": "user"} | dict.fromkeys(("assistant", "ai", "bot", "model"), "assistant")
+_ROLES_LEFT_OUT = {
+    "system": LeftOut.INSTRUCTIONS,
+    "developer": LeftOut.INSTRUCTIONS,
+    "tool": LeftOut.TOOL,
+    "function": LeftOut.TOOL,
+}
+
+
+def is_the_users(role: Any) -> bool:
+    return _ROLES.get(str(role).strip().lower()) == "user"
+
+
+def spoken_by(role: Any, node: Node) -> Node:
+    """Give a node its role, however that is spelt. An unknown speaker's words become a reply that names them."""
+    name = str(role or "").strip().lower()
+    if name in _ROLES:
+        node.role = _ROLES[name]
+    elif name in _ROLES_LEFT_OUT:
+        has_content = node.parts or node.missing_files or node.left_out
+        return Node(node.id, node.parent, at=node.at, left_out=[_ROLES_LEFT_OUT[name]] if has_content else [])
+    elif node.parts:
+        node.role = "assistant"
+        node.parts = text_parts(f"[Written by {name[:40] or 'an unnamed speaker'}]") + node.parts
+        node.is_extra = True
+    return node
+
+
+def file_names(files: Any, key: str) -> list[str]:
+    """Name the files that a message refers to."""
+    return [str(file.get(key) or "") if isinstance(file, dict) else "" for file in files or ()]
+
+
+def text_upload(name: str, text: str) -> Upload:
+    """Make a file of the text that another app took from one."""
+    return Upload(clean(name[-NAME_CHARACTERS:]), clean(text).encode())
+
+
+def check_length(characters: int) -> None:
+    if characters > limits.IMPORTED_MESSAGE_CHARACTERS:
+        sentence = _("It has a message of more than %(limit)s characters.")
+        raise BadChat(sentence % {"limit": f"{limits.IMPORTED_MESSAGE_CHARACTERS:,}"})
 
 
 def moment(value: Any) -> datetime | None:
@@ -28,6 +76,7 @@ def text_parts(text: Any, kind: Kind = Kind.TEXT) -> list[Part]:
     """Return one part, or none if this is blank or no text."""
     if not isinstance(text, str):
         return []
+    check_length(len(text))
     part = parts.text_part(text, kind)
     return [part] if part["text"].strip() else []
 
