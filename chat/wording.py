@@ -7,6 +7,8 @@ from memory.metadata import ReplyMetadata
 from memory.models import Mode, Status
 
 CHAT_LOCKED = _("A moderator has locked this chat.")
+BLANK_MESSAGE = _("The message is blank.")
+NO_LONGER_ADMITTED = _("You are no longer in a group that may use this agent. You can still read the chat.")
 KEEPS_NO_CHATS = _("This agent keeps no chats. Choose one that does.")
 
 ENDINGS = {

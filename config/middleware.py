@@ -1,8 +1,11 @@
 from django.conf import settings
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.middleware.gzip import GZipMiddleware
 from django.middleware.locale import LocaleMiddleware
 from django.utils import translation
+from django.utils.translation import gettext as _
+
+from chat.pages import errors
 
 _POLICY = [
     "default-src 'self'",
@@ -26,6 +29,13 @@ class PageMiddleware(GZipMiddleware):
             return response
         response.headers.setdefault("Cache-Control", "no-store")  # or Back would show a chat after sign-out
         return super().process_response(request, response)
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        # allauth asks the sign-on server for its addresses with requests, whose errors are all OSError.
+        if request.path.startswith("/accounts/oidc/") and isinstance(exception, OSError):
+            sentence = _("The sign-on server cannot be reached. Try again later, or tell an administrator.")
+            return errors.other_server_is_down(request, sentence, exception)
+        return None
 
 
 class LanguageMiddleware(LocaleMiddleware):

@@ -132,12 +132,14 @@ AUTH_USER_MODEL = "memory.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "chat.pages.passwords.LongEnough"},
+    {"NAME": "chat.pages.passwords.NotTheUsersName"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
 ACCOUNT_ADAPTER = "chat.pages.adapters.AccountAdapter"
+ACCOUNT_FORMS = {"reset_password": "chat.pages.entrance.ResetForm"}
 ACCOUNT_SIGNUP_FIELDS = ["username*", *(["email"] if RAWI_MAIL_URL else []), "password1*"]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False

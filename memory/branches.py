@@ -1,15 +1,16 @@
 """Messages form a tree, of which a chat shows one path. Callers that change it hold `storage.writing`."""
 
+import time
 from collections import defaultdict
 
-from django.db.models import Min
+from django.db.models import F, Min
 
 from memory import summary
 from memory.models import Chat, Message
 
 UPDATE_BATCH = 500
 
-Parents = dict[int, int | None]  # the parent's id for each message's id, oldest first
+Parents = dict[int, int | None]  # the parent's id for each message's id, with those last in view last
 
 
 def last_shown(chat: Chat) -> Message | None:
@@ -26,7 +27,7 @@ def end_at(chat: Chat, message: Message | None) -> None:
 
 
 def show(chat: Chat, message: Message) -> None:
-    """Show the path through `message`, and on through its newest descendants."""
+    """Show the path through `message`, and on through the descendants that were last in view."""
     if message.shown:
         return
     parents = _parents_of_unshown(chat)
@@ -57,7 +58,8 @@ def siblings(chat: Chat, messages: list[Message]) -> dict[int, list[str]]:
 
 
 def _parents_of_unshown(chat: Chat) -> Parents:
-    return dict(chat.messages.filter(shown=False).order_by("id").values_list("id", "parent"))
+    unshown = chat.messages.filter(shown=False).order_by(F("left_at").asc(nulls_first=True), "id")
+    return dict(unshown.values_list("id", "parent"))
 
 
 def _path_up(parents: Parents, start: int) -> list[int]:
@@ -71,12 +73,12 @@ def _path_up(parents: Parents, start: int) -> list[int]:
 
 
 def _path_down(parents: Parents, start: int) -> list[int]:
-    """Return the newest child of `start`, the newest child of that, and so on."""
-    newest_child = {parent: child for child, parent in parents.items()}
+    """Return the child of `start` that was last in view, or else its newest, and so on from that child."""
+    chosen_child = {parent: child for child, parent in parents.items()}
     path = []
     current = start
-    while current in newest_child:
-        current = newest_child[current]
+    while current in chosen_child:
+        current = chosen_child[current]
         path.append(current)
     return path
 
@@ -85,7 +87,7 @@ def _switch(chat: Chat, fork_depth: int, path: list[int]) -> None:
     """Show the messages of `path` in place of all that is shown from `fork_depth` on."""
     leaving = chat.messages.filter(shown=True, depth__gte=fork_depth)
     first_in_log = leaving.aggregate(first=Min("log_position"))["first"]
-    if leaving.update(shown=False):
+    if leaving.update(shown=False, left_at=time.time()):
         summary.branch_changed(chat, fork_depth, first_in_log)
     for start in range(0, len(path), UPDATE_BATCH):
         Message.objects.filter(pk__in=path[start : start + UPDATE_BATCH]).update(shown=True)

@@ -4,10 +4,15 @@ from enum import StrEnum
 from typing import Any
 
 from memory import parts
-from memory.parts import Approval, Part
+from memory.parts import Approval, Kind, Part
 from memory.values import Json, clean
 
-CANCELLED = "The call was cancelled before it gave a result."
+# Why a call has no result. The model reads these, and so does the user.
+NOT_RUN = "The call was cancelled before it ran."
+CANCELLED = "The call was cancelled before it gave a result. It may have had its effect."
+LEFT_RUNNING = (
+    "The reply ended while this call was running, and the tool could not be interrupted. It may have had its effect."
+)
 
 
 class State(StrEnum):
@@ -47,6 +52,20 @@ def approval_id(part: Part) -> str | None:
 def lacks_approval(call: Part) -> bool:
     """Say whether the user was asked about this call, and has not said yes."""
     return "approval" in call and not call["approval"].get("approved")
+
+
+def may_have_run(part: Part) -> bool:
+    state = state_of(part)
+    return state is State.SUCCEEDED or (state is State.FAILED and part["errorText"] != NOT_RUN)
+
+
+def settled_steps(reply: list[Part]) -> list[Part]:
+    """Return a reply up to the end of its last step in which a call ran or was denied."""
+    settled = [index for index, part in enumerate(reply) if may_have_run(part) or state_of(part) is State.DENIED]
+    if not settled:
+        return []
+    later_steps = (index for index in range(settled[-1], len(reply)) if parts.kind_of(reply[index]) is Kind.STEP_START)
+    return reply[: next(later_steps, len(reply))]
 
 
 def new(name: str, call_id: str, arguments: Json) -> Part:

@@ -11,6 +11,7 @@ from django.utils.text import slugify
 
 from chat import audit
 from chat.accounts import rights
+from chat.admin.staleness import NoticesChanges
 from chat.errors import Refusal
 from chat.providers.description import describe
 from memory.models import Agent, User
@@ -25,17 +26,25 @@ def may_read_transcripts(request: HttpRequest) -> bool:
     return rights.has(actor(request), "read_transcript")
 
 
-def act_on_each(request: HttpRequest, targets: Iterable[Any], act: Callable[[User, Any], None]) -> None:
-    """Act on each target as the signed-in user, and say how it went. One that is refused does not stop the others."""
-    done = 0
+def act_on_each(request: HttpRequest, targets: Iterable[Any], act: Callable[[User, Any], bool | None]) -> None:
+    """Act on each target as the signed-in user, and say how it went. One that is refused does not stop the others.
+
+    An action returns False where there was nothing for it to change.
+    """
+    targets = list(targets)
+    outcomes = []
     for target in targets:
         try:
-            act(actor(request), target)
-            done += 1
+            outcomes.append(act(actor(request), target))
         except Refusal as refusal:
             messages.error(request, f"{target}: {refusal}")
-    if done:
+    unchanged = outcomes.count(False)
+    if done := len(outcomes) - unchanged:
         messages.success(request, f"Done for {done}.")
+    if unchanged:
+        messages.warning(request, f"Nothing changed for {unchanged}, which needed no change.")
+    if not targets:
+        messages.warning(request, "Nothing changed, since nothing was selected.")
 
 
 def warn_of_unpriced(request: HttpRequest, limited: Iterable[Agent]) -> None:
@@ -67,6 +76,22 @@ class Audited(admin.ModelAdmin):
     def has_suspend_permission(self, request: HttpRequest) -> bool:
         """Django asks this for an action that has `permissions=["suspend"]`."""
         return rights.has(actor(request), "suspend_user")
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
+        form = super().get_form(request, obj, change=change, **options)
+        return type(form.__name__, (NoticesChanges, form), {"Meta": form.Meta}) if obj else form  # type: ignore[attr-defined]
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        return self._audited_if_shown(request, super().history_view(request, object_id, extra_context))
+
+    def render_delete_form(self, request: HttpRequest, context: Any) -> HttpResponse:
+        return self._audited_if_shown(request, super().render_delete_form(request, context))
+
+    def _audited_if_shown(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        shown = (getattr(response, "context_data", None) or {}).get("object")
+        if self.about_people and shown:
+            audit.record(actor(request), "view", shown)
+        return response
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         response = super().changelist_view(request, extra_context)

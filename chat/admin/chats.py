@@ -20,7 +20,7 @@ from memory.values import clean
 
 SEARCHED_MESSAGES = 5000
 
-_CHAT_ACTIONS: dict[str, Callable[[User, Chat], None]] = {
+_CHAT_ACTIONS: dict[str, Callable[[User, Chat], bool]] = {
     "lock": lambda by, chat: moderation.set_locked(by, chat, True),
     "unlock": lambda by, chat: moderation.set_locked(by, chat, False),
     "stop": moderation.stop,

@@ -3,10 +3,10 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from chat.admin.base import Audited, warn_of_unpriced
+from chat.admin.base import Audited, deletion_page, warn_of_unpriced
 from chat.usage import budgets
 from chat.web.numbers import dollars
-from memory.models import DEFAULT_PROJECT, Project
+from memory.models import DEFAULT_PROJECT, ModelCall, Project
 
 
 @admin.register(Project)
@@ -30,10 +30,24 @@ class ProjectAdmin(Audited):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return not _is_default(obj) and super().has_delete_permission(request, obj)
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        refused = [f"{project}: {reason}" for project in objs if (reason := _why_it_stays(project))]
+        return deletion_page(objs, "projects", refused)
+
     def save_model(self, request: HttpRequest, obj: Project, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         if obj.monthly_cost_limit is not None:
             warn_of_unpriced(request, obj.agents.all())
+
+
+def _why_it_stays(project: Project) -> str:
+    if _is_default(project):
+        return "it is the default project, which every site has"
+    if names := ", ".join(project.agents.values_list("name", flat=True)):
+        return f"it still has agents ({names}), so move them to another project first"
+    if ModelCall.objects.filter(project=project).exists():
+        return "it has usage, which the ledger keeps"
+    return ""
 
 
 def _is_default(project: Project | None) -> bool:

@@ -1,5 +1,7 @@
 """A chat as staff read it: every branch, with hidden messages and reports."""
 
+from collections import defaultdict
+
 from django.core.paginator import Page, Paginator
 from django.db.models import Q
 from django.http import HttpRequest
@@ -28,11 +30,13 @@ def audit_and_read(request: HttpRequest, chat: Chat) -> Json:
         audit.record(actor(request), "read", other, chat.user_id, f"as search results in chat {chat.pk}")
 
     alternatives = branches.siblings(chat, listed)
-    reports = {report.message_id: report for report in Report.objects.filter(message__in=listed)}
+    reports = defaultdict(list)
+    for report in Report.objects.filter(message__in=listed).order_by("id"):
+        reports[report.message_id].append(report)
     views = []
     for each in seen:
         view = messages.template_context(each, alternatives.get(each.message.pk))
-        views.append(view | {"report": reports.get(each.message.pk)})
+        views.append(view | {"reports": reports[each.message.pk]})
     return {"title": chat.title or str(chat), "chat": chat, "page": page, "views": views, "for_staff": True}
 
 

@@ -16,7 +16,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from chat import audit
-from chat.accounts import erasure, rights, suspension
+from chat.accounts import addresses, erasure, rights, suspension
 from chat.admin.base import Audited, OwnDeletion, act_on_each, actor, warn_of_unpriced
 from chat.agents import lookup
 from chat.errors import Refusal
@@ -79,9 +79,11 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
         return super().has_delete_permission(request, obj) and _may_touch(request, obj)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
-        if change and "is_active" in form.changed_data:
+        if change and "is_active" in form.changed_data:  # first, since it goes by what is stored
             suspension.set_active(actor(request), obj, obj.is_active)
+        super().save_model(request, obj, form, change)
+        if change and "email" in form.changed_data:
+            addresses.forget_others(obj)
         if obj.monthly_cost_limit is not None:
             warn_of_unpriced(request, lookup.usable_by(obj))
 

@@ -3,7 +3,7 @@
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from chat import providers
+from chat import providers, wording
 from chat.errors import NotFound
 from memory.models import Agent, Project, User
 
@@ -22,4 +22,6 @@ def get_agent(user: User, slug: str) -> Agent:
     for agent in Agent.objects.select_related("project", "version").filter(slug=slug):
         if agent.project.admits(user):
             return agent
+        if user.chats.filter(agent=agent).exists():  # to anyone else, it does not exist
+            raise NotFound(wording.NO_LONGER_ADMITTED, "agent_not_found")
     raise NotFound(_("There is no such agent."), "agent_not_found")

@@ -37,12 +37,13 @@ class NewUser(serializers.ModelSerializer[User]):
 
     def validate_username(self, name: str) -> str:
         name = User.normalize_username(name)
-        if User.objects.filter(username__iexact=name).exists():  # signing in ignores case
+        if User(username=name).has_a_namesake():
             raise serializers.ValidationError("A user with that username already exists.")
         return name
 
     def validate_password(self, password: str) -> str:
-        password_validation.validate_password(password)
+        names = {field: str(self.initial_data.get(field, "")) for field in ("username", "email")}
+        password_validation.validate_password(password, User(**names))
         return password
 
 
@@ -106,12 +107,13 @@ class OneUser(View):
         only_sets_active = active is not None and not given  # for which the right to suspend is enough
         if not only_sets_active:
             rights.require(self.user, "change_user", over=user.pk)
-        if active is not None:
-            suspension.set_active(self.user, user, active)
+        has_set_active = active is not None and suspension.set_active(self.user, user, active)
         if given:
             User.objects.filter(pk=user.pk).update(**given)
             audit.record(self.user, "change", user, detail=", ".join(given))
             user.refresh_from_db()
+        elif not has_set_active:  # the answer still shows the user
+            audit.record(self.user, "view", user)
         return Response(UserSerializer(user).data)
 
 

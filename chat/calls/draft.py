@@ -92,7 +92,7 @@ class Draft:
         self._unpublished.append([index, part])
         self._flush_later()
 
-    def close_all(self, reason: str = tool_calls.CANCELLED) -> None:
+    def close_all(self, reason: str = tool_calls.NOT_RUN) -> None:
         """End the text that is being written, and fail each open tool call with this reason."""
         self._close_open_part()
         for index, closed in enumerate(tool_calls.close_all(self.parts, reason)):

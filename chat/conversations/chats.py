@@ -9,7 +9,7 @@ from chat.errors import NotFound
 from chat.replies import stopping
 from chat.runtime import topics
 from memory import branches, parts
-from memory.models import Agent, Chat, Message, User
+from memory.models import UNFINISHED, Agent, Chat, Message, User
 from memory.parts import Kind, Part
 from memory.scope import Scope, rules_of
 from memory.storage import writing
@@ -54,10 +54,13 @@ def with_aside(user_id: int, chat_id: str) -> QuerySet[Chat]:
     return Chat.objects.filter(user=user_id, session_id__in=(chat_id, aside_id(chat_id)))
 
 
-def stop(chat: Chat) -> None:
-    for place in with_aside(chat.user_id, chat.session_id):
-        if last := branches.last_shown(place):
-            stopping.stop(last)
+def stop(chat: Chat, only_key: str = "") -> bool:
+    """End the chat's unfinished reply, and return whether it had one. A request that may come late names its reply."""
+    last_messages = filter(None, map(branches.last_shown, with_aside(chat.user_id, chat.session_id)))
+    unfinished = [last for last in last_messages if last.status in UNFINISHED and only_key in ("", last.key)]
+    for reply in unfinished:
+        stopping.stop(reply)
+    return bool(unfinished)
 
 
 def title_from(content: list[Part]) -> str:
@@ -85,4 +88,4 @@ def set_fields(chat: Chat, **fields: object) -> None:
 
 def announce_change(chat: Chat) -> None:
     if not chat.temporary:
-        topics.user(chat.user_id).publish_on_commit({"kind": "changed", "chat": chat.session_id})
+        topics.announce_change(chat.user_id, chat.session_id)

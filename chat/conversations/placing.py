@@ -44,7 +44,7 @@ def repeated_question(chat: Chat, request: NewMessage, files: list[Attachment]) 
     current = namesakes[0]
     if request.regenerate and current.role == "user":
         if current.hidden:
-            raise Conflict(_("A moderator has hidden this message."), "message_hidden")
+            raise Conflict(_("A moderator has hidden this question, so it cannot be answered again."), "message_hidden")
         return current
     # An edit back to an earlier wording is a new branch, so an edit is compared with the current one alone.
     for message in [current] if request.edits else namesakes:

@@ -5,10 +5,12 @@ from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 
+from chat import wording
 from chat.agents.lookup import get_agent
 from chat.conversations import admission, approvals, chats, placing
 from chat.conversations.exchange import ChatRequest, Decisions, NewMessage, ReplyToFollow
 from chat.documents import uploads
+from chat.errors import Refusal
 from chat.replies import rows, run, running
 from memory import branches, log, parts, prompt
 from memory.models import Agent, Attachment, Chat, Message, Status, User
@@ -52,16 +54,22 @@ def _accept(scope: Scope, chat: Chat, request: NewMessage, files: list[Attachmen
     if question and not request.regenerate and (reply := placing.reply_to(chat, question)):
         return ReplyToFollow(scope, reply)  # the client is trying again, and gets the reply that it missed
 
+    if question is None and not (request.texts or files):
+        raise Refusal(wording.BLANK_MESSAGE, "blank_message")
+
     last = branches.last_shown(chat) if is_stored else None
     admission.make_idle(last)
     admission.admit_message(scope.user, scope.agent)
+    so_far = []
     if question:
+        if earlier := placing.reply_to(chat, question):
+            so_far = rows.kept_for_a_retry(earlier)
         branches.end_at(chat, question)
         log.withdraw(question)
     else:
         parent = _show_parent(scope, chat, request, last)
         question = _store_question(scope, chat, request, files, parent)
-    reply = rows.begin(scope.user, chat, question)
+    reply = rows.begin(scope.user, chat, question, so_far)
     if last:
         Chat.objects.filter(pk=chat.pk).update(updated_at=timezone.now(), archived=False)
     chats.announce_change(chat)

@@ -1,4 +1,4 @@
-"""What staff can do to a chat. Each action checks its permission and is audited."""
+"""What staff can do to a chat. Each checks its permission, and is audited or returns False for no change."""
 
 from chat import audit
 from chat.accounts import rights
@@ -9,32 +9,41 @@ from memory.models import Chat, Message, Report, User
 from memory.storage import writing
 
 
-def set_hidden(actor: User, message: Message, hidden: bool) -> None:
+def set_hidden(actor: User, message: Message, hidden: bool) -> bool:
     rights.require(actor, "moderate_chat", over=message.user_id)
-    stopping.stop(message)
+    if hidden:
+        stopping.stop(message)
     chat = message.chat
     with writing(chat.user_id):
-        Message.objects.filter(pk=message.pk).update(hidden=hidden)
-        Report.objects.filter(message=message).update(resolved=True)
+        has_changed = Message.objects.filter(pk=message.pk).exclude(hidden=hidden).update(hidden=hidden)
+        has_resolved = hidden and Report.objects.filter(message=message, resolved=False).update(resolved=True)
+        if not (has_changed or has_resolved):
+            return False
         summary.discard(summary.drawing_on(chat))
         if message.depth == 0 and not chat.metadata.get("renamed"):
             _let_title_follow(chat, message, hidden)
         chats.set_fields(chat, title=chat.title, title_words=chat.title_words)
         audit.record(actor, "hide" if hidden else "unhide", message, chat.user_id)
+    return True
 
 
-def set_locked(actor: User, chat: Chat, locked: bool) -> None:
+def set_locked(actor: User, chat: Chat, locked: bool) -> bool:
     rights.require(actor, "moderate_chat", over=chat.user_id)
+    if chat.locked == locked:
+        return False
     chats.set_fields(chat, locked=locked)
     if locked:
         chats.stop(chat)
     audit.record(actor, "lock" if locked else "unlock", chat, chat.user_id)
+    return True
 
 
-def stop(actor: User, chat: Chat) -> None:
+def stop(actor: User, chat: Chat) -> bool:
     rights.require(actor, "moderate_chat", over=chat.user_id)
-    chats.stop(chat)
+    if not chats.stop(chat):
+        return False
     audit.record(actor, "stop", chat, chat.user_id)
+    return True
 
 
 def delete(actor: User, chat: Chat) -> None:

@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 from chat import audit, limits
 from chat.accounts import rights
 from chat.conversations import chats
-from chat.errors import Refusal
+from chat.errors import Conflict, Refusal
 from memory.models import Chat, Report, User
 from memory.storage import writing
 from memory.values import clean
@@ -20,10 +20,18 @@ def file_report(chat: Chat, key: str, reason: str) -> None:
         message = chats.message_of(chat, key)
         if message.role != "assistant":
             raise Refusal("Only a reply can be reported.")
-        Report.objects.update_or_create(message=message, defaults={"reason": reason, "resolved": False})
+        open_reasons = list(message.reports.filter(resolved=False).values_list("reason", flat=True))
+        if reason in open_reasons:  # the same request again
+            return
+        if len(open_reasons) >= limits.OPEN_REPORTS:
+            sentence = _("This reply has %(limit)s reports waiting for a moderator already.")
+            raise Conflict(sentence % {"limit": limits.OPEN_REPORTS}, "too_many_reports")
+        message.reports.create(reason=reason)
 
 
-def resolve(actor: User, report: Report) -> None:
+def resolve(actor: User, report: Report) -> bool:
     rights.require(actor, "change_report", over=report.message.user_id)
-    Report.objects.filter(pk=report.pk).update(resolved=True)
+    if not Report.objects.filter(pk=report.pk, resolved=False).update(resolved=True):
+        return False
     audit.record(actor, "resolve", report, report.message.user_id)
+    return True

@@ -1,38 +1,23 @@
-"""Settings, usage, and the first administrator."""
+"""Settings and usage."""
 
-from allauth.account.forms import SignupForm
-from allauth.account.utils import perform_login
 from django.contrib import auth, messages
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods
 
 from chat import limits
-from chat.accounts import erasure, setup
+from chat.accounts import erasure
 from chat.conversations import deleting
-from chat.errors import NotFound, Refusal
-from chat.pages import errors, sidebar
+from chat.errors import Refusal
+from chat.pages import sidebar
 from chat.pages.base import signed_in
 from chat.transfer import importing
 from chat.usage import budgets, spending
 from chat.web import downloads
 from memory.models import Project, User
 from memory.values import clean
-
-
-@require_http_methods(["GET", "POST"])
-def first_administrator(request: HttpRequest, token: str) -> HttpResponse:
-    try:
-        setup.check_token(token)
-        form = SignupForm(request.POST or None)
-        if not form.is_valid():
-            return render(request, "account/setup.html", {"form": form})
-        user = setup.make_administrator(token, create_user=lambda: form.save(request))
-    except NotFound as refusal:
-        return errors.show(request, refusal)
-    return perform_login(request, user, email_verification="none")
 
 
 @signed_in("GET")
@@ -67,8 +52,8 @@ def delete_chats(request: HttpRequest, user: User) -> HttpResponse:
 def delete_account(request: HttpRequest, user: User) -> HttpResponse:
     erasure.erase(User.objects.get(pk=user.pk))  # a copy, since signing out needs the request's own
     auth.logout(request)
-    messages.success(request, _("Your account is erased."))
-    return redirect("account_login")
+    # In the address, since a message would go to whichever of their tabs reached that page first.
+    return redirect(reverse("account_login", query={"erased": "1"}))
 
 
 @signed_in("GET")

@@ -1,13 +1,19 @@
 """Fits allauth to Rawi: RAWI_SIGNUP, for passwords and single sign-on alike, and the throttle."""
 
+import re
 import threading
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.core.exceptions import ImmediateHttpResponse
 from django.conf import settings
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from chat.accounts import credentials
+from chat.pages import errors
 from memory.models import User
 
 # allauth counts an attempt as failed until its password is checked, so many right ones at once would be throttled.
@@ -27,6 +33,24 @@ class AccountAdapter(DefaultAccountAdapter):
         super().populate_username(request, user)
         if user.pk is None and settings.RAWI_SIGNUP == "approval":
             user.is_active, user.awaiting_approval = False, True
+
+    def respond_user_inactive(self, request: HttpRequest, user: User) -> HttpResponse:
+        return redirect(reverse("account_inactive", query={"waiting": "1"} if user.awaiting_approval else None))
+
+    def post_login(self, request: HttpRequest, user: User, **options: Any) -> HttpResponse:
+        """Go on to where the browser was, unless that is a chat of whoever used it before."""
+        response: HttpResponse = super().post_login(request, user, **options)
+        chat_page = re.match(r"/chat/([\w-]+)", response["Location"])
+        if chat_page and not user.chats.filter(session_id=chat_page[1]).exists():
+            response["Location"] = settings.LOGIN_REDIRECT_URL
+        return response
+
+    def send_mail(self, template_prefix: str, email: str, context: Any) -> None:
+        try:
+            super().send_mail(template_prefix, email, context)
+        except OSError as failure:  # smtplib's errors too
+            sentence = _("Rawi could not send the mail. Try again later, or ask an administrator for help.")
+            raise ImmediateHttpResponse(errors.other_server_is_down(self.request, sentence, failure)) from None
 
     def set_password(self, user: User, password: str) -> None:
         super().set_password(user, password)

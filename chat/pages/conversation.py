@@ -80,7 +80,7 @@ def delete(request: HttpRequest, user: User, id: str) -> HttpResponse:
 
 @signed_in("POST")
 def stop(request: HttpRequest, user: User, id: str) -> HttpResponse:
-    chats.stop(chats.get(user, id, temporary_too=True))
+    chats.stop(chats.get(user, id, temporary_too=True), only_key=request.POST.get("reply", ""))
     return HttpResponse(status=204)
 
 
@@ -126,7 +126,7 @@ def _thread(user: User, chat: Chat, before: int | None) -> Json:
         "older": transcript.older,
         "newer": last_depth if has_newer else None,
         "total": _total(chat),
-        "why_locked": _why_locked(chat),
+        "why_locked": _why_locked(user, chat),
         "cut": remembering.window_line(scope, chat),
     }
 
@@ -142,9 +142,11 @@ def _total(chat: Chat) -> str:
     return f"{tokens} · \N{LEFT-TO-RIGHT ISOLATE}{numbers.dollars(sums['paid'])}\N{POP DIRECTIONAL ISOLATE}"
 
 
-def _why_locked(chat: Chat) -> str:
+def _why_locked(user: User, chat: Chat) -> str:
     if chat.locked:
         return str(wording.CHAT_LOCKED)
+    if not chat.agent.project.admits(user):
+        return str(wording.NO_LONGER_ADMITTED)
     if not rules_of(chat.agent).keeps_chats and not chat.temporary:
         return str(wording.KEEPS_NO_CHATS)
     return ""

@@ -1,12 +1,16 @@
 """Error pages. Under /api/ they are JSON, in the shape of every other error."""
 
+import logging
+
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
-from chat.errors import Forbidden, InternalError, NotFound, Refusal
+from chat.errors import Forbidden, InternalError, NotFound, Refusal, Unavailable
 from chat.web import refusals
+
+logger = logging.getLogger("rawi.pages")
 
 
 def is_from_a_script(request: HttpRequest) -> bool:
@@ -35,8 +39,15 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     return show(request, Forbidden(_("This page is out of date. Reload it, and try again."), "csrf"))
 
 
-def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+def not_found(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
     return show(request, NotFound(_("There is nothing at this address.")))
+
+
+def other_server_is_down(request: HttpRequest, sentence: str, failure: Exception) -> HttpResponse:
+    """Answer for the mail or sign-on server. The failure's own words stay out of the log: they may hold an address."""
+    fields = {"path": request.path, "cause": type(failure).__name__}
+    logger.warning("the mail or sign-on server failed", extra={"fields": fields})
+    return show(request, Unavailable(sentence))
 
 
 def failed(request: HttpRequest) -> HttpResponse:

@@ -1,7 +1,8 @@
+from django.conf import settings
 from django.urls import include, path
 from django.views.i18n import set_language
 
-from chat.pages import account, conversation, memory_panel, monitoring, sidebar
+from chat.pages import account, conversation, entrance, errors, memory_panel, monitoring, sidebar
 
 urlpatterns = [
     path("", conversation.new_chat, name="new_chat"),
@@ -22,8 +23,12 @@ urlpatterns = [
     path("settings/delete-chats", account.delete_chats, name="delete_chats"),
     path("settings/delete-account", account.delete_account, name="delete_account"),
     path("usage", account.usage, name="usage"),
-    path("setup/<slug:token>", account.first_administrator),
+    path("setup/<slug:token>", entrance.first_administrator),
     path("language", set_language, name="set_language"),
+    path("accounts/signup/", entrance.SignUp.as_view()),
+    # allauth has these pages whether or not there is anything behind them.
+    *([] if settings.RAWI_MAIL_URL else [path("accounts/email/", errors.not_found)]),
+    *([] if settings.RAWI_OIDC_APPS else [path("accounts/3rdparty/", errors.not_found)]),
     path("accounts/", include("allauth.urls")),
     path("metrics", monitoring.metrics),
 ]

@@ -6,13 +6,16 @@ from html import escape
 
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
 
 from chat import wording
 from chat.rendering import direction, disguises, markdown
 from chat.rendering.viewing import SeenMessage
+from chat.replies import rows
 from memory import parts, tool_calls
 from memory.models import Status
 from memory.parts import Kind, Part
+from memory.tool_calls import State
 from memory.values import Json
 
 _DRAWN_KINDS = (Kind.TEXT, Kind.REASONING, Kind.TOOL)
@@ -37,9 +40,12 @@ def template_context(seen: SeenMessage, alternatives: list[str] | None = None) -
     if message.role == "user":
         paragraphs = mark_safe("".join(map(_paragraph, filter(None, seen.text.split("\n\n")))))
         return context | {"paragraphs": paragraphs, "files": parts.of_kind(seen.parts, Kind.FILE)}
+    is_waiting = message.status == Status.AWAITING_APPROVAL
+    drawn = {index: part for index, part in seen.numbered_parts.items() if is_drawn(part)}
     usage = message.metadata.get("usage", {})
     return context | {
-        "parts": [part_html(index, part) for index, part in seen.numbered_parts.items() if is_drawn(part)],
+        "parts": [part_html(index, part, is_waiting=is_waiting) for index, part in drawn.items()],
+        "repeated_tools": _tools_that_regenerating_repeats(seen),
         "notice": wording.ending(message.status, message.metadata),
         "can_retry": message.status in (Status.FAILED, Status.INTERRUPTED),
         "usage": usage,
@@ -53,10 +59,10 @@ def is_drawn(part: Part) -> bool:
     return parts.kind_of(part) in _DRAWN_KINDS and parts.is_visible(part)
 
 
-def part_html(index: int, part: Part, with_text: bool = True) -> SafeString:
+def part_html(index: int, part: Part, *, with_text: bool = True, is_waiting: bool = False) -> SafeString:
     """Draw one part of a reply. Without its text, it is the shell that streamed blocks go into."""
     if parts.is_tool(part):
-        return _tool_call_html(index, part)
+        return _tool_call_html(index, part, is_waiting)
     html = mark_safe(markdown.render(part["text"]) if with_text else "")
     if parts.kind_of(part) is Kind.REASONING:
         return _rendered("chat/reasoning.html", {"index": index, "html": html})
@@ -74,12 +80,37 @@ def _paragraph(text: str) -> str:
     return f'<p class="plain" dir="{flow}">{html}</p>'
 
 
-def _tool_call_html(index: int, call: Part) -> SafeString:
+def _tools_that_regenerating_repeats(seen: SeenMessage) -> list[str]:
+    """Name the tools that ran with the user's approval, and that another reply would ask for anew."""
+    if rows.kept_for_a_retry(seen.message):
+        return []
+    approved = [part for part in seen.parts if "approval" in part and tool_calls.may_have_run(part)]
+    return sorted(set(map(tool_calls.name_of, approved)))
+
+
+def _standing(call: Part, reply_is_waiting: bool) -> str:
+    """Say in a word or two what has become of a call."""
+    match tool_calls.state_of(call):
+        case State.SUCCEEDED:
+            return ""
+        case State.FAILED if call["errorText"] == tool_calls.NOT_RUN:
+            return _("not run")
+        case State.FAILED if call["errorText"] in (tool_calls.CANCELLED, tool_calls.LEFT_RUNNING):
+            return _("outcome unknown")
+        case State.FAILED:
+            return _("failed")
+    if tool_calls.lacks_approval(call):
+        return _("denied")
+    return _("approved, and waiting for your other decisions") if reply_is_waiting else _("running…")
+
+
+def _tool_call_html(index: int, call: Part, reply_is_waiting: bool) -> SafeString:
     output = call.get("output")
     context = {
         "index": index,
         "part": call,
         "name": tool_calls.name_of(call),
+        "standing": _standing(call, reply_is_waiting),
         "arguments": _pretty(call["input"]),
         "output": _pretty(output),
     }

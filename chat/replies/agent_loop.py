@@ -12,8 +12,9 @@ from chat.calls.call import Call, new_trace_id
 from chat.calls.draft import Draft
 from chat.errors import OverLimit
 from chat.providers.failures import ProviderError
-from chat.replies import context, tool_use, totals
+from chat.replies import context, totals
 from chat.replies.context import Context
+from chat.replies.tool_use import ToolUse
 from chat.runtime import tasks, threads
 from chat.tools import mcp
 from memory import blocks, history, parts, references, window
@@ -36,6 +37,7 @@ class AgentLoop:
         self.question = question
         self.draft = draft
         self.metadata = metadata
+        self.tool_use = ToolUse(scope, draft)
         self.context: Context | None = None  # read for the first call
         self._is_new_chat = is_new_chat
         self._trace_id = new_trace_id()
@@ -69,7 +71,7 @@ class AgentLoop:
     async def _loop(self) -> str:
         while True:
             # Tools come first, since a reply that goes on after an approval has open calls.
-            needs_approval = await tool_use.answer_open_calls(self.scope, self.draft)
+            needs_approval = await self.tool_use.answer_open_calls()
             if needs_approval:
                 return Status.AWAITING_APPROVAL
             first_part = len(self.draft.parts)

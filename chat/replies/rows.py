@@ -13,7 +13,7 @@ from django.db import connection
 from chat.runtime import topics
 from memory import index, log, tool_calls
 from memory.metadata import ReplyMetadata
-from memory.models import Chat, Message, Status, User
+from memory.models import UNFINISHED, Chat, Message, Status, User
 from memory.models.fields import new_key
 from memory.parts import Part
 from memory.scope import Scope
@@ -56,8 +56,17 @@ def is_stale(reply: Message) -> bool:
     return reply.status == Status.STREAMING and reply.heartbeat < time.time() - STALE_SECONDS
 
 
-def begin(user: User, chat: Chat, question: Message) -> Message:
-    """Store an empty, streaming reply. Callers hold `writing`."""
+def kept_for_a_retry(reply: Message) -> list[Part]:
+    """Return the steps of a broken reply from which the next one goes on, so that no tool is run twice."""
+    is_broken = reply.status in (Status.FAILED, Status.INTERRUPTED)
+    would_fail_again = reply.metadata.get("reason") == "too-long"
+    if not is_broken or would_fail_again or reply.hidden:
+        return []
+    return tool_calls.settled_steps(reply.parts)
+
+
+def begin(user: User, chat: Chat, question: Message, so_far: list[Part]) -> Message:
+    """Store a streaming reply. Callers hold `writing`."""
     key = new_key()
     return Message.objects.create(
         chat=chat,
@@ -69,6 +78,7 @@ def begin(user: User, chat: Chat, question: Message) -> Message:
         role="assistant",
         status=Status.STREAMING,
         heartbeat=time.time(),
+        parts=so_far,
     )
 
 
@@ -126,14 +136,28 @@ def finish(reply: Message, state: ReplyState) -> str | None:
 def end(reply: Message, status: str, only_if_stale: bool = False) -> None:
     """End an unfinished reply from outside its run, keeping its last checkpoint, and refresh `reply` from its row."""
     with writing(reply.user_id):
-        unchanged = Message.objects.filter(pk=reply.pk, status=reply.status)
-        stored = unchanged.select_related("chat__agent", "user").first()
+        # Whichever it is by now, since it may have reached an approval or passed one.
+        unfinished = Message.objects.filter(pk=reply.pk, status__in=UNFINISHED)
+        stored = unfinished.select_related("chat__agent", "user").first()
         if stored and (is_stale(stored) or not only_if_stale):
-            closed = tool_calls.close_all(stored.parts)
+            was_waiting = stored.status == Status.AWAITING_APPROVAL
+            closed = tool_calls.close_all(stored.parts, tool_calls.NOT_RUN if was_waiting else tool_calls.CANCELLED)
             finish(stored, ReplyState(closed, status, stored.metadata, stored.revision + 1))
             topics.reply(reply.pk).publish_on_commit({"reread": True})
+            if was_waiting:  # and so no page is following it
+                topics.announce_change(stored.user_id, stored.chat.session_id)
     with suppress(Message.DoesNotExist):
         reply.refresh_from_db(fields=["status", "parts", "metadata", "revision"])
+
+
+def record_late_result(reply: Message, call: Part) -> None:
+    """Store what came of a call that outlasted its reply, unless a later turn has been told that it is unknown."""
+    with writing(reply.user_id):
+        row = Message.objects.filter(pk=reply.pk)
+        has_later_turn = Message.objects.filter(chat=reply.chat_id, depth=reply.depth + 1, parent=reply).exists()
+        for stored in [] if has_later_turn else row.values_list("parts", flat=True):
+            row.update(parts=[call if part.get("toolCallId") == call["toolCallId"] else part for part in stored])
+            topics.announce_change(reply.user_id, reply.chat.session_id)
 
 
 def _check_move(status: str, next_status: str) -> None:

@@ -87,6 +87,8 @@ class Run:
             # After an approval, the reply's next run may have taken this one's place already.
             if running.here.get(self._reply.pk) is self:
                 del running.here[self._reply.pk]
+        for call in asyncio.as_completed(self._agent_loop.tool_use.left_running):
+            await threads.query_retrying(rows.record_late_result, self._reply, await call)
 
     def _final_state(self) -> ReplyState:
         status = self._status_if_cancelled if self._answering.cancelled() else self._answering.result()

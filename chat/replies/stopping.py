@@ -27,7 +27,7 @@ def stop(reply: Message) -> None:
 
 
 def stop_if_running(reply: Message) -> None:
-    """Stop a reply only if its row is streaming. `reply` may be its run's own object, and is left unchanged."""
+    """Stop a reply that was running a moment ago. `reply` may be its run's own object, and is left unchanged."""
     stop(Message(pk=reply.pk, user_id=reply.user_id, status=Status.STREAMING))
 
 

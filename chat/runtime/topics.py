@@ -58,3 +58,8 @@ def reply(reply_id: int) -> Topic[ReplyEvent]:
 
 def user(user_id: int) -> Topic[News]:
     return Topic(f"user.{user_id}")
+
+
+def announce_change(user_id: int, chat_id: str) -> None:
+    """Tell the user's open pages, once the transaction commits. An empty id stands for many chats."""
+    user(user_id).publish_on_commit({"kind": "changed", "chat": chat_id})

@@ -91,6 +91,8 @@ class ChatSocket(AsyncWebsocketConsumer):
             language = frames.language(given)
             if given.get("type") == "abort":
                 self._abort(request_id)
+            elif given.get("type") == "ping":  # for Rawi's own pages, which so learn of a dead connection
+                await self._send({"type": "end", "requestId": request_id})
             else:
                 may_be_slow = not is_small or '"file"' in json.dumps(given)
                 self._open(_OpenRequest(request_id, language, Frame.model_validate(given), given, may_be_slow))

@@ -39,6 +39,11 @@ async def run(scope: Scope, call: Part) -> Part:
         return tool_calls.fail(call, f"The tool failed with {type(error).__name__}.")
 
 
+def can_be_cancelled(call: Part) -> bool:
+    tool = registry.available().get(tool_calls.name_of(call))
+    return tool is None or tool.can_be_cancelled
+
+
 def _truncated(output: Any) -> Any:
     """Cut a long result. It is cut once, here, so that every later request repeats the same bytes."""
     text = output if isinstance(output, str) else to_json(output)

@@ -49,17 +49,18 @@ def _make(function: Callable[..., Any], name: str) -> Tool:
     fields = {_FIELD_PREFIX + parameter.name: _field(parameter, hints[parameter.name]) for parameter in from_the_model}
     arguments_model = create_model(name, __config__=ConfigDict(extra="ignore"), **fields)
     slots = threading.BoundedSemaphore(THREADS_PER_TOOL)
+    is_async = inspect.iscoroutinefunction(function)
 
     async def run(caller: Caller, arguments: Json) -> Any:
         values = _checked(arguments_model, arguments) | dict.fromkeys(from_rawi, caller)
-        if inspect.iscoroutinefunction(function):
+        if is_async:
             result = await function(**values)
         else:
             result = await _in_own_thread(lambda: function(**values), slots)
         # Cleaned first, because pydantic cannot encode a lone surrogate.
         return to_jsonable_python(canonical(result), fallback=str)
 
-    return Tool(name, inspect.getdoc(function) or "", _schema(arguments_model), run)
+    return Tool(name, inspect.getdoc(function) or "", _schema(arguments_model), run, can_be_cancelled=is_async)
 
 
 def _field(parameter: inspect.Parameter, hint: Any) -> Any:

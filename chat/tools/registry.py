@@ -48,6 +48,7 @@ class Tool:
     description: str
     parameters: Json
     run: Callable[[Caller, Json], Awaitable[Any]]
+    can_be_cancelled: bool = True  # a thread cannot
 
     def definition(self) -> Json:
         """Return what the model is told of this tool."""

@@ -83,7 +83,7 @@ def import_file(user: User, slug: str, file: IO[bytes], name: str, max_bytes: in
     job = _Import(user, agent, list(unpacker.json_files(file, name)), progress)
     job.unreadable += [(member, str(refusal)) for member, refusal in unpacker.passed_over]
     counts = job.run()
-    topics.user(user.pk).publish_on_commit({"kind": "changed", "chat": ""})
+    topics.announce_change(user.pk, "")
     return counts
 
 

@@ -75,6 +75,8 @@ def this_month() -> date:
 
 
 def _used_up(sentence: str, code: str, allowance: Allowance) -> OverLimit:
+    if allowance.limit == 0:  # no day or month will change that
+        sentence = _("Staff have set a spending limit of 0, so no messages can be sent. Ask them to raise it.")
     wait = (allowance.resets_at - timezone.now()).total_seconds()
     return OverLimit(sentence % {"time": f"{allowance.resets_at:%Y-%m-%d %H:%M} UTC"}, code, wait)
 

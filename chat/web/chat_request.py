@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, TypeAdapter
 
-from chat import limits
+from chat import limits, wording
 from chat.conversations.exchange import ChatRequest, Decisions, NewMessage
 from chat.documents import uploads
 from chat.errors import Refusal
@@ -153,9 +153,11 @@ def _approval(given: Any) -> Approval:
 def _new_message(request: _Request, given_options: Json) -> NewMessage:
     *earlier, last = request.messages
     texts, files = _content(_Question.model_validate(last).parts)
+    regenerate = request.trigger == "regenerate-message"
+    if not (texts or files or regenerate):  # a message that is answered again is known by its id
+        raise Refusal(wording.BLANK_MESSAGE, "blank_message")
     message_id = _message_id.validate_python(last.get("id"), strict=True)
     options = _Options.model_validate(given_options)
-    regenerate = request.trigger == "regenerate-message"
     return NewMessage(
         chat_id=request.chat_id or "",
         message_id=message_id,
@@ -187,6 +189,4 @@ def _content(parts: list[Json]) -> tuple[list[str], list[uploads.Upload]]:
     if len(files) > limits.FILES:
         raise Refusal(_("A message may have %(limit)s files at most.") % {"limit": limits.FILES}, "too_many_files")
     texts = [text for text in map(clean, typed) if text.strip()]
-    if not texts and not files:
-        raise Refusal(_("The message is blank."), "blank_message")
     return texts, [uploads.read_part(part) for part in files]

@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 
 from chat import wording
+from chat.accounts import setup
 from chat.rendering.direction import direction
 from chat.web import numbers
 from memory.models import Agent
@@ -34,6 +35,11 @@ def icon(name: str) -> SafeString:
 @register.simple_tag
 def site_setting(name: str) -> Any:
     return {"signup": settings.RAWI_SIGNUP, "mail": bool(settings.RAWI_MAIL_URL)}[name]
+
+
+@register.simple_tag
+def has_no_administrator() -> bool:
+    return setup.token() is not None
 
 
 @register.filter

@@ -1,6 +1,8 @@
 from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
+from django.utils.crypto import salted_hmac
 
 from memory.models.fields import between, dollars, new_key
 
@@ -23,10 +25,28 @@ class User(AbstractUser):
     # Words enter the search index hashed with this, so the index holds no text and no other user's matches.
     search_key = models.CharField(max_length=20, default=new_key, editable=False)
     recent_sends = models.JSONField(default=list, editable=False)
+    session_salt = models.CharField(
+        max_length=20, default="", db_default="", editable=False
+    )  # a new one ends every session
 
     class Meta:
         db_table = "ai_users"
         permissions = [("suspend_user", "Can suspend users and approve sign-ups")]
+
+    def clean(self) -> None:
+        super().clean()
+        if self.has_a_namesake():
+            raise ValidationError({"username": "A user with that username already exists, in some letter case."})
+
+    def has_a_namesake(self) -> bool:
+        """Signing in ignores case, so two such users would lock each other out."""
+        return User.objects.filter(username__iexact=self.username).exclude(pk=self.pk).exists()
+
+    def get_session_auth_hash(self) -> str:
+        of_password = super().get_session_auth_hash()
+        if not self.session_salt:
+            return of_password
+        return salted_hmac(self.session_salt, of_password, algorithm="sha256").hexdigest()
 
 
 class TokenSession(models.Model):

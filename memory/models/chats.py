@@ -87,6 +87,7 @@ class Message(models.Model):
     status = models.CharField(max_length=20, choices=Status.choices, default=Status.COMPLETE)
     depth = models.PositiveIntegerField()
     shown = models.BooleanField(default=True)  # on the branch that the chat shows
+    left_at = models.FloatField(null=True)  # when it was last on that branch, so that its fork opens on it again
     hidden = models.BooleanField(default=False)  # by a moderator
     forgotten = models.BooleanField(default=False)  # by the user, who had the agent start afresh
     log_position = models.BigIntegerField(null=True)  # when its turn joined the `user` log, in microseconds

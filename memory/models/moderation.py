@@ -6,7 +6,7 @@ from memory.models.chats import Message
 
 
 class Report(models.Model):
-    message = models.OneToOneField(Message, models.DO_NOTHING, related_name="report")
+    message = models.ForeignKey(Message, models.DO_NOTHING, related_name="reports")
     reason = models.TextField(max_length=2000)
     resolved = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)

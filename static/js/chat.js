@@ -1,5 +1,4 @@
 // The chat page's buttons and keys. What they set off is in replies.js.
-import * as activity from './activity.js';
 import * as composer from './composer.js';
 import {
   $,
@@ -14,9 +13,9 @@ import {
   toast,
   toastingErrors,
 } from './page.js';
-import { carryOn, catchUp, chatId, isReplying, sendNow, stop, sync } from './replies.js';
+import { catchUp, chatId, isReplying, onQueued, sendNow, stop, sync } from './replies.js';
 import { news } from './socket.js';
-import { articleOf, articles, chat, keepsChats, thread } from './thread.js';
+import { articleOf, articles, chat, holdAt, keepsChats, stickToEnd, thread } from './thread.js';
 
 const DOWNLOAD_POLL_MS = 1000;
 
@@ -51,19 +50,29 @@ thread.addEventListener(
   }),
 );
 
-actions.regenerate = button => {
+function confirmRepeat(warning) {
+  $('#repeat p').textContent = warning;
+  return answerOf($('#repeat'));
+}
+
+actions.regenerate = async button => {
+  const reply = button.closest('article');
+  if (reply.dataset.repeats && !(await confirmRepeat(reply.dataset.repeats))) return;
   const all = articles();
-  const above = all.slice(0, all.indexOf(button.closest('article')));
+  const above = all.slice(0, Math.max(0, all.indexOf(reply)));
   const question = above.findLast(article => article.matches('.user'));
   if (question) sendNow({ trigger: 'regenerate-message', messages: [questionOf(question)] });
 };
 
-actions.edit = button => {
-  const article = button.closest('article');
+function openEditor(article, text = article.dataset.text) {
   const editor = fromTemplate('#editor');
   const box = $('textarea', editor);
-  box.value = article.dataset.text;
-  box.oninput = () => delete editor.dataset.sent;
+  box.value = text;
+  box.oninput = () => {
+    delete editor.dataset.sent;
+    composer.saveDrafts();
+    editor.scrollIntoView({ block: 'nearest' });
+  };
   box.onkeydown = event => {
     if (event.key !== 'Escape' || isComposing(event)) return composer.sendOnEnter(event);
     event.preventDefault();
@@ -71,7 +80,8 @@ actions.edit = button => {
   };
   editor.onreset = () => {
     editor.remove();
-    button.focus();
+    composer.saveDrafts();
+    $('[data-do=edit]', article)?.focus();
   };
   // It stays until the edit is stored and replaces this message, so a refusal loses nothing.
   editor.onsubmit = event => {
@@ -83,9 +93,15 @@ actions.edit = button => {
     if (!keepsChats) editor.remove();
     $('#box').focus();
   };
+  stickToEnd(false); // or whatever changes below would pull it out of view
   article.append(editor);
-  box.focus();
-};
+  composer.saveDrafts();
+  box.focus({ preventScroll: true });
+  editor.scrollIntoView({ block: 'nearest' });
+}
+
+actions.edit = button => openEditor(button.closest('article'));
+for (const { id: key, text } of composer.openEdits) openEditor(articleOf(key), text);
 
 // Another tab has replaced a message that is being edited here.
 thread.addEventListener('leaving', ({ detail: article }) => {
@@ -103,12 +119,17 @@ actions.decide = button => {
 actions.branch = async button => {
   const key = button.value;
   const direction = button.ariaLabel;
+  const { depth } = button.closest('article').dataset;
+  const { top } = button.getBoundingClientRect();
+  stickToEnd(false);
   await fetchHtml(`/chat/${chatId}/update`, { branch: key });
-  await sync();
+  await sync({ around: depth });
   // The focus goes on to the same arrow of the new version, or to the other if that was the last.
   const arrows = $$('.branches button:enabled', articleOf(key) ?? thread);
   const nextArrow = arrows.find(arrow => arrow.ariaLabel === direction) ?? arrows[0];
-  nextArrow?.focus();
+  if (!nextArrow) return;
+  holdAt(nextArrow, top);
+  nextArrow.focus({ preventScroll: true });
 };
 
 actions.report = async button => {
@@ -155,17 +176,14 @@ $('#memory-body').onsubmit = toastingErrors(async event => {
 document.addEventListener('keydown', event => {
   if (event.key !== 'Escape' || isComposing(event) || event.defaultPrevented || isOverlayOpen()) return;
   if (event.shiftKey) $('#box').focus();
-  else if (isReplying()) toastingErrors(stop)();
+  else if (isReplying()) stop();
 });
 
-composer.events.addEventListener('queued', () => {
-  for (const message of composer.queue) message.writtenDuringReply = isReplying();
-  carryOn();
-});
+composer.events.addEventListener('queued', onQueued);
 
 news.addEventListener('watching', catchUp);
 news.addEventListener('changed', ({ detail }) => {
-  if (detail.chat === chat.chat && activity.isIdle()) catchUp();
+  if (chat.chat && [chat.chat, ''].includes(detail.chat)) catchUp();
 });
 news.addEventListener('deleted', ({ detail }) => {
   if (detail.chats.includes(chat.chat)) location.replace('/');

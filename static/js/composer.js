@@ -1,20 +1,32 @@
-// The message box: typing, attachments, drafts, and the queue of messages that wait their turn.
-import { $, actions, isComposing, draftKey, fromTemplate, phrases } from './page.js';
+// The message box: typing, attachments, and the queue of messages that wait their turn.
+import * as drafts from './drafts.js';
+import { $, $$, actions, isComposing, fromTemplate, phrases } from './page.js';
 import { newId } from './socket.js';
-import { chat, keepsChats } from './thread.js';
-
-const MAX_DRAFT_CHARACTERS = 1_000_000;
+import { articles, chat, keepsChats } from './thread.js';
 
 const form = $('#composer');
 const box = $('#box');
 const limits = form.dataset;
 
-// Each is {id, text, files}, and later has `sent` and its `frame`. The first stays until the server has stored it.
-export const queue = [];
+const draftName = () => (keepsChats ? chat.chat : '');
+const unsent = drafts.takeUnsent(draftName());
+// Only a reload goes on sending. Whoever comes back later, or in another tab, finds the words in the box.
+const isReload = performance.getEntriesByType('navigation')[0]?.type === 'reload';
+const resumed = isReload ? unsent.own.filter(item => item.chatId && !item.hasFiles) : [];
+export const chatId = chat.chat || resumed[0]?.chatId || newId();
+
+// Each is {id, text, files}, and replies.js adds how far it has come. The first stays until the server has stored it.
+export const queue = resumed.map(message => ({ ...message, files: [] }));
 export const events = new EventTarget();
 let files = [];
-let savedKey = draftKey(chat.chat);
-let savedDraft = sessionStorage.getItem(savedKey) || localStorage.getItem(savedKey) || '';
+let stored = null; // the message that the server has just taken, until the thread shows it
+
+const isInThread = ({ id }) => articles().some(article => article.dataset.id === id);
+const labelOf = message => message.text || message.files[0].name;
+
+export function markStored() {
+  stored = queue.shift();
+}
 
 export function showRefusal(sentence) {
   Object.assign($('#refusal'), { hidden: !sentence, textContent: sentence });
@@ -45,7 +57,7 @@ function fileChip(file) {
 }
 
 function queueChip(message) {
-  return chip(message.text || message.files[0].name, () => queue.splice(queue.indexOf(message), 1));
+  return chip(labelOf(message), () => queue.splice(queue.indexOf(message), 1));
 }
 
 function fitBoxToText() {
@@ -58,10 +70,14 @@ function fitBoxToText() {
 export function draw() {
   box.dir = dominantDirection(box.value);
   fitBoxToText();
-  const waiting = queue.filter(message => !message.sent);
+  const waiting = queue.filter(message => !message.wasSent);
+  if (stored && (isInThread(stored) || queue[0]?.wasSent)) stored = null;
+  const onItsWay = stored ?? queue.find(message => message.wasSent && !isInThread(message));
+  $('#sending').hidden = !onItsWay;
+  $('#sending .plain').textContent = onItsWay ? labelOf(onItsWay) : '';
   $('#files').replaceChildren(...files.map(fileChip));
   $('#queue').replaceChildren(...waiting.map(queueChip));
-  saveDraft();
+  saveDrafts();
 }
 
 function joinedWithBox(messages) {
@@ -69,17 +85,19 @@ function joinedWithBox(messages) {
   return texts.filter(Boolean).join('\n\n');
 }
 
-// Each tab keeps its own copy as well, and removes only what it wrote, so that tabs cannot erase each other's.
-function saveDraft() {
-  const draft = joinedWithBox(queue);
-  const key = draftKey(keepsChats ? chat.chat : '');
-  if (draft === savedDraft && key === savedKey) return;
-  for (const store of [sessionStorage, localStorage]) {
-    if (store.getItem(savedKey) === savedDraft) store.removeItem(savedKey);
-    if (draft && draft.length < MAX_DRAFT_CHARACTERS) store.setItem(key, draft);
-  }
-  savedKey = key;
-  savedDraft = draft;
+export function saveDrafts() {
+  const messages = queue.map(({ files: attached, parts, ...rest }) => ({
+    ...rest,
+    chatId,
+    hasFiles: attached.length > 0,
+  }));
+  const edits = $$('.editor textarea').map(editBox => ({
+    id: editBox.closest('article').dataset.key,
+    text: editBox.value,
+    isEdit: true,
+  }));
+  drafts.saveBox(draftName(), box.value);
+  drafts.saveUnsent(draftName(), [...messages, ...edits]);
 }
 
 // Puts messages back into the box: the whole queue, unless others are given.
@@ -165,7 +183,13 @@ addEventListener('beforeunload', event => {
   if (files.length || queue.some(message => message.files.length)) event.preventDefault(); // drafts hold only text
 });
 
-box.value ||= savedDraft;
-sessionStorage.setItem(savedKey, savedDraft);
-draw();
+// The edits that were open, which chat.js opens again.
+const isOfAShownMessage = ({ id }) => articles().some(article => article.dataset.key === id);
+const leftOver = [...unsent.left, ...unsent.own].filter(item => !resumed.includes(item));
+export const openEdits = leftOver.filter(item => item.isEdit && isOfAShownMessage(item));
+
+const wasStored = item =>
+  isInThread(item) || articles().some(({ dataset }) => item.isEdit && dataset.text === item.text);
+box.value ||= drafts.loadBox(draftName());
+takeBack(leftOver.filter(item => !openEdits.includes(item) && !wasStored(item)).map(item => ({ ...item, files: [] })));
 if (matchMedia('(hover: hover)').matches) box.focus();

@@ -26,11 +26,28 @@ export function parseHtml(html) {
   return template.content;
 }
 
-export const goToSignIn = () => location.assign(`/accounts/login/?next=${encodeURIComponent(location.pathname)}`);
+// A form that signs out ends this page's socket too, but its own answer says where to go.
+let isSigningOut = false;
+document.addEventListener('submit', event => {
+  isSigningOut ||= !event.defaultPrevented && 'signsOut' in event.target.dataset;
+});
+
+export function goToSignIn() {
+  if (!isSigningOut) location.assign(`/accounts/login/?next=${encodeURIComponent(location.pathname)}`);
+}
+
+let connection = new AbortController();
+
+// Gives up the requests that are on their way, which on a dead connection would wait for minutes.
+export function abandonRequests() {
+  connection.abort();
+  connection = new AbortController();
+}
 
 // GET, or POST if there are fields. Throws an error whose message can be shown.
-export async function fetchHtml(url, fields) {
-  const options = fields ? { method: 'POST', body: new URLSearchParams(fields) } : {};
+export async function fetchHtml(url, fields, { timeout } = {}) {
+  const options = fields ? { method: 'POST', body: new URLSearchParams(fields) } : { signal: connection.signal };
+  if (timeout) options.signal = AbortSignal.timeout(timeout);
   const response = await fetch(url, { headers, ...options }).catch(() => null);
   if (response?.ok) return parseHtml(await response.text());
   if (response?.status === 401) goToSignIn();
@@ -93,13 +110,3 @@ for (const button of $$('[popovertarget]')) {
   const menu = button.popoverTargetElement;
   menu.addEventListener('beforetoggle', () => requestAnimationFrame(() => placeMenu(menu, button)));
 }
-
-export const draftKey = chat => `draft:${document.body.dataset.user}:${chat}`;
-
-// Signing out or deleting everything leaves no unsent words in this browser.
-document.addEventListener('submit', event => {
-  if (event.defaultPrevented || !('forgetsDrafts' in event.target.dataset)) return;
-  sessionStorage.clear();
-  const ownDrafts = Object.keys(localStorage).filter(key => key.startsWith(draftKey('')));
-  for (const key of ownDrafts) localStorage.removeItem(key);
-});

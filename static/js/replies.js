@@ -1,24 +1,30 @@
 // Sends messages, follows replies, and catches up with whatever happened elsewhere.
-import * as activity from './activity.js';
 import * as composer from './composer.js';
 import { $, $$, fetchHtml, phrases, toast } from './page.js';
-import { markOpenChat } from './sidebar.js';
-import { isConnected, isLastFrame, newId, request } from './socket.js';
+import { showOpenChat } from './sidebar.js';
+import { isConnected, isLastFrame, request } from './socket.js';
 import { articleOf, articles, chat, drawerFor, keepsChats, reloadThread, stickToEnd, thread } from './thread.js';
 
 const ANNOUNCEMENT_MS = 5000;
-const SYNC_RETRY_MS = 2000;
+const RETRY_MS = 2000;
 const BUSY_RETRY_MS = 1000;
 
-export const chatId = chat.chat || newId();
+export const { chatId } = composer;
 let shownPath = location.pathname;
 let syncing = Promise.resolve();
 let announcementTimer;
 
-const lastStatus = () => articles().at(-1)?.dataset.status;
-export const isReplying = () => !activity.isIdle() || lastStatus() === 'streaming';
+// The request that this tab has open, of which there is one at a time. It goes through these in order:
+//   {queued}         while its files are read, and until its reply starts
+//   {queued, key}    while that reply is drawn
+//   {hasEnded}       until the page has caught up
+// Stop adds `isStopped` at any point, since until a reply starts the server has nothing to stop.
+let current = null;
+
+const last = () => articles().at(-1)?.dataset ?? {};
+const keyBeingDrawn = () => (current?.hasEnded ? null : current?.key);
 const sleep = milliseconds => new Promise(resolve => setTimeout(resolve, milliseconds));
-const askServerToStop = () => fetchHtml(`/chat/${chatId}/stop`, {});
+export const isReplying = () => Boolean(current) || last().status === 'streaming';
 
 // Tells a screen reader.
 function announce(text) {
@@ -29,64 +35,65 @@ function announce(text) {
 }
 
 // Makes the page show the stored chat. One runs at a time, so that an older answer never lands on a newer one.
-export function sync() {
-  syncing = syncing.then(showStoredChat).catch(error => {
-    if (error.status !== 404) setTimeout(retrySync, SYNC_RETRY_MS);
-    else if (keepsChats) location.replace('/');
-  });
+// `place` is that of `reloadThread`.
+export function sync(place) {
+  syncing = syncing
+    .then(() => showStoredChat(place))
+    .catch(error => {
+      if (error.status !== 404) setTimeout(() => isConnected() && catchUp(), RETRY_MS);
+      else if (keepsChats) location.replace('/');
+    });
   return syncing;
 }
 
-function retrySync() {
-  if (isConnected()) sync().then(carryOn);
-}
-
-async function showStoredChat() {
-  if (chat.chat) await reloadThread(activity.keyBeingDrawn);
+async function showStoredChat(place) {
+  if (chat.chat) await reloadThread(keyBeingDrawn, place);
+  composer.draw();
   const { agent, locked } = thread.dataset;
   if (agent && agent !== chat.agent) location.reload();
   if (locked || $('#box').disabled) composer.showRefusal(locked);
   $('#box').disabled = Boolean(locked);
 }
 
-export function catchUp() {
-  const isReadingFarBack = Boolean(thread.dataset.newer); // syncing would jump to the end
-  return isReadingFarBack ? carryOn() : sync().then(carryOn);
-}
+export const catchUp = () => sync().then(carryOn);
 
 // Follows a reply that is running, or else sends the next queued message.
-export async function carryOn() {
+function carryOn() {
   $('#stop').hidden = !isReplying();
-  if (!activity.isIdle() || !isConnected()) return;
-  if (isReplying()) return exchange({ type: 'resume' });
+  if (current || !isConnected()) return;
+  if (isReplying()) return exchange({ type: 'resume' }, {});
 
   const [message] = composer.queue;
   if (!message) return;
-  // Sending would deny a call that the user had not seen when they wrote this.
-  if (message.writtenDuringReply && lastStatus() === 'awaiting-approval') return;
-  await sendQueued(message);
+  // Its writer had not seen how the reply would end. Sending would deny a call, or undo a Stop in another tab.
+  if (message.isBehindAReply && last().status === 'awaiting-approval') return;
+  if (message.isBehindAReply && last().status === 'stopped' && !message.wasSent) return composer.takeBack();
+  sendQueued(message);
+}
+
+export function onQueued() {
+  const hasOpenReply = current ? !current.hasEnded && !current.isStopped : last().status === 'streaming';
+  for (const message of composer.queue) message.isBehindAReply = hasOpenReply && !stoppedKeys.has(last().key);
+  carryOn();
 }
 
 async function sendQueued(message) {
-  activity.prepare();
-  message.sent = true;
+  current = { queued: message, isStopped: message.isStopped };
+  message.wasSent = true;
+  $('#stop').hidden = false;
   composer.draw();
+  stickToEnd();
   try {
-    if (thread.dataset.newer) await sync();
-    message.frame ??= await frameFor(message);
+    message.parts ??= await composer.partsOf(message);
   } catch (error) {
     composer.takeBack();
     composer.showRefusal(error.message);
   }
-  if (message.frame && isConnected()) exchange(message.frame, message);
-  else activity.rest();
-}
-
-async function frameFor(message) {
-  const last = articles().at(-1);
-  const parent = last ? [{ id: last.dataset.id }] : [];
-  const question = { id: message.id, role: 'user', parts: await composer.partsOf(message) };
-  return { type: 'send', messages: [...parent, question] };
+  // It names no parent, and so follows the chat's newest turn even if this page has not seen that yet.
+  const messages = [{ id: message.id, role: 'user', parts: message.parts }];
+  if (message.parts && isConnected()) return exchange({ type: 'send', messages }, current);
+  current = null;
+  carryOn();
 }
 
 // Sends an edit, a regeneration or a decision, none of which can wait in the queue. Returns whether it went.
@@ -99,34 +106,53 @@ export function sendNow(frame) {
     return false;
   }
   composer.showRefusal('');
-  exchange({ type: 'send', ...frame });
+  exchange({ type: 'send', ...frame }, {});
   return true;
 }
 
-export async function stop() {
+// Stop
+
+const stoppedKeys = new Set();
+
+export function stop() {
   // What waits goes back into the box, or the next message would start at once.
-  const firstUnsent = composer.queue[0]?.sent ? 1 : 0;
-  composer.takeBack(composer.queue.splice(firstUnsent));
-  if (activity.awaitsItsReply()) activity.keepStop();
-  else await askServerToStop();
+  const [first] = composer.queue;
+  composer.takeBack(composer.queue.splice(first?.wasSent ? 1 : 0));
+  if (first?.wasSent) first.isStopped = true; // it may be stored, so it is sent to the end
+  if (current) current.isStopped = true;
+  const isUnfinished = ['streaming', 'awaiting-approval'].includes(last().status);
+  const key = current?.key ?? (isUnfinished && !current?.queued && last().key);
+  if (key) stopReply(key);
 }
 
-// Makes one request on the socket, and draws its reply. `queued` is the message of the queue that it sends, if any.
-function exchange(frame, queued) {
-  activity.ask();
+// Asks until the server has heard. It names the reply, so that it cannot stop a later one.
+async function stopReply(key) {
+  stoppedKeys.add(key);
+  try {
+    await fetchHtml(`/chat/${chatId}/stop`, { reply: key }, { timeout: 2 * RETRY_MS });
+  } catch (error) {
+    const isRefused = error.status < 500;
+    toast(isRefused ? error.message : phrases.stopWaits);
+    if (!isRefused) setTimeout(stopReply, RETRY_MS, key);
+  }
+}
+
+// One request on the socket, and the drawing of its reply
+
+function exchange(frame, asked) {
+  current = asked;
   $('#stop').hidden = false;
   let drawChanges;
 
   async function handle(received) {
     const { chunk } = received;
     if (chunk?.type === 'start') {
-      const { key } = chunk.messageMetadata;
-      drawChanges = drawerFor(key);
-      await onStart(key, frame, queued);
+      drawChanges = drawerFor(chunk.messageMetadata.key);
+      await onStart(chunk.messageMetadata.key, frame);
     } else if (chunk?.type === 'data-html') {
       drawChanges(chunk.data);
     } else if (isLastFrame(received)) {
-      await onEnd(received, frame, queued);
+      await onEnd(received, frame);
     }
   }
 
@@ -136,42 +162,45 @@ function exchange(frame, queued) {
   });
 }
 
-async function onStart(key, frame, queued) {
+async function onStart(key, frame) {
   chat.chat = chatId;
-  activity.draw(key);
-  if (activity.hasKeptStop()) askServerToStop().catch(error => toast(error.message));
-  if (queued) composer.queue.shift();
+  current.key = key;
+  if (current.queued) composer.markStored();
+  if (current.isStopped) stopReply(key);
+  else if (!stoppedKeys.has(key)) for (const message of composer.queue) message.isBehindAReply = true;
   if (keepsChats && shownPath === '/') {
     shownPath = `/chat/${chatId}`;
     history.pushState(null, '', shownPath);
   }
   composer.draw();
-  markOpenChat();
   announce(phrases.replying);
-  await sync();
-  if (frame.type === 'send') stickToEnd();
+  if (frame.type === 'resume') return sync();
+  showOpenChat(keepsChats && chat.agent);
+  await sync({ atEnd: true });
+  stickToEnd();
 }
 
-async function onEnd({ type, code, errorText }, frame, queued) {
-  const key = activity.keyBeingDrawn();
-  const hadStarted = key !== null;
-  activity.end();
-  const isUnstored = queued && !hadStarted;
+async function onEnd({ type, code, errorText }, frame) {
+  const { key, queued } = current;
+  current.hasEnded = true;
+  const isUnanswered = queued && !key;
   const cameTooEarly = code === 'chat_busy';
 
-  if (isUnstored && (type === 'lost' || cameTooEarly)) {
-    queued.sent = false; // so it is sent again; its id stops it from being stored twice
-    if (cameTooEarly) queued.frame = null; // it will follow another message by then
+  if (isUnanswered && cameTooEarly) {
+    Object.assign(queued, { wasSent: false, isBehindAReply: true });
+    if (queued.isStopped) composer.takeBack();
   } else if (type === 'error') {
-    if (isUnstored) composer.takeBack();
+    if (isUnanswered) composer.takeBack();
     composer.showRefusal(errorText);
+  } else if (type === 'lost' && frame.type === 'send' && !queued && !key) {
+    toast(phrases.offline); // a queued message is sent again instead, and its id keeps it from being stored twice
   }
   if (type === 'end') announce(spokenText(articleOf(key)));
   composer.draw();
 
-  await sync();
-  if (type === 'error') await sleep(frame.type === 'resume' || cameTooEarly ? BUSY_RETRY_MS : 0);
-  activity.rest();
+  if (isConnected()) await sync(); // or else the next socket has it done
+  if (type === 'error' && (frame.type === 'resume' || cameTooEarly)) await sleep(BUSY_RETRY_MS);
+  current = null;
   carryOn();
 }
 

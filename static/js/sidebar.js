@@ -1,10 +1,10 @@
 // The list of chats, its menu, its search, and the shortcuts of every page that has it.
+import * as drafts from './drafts.js';
 import {
   $,
   $$,
   actions,
   askToConfirm,
-  draftKey,
   fetchHtml,
   fromTemplate,
   isComposing,
@@ -15,20 +15,31 @@ import {
 } from './page.js';
 import { news } from './socket.js';
 
+const ANCHOR_ROWS = 3;
+
 const list = $('#chats');
 const filter = $('#filter');
 const menu = $('#chat-menu');
 const phone = matchMedia('(width < 48rem)');
 const endOfList = new IntersectionObserver(toastingErrors(loadNextPage), { root: list, rootMargin: '300px' });
 let chosen; // the dataset of the row whose menu was opened
+let placeOnLastPage = JSON.parse(sessionStorage.place ?? null);
 let newestRefresh = 0;
 let skippedRefresh = false;
 
 const rowOf = id => $(`li[data-chat="${id}"]`, list);
 const fetchList = query => fetchHtml(`/sidebar?${new URLSearchParams({ show: filter.value, ...query })}`);
 
-export function markOpenChat() {
+function markOpenChat() {
   for (const link of $$('a', list)) link.ariaCurrent = link.pathname === location.pathname ? 'page' : null;
+}
+
+// A message was sent to this agent, so its chat is now the newest, and not archived.
+export function showOpenChat(agent) {
+  markOpenChat();
+  if (!agent || ['', `agent:${agent}`].includes(filter.value)) return;
+  filter.value = '';
+  filter.onchange();
 }
 
 function afterListChanged() {
@@ -40,48 +51,82 @@ function afterListChanged() {
 async function loadNextPage(entries) {
   for (const { target: placeholder } of entries.filter(entry => entry.isIntersecting)) {
     endOfList.unobserve(placeholder);
-    const page = await fetchList({ cursor: placeholder.dataset.cursor });
-    const firstHeading = $('h2', page);
-    const lastHeading = $$('h2', list).at(-1);
-    if (firstHeading?.textContent === lastHeading.textContent) firstHeading.remove();
-    placeholder.replaceWith(page);
+    await replaceWithNextPage(placeholder, 0);
     afterListChanged();
   }
 }
 
+async function replaceWithNextPage(placeholder, count) {
+  const page = await fetchList({ cursor: placeholder.dataset.cursor, count });
+  if (!placeholder.parentNode) return; // the list was refreshed meanwhile
+  const firstHeading = $('h2', page);
+  const lastHeading = $$('h2', placeholder.parentNode).at(-1);
+  if (firstHeading?.textContent === lastHeading.textContent) firstHeading.remove();
+  placeholder.replaceWith(page);
+}
+
+const countRows = root => $$('li:not([data-pinned])', root).length;
+
+async function fetchRows(count) {
+  const rows = await fetchList({ count });
+  while (countRows(rows) < count && $('[data-cursor]', rows)) {
+    await replaceWithNextPage($('[data-cursor]', rows), count - countRows(rows));
+  }
+  return rows;
+}
+
+const topOf = row => row.getBoundingClientRect().top - list.getBoundingClientRect().top;
+
+// The reader's place: how many rows there are, and where some of those in view stand.
+function currentPlace() {
+  const rows = $$('li', list).map(row => ({ chat: row.dataset.chat, top: topOf(row) }));
+  const inView = list.scrollTop > 0 ? rows.filter(row => row.top >= 0).slice(0, ANCHOR_ROWS) : [];
+  return { count: countRows(list), inView };
+}
+
+// It goes by the lowest of those rows, since one that has had a new message has moved to the top.
+function returnTo({ inView }) {
+  const present = inView.filter(({ chat }) => rowOf(chat));
+  const shifts = present.map(row => topOf(rowOf(row.chat)) - row.top);
+  if (shifts.length) list.scrollTop += Math.max(...shifts);
+}
+
 async function refresh() {
   const thisRefresh = ++newestRefresh;
-  const count = $$('li:not([data-pinned])', list).length;
-  const fresh = await fetchList({ count }).catch(() => null);
+  const fresh = await fetchRows(placeOnLastPage?.count ?? countRows(list)).catch(() => null);
   skippedRefresh = Boolean($('input', list)); // a title is being typed
   if (!fresh || thisRefresh !== newestRefresh || skippedRefresh) return;
 
   const focused = list.contains(document.activeElement) ? document.activeElement : null;
+  const place = placeOnLastPage ?? currentPlace();
+  placeOnLastPage = null;
   list.replaceChildren(fresh);
+  returnTo(place);
   if (focused) {
     const itsNewRow = rowOf(focused.closest('li')?.dataset.chat);
-    itsNewRow?.querySelector(focused.tagName).focus();
+    itsNewRow?.querySelector(focused.tagName).focus({ preventScroll: true });
   }
   afterListChanged();
 }
 
 for (const kind of ['changed', 'deleted', 'watching']) news.addEventListener(kind, refresh);
 news.addEventListener('deleted', ({ detail }) => {
-  for (const id of detail.chats) {
-    localStorage.removeItem(draftKey(id));
-    sessionStorage.removeItem(draftKey(id));
-  }
+  for (const id of detail.chats) drafts.forget(id);
 });
 
 // The filter, the place in the list and a closed sidebar last from one page to the next.
 filter.onchange = () => {
   sessionStorage.filter = filter.value;
+  placeOnLastPage = null;
+  list.scrollTop = 0;
   refresh();
 };
 if ([...filter.options].some(option => option.value === sessionStorage.filter)) filter.value = sessionStorage.filter;
-list.scrollTop = sessionStorage.scroll ?? 0;
+if (placeOnLastPage?.inView.length) returnTo(placeOnLastPage);
+else placeOnLastPage = null;
+if (placeOnLastPage || filter.value) refresh(); // the page came with only the first rows of all chats
 addEventListener('pagehide', () => {
-  sessionStorage.scroll = list.scrollTop;
+  sessionStorage.place = JSON.stringify(placeOnLastPage ?? currentPlace());
 });
 document.body.classList.toggle('toggled', !phone.matches && localStorage.sidebar === 'closed');
 afterListChanged();
@@ -190,6 +235,7 @@ searchDialog.onkeydown = toastingErrors(async event => {
     const stops = [searchBox, ...$$('#results a')];
     stops[stops.indexOf(event.target) + ARROW_STEPS[event.key]]?.focus();
   } else if (event.key === 'Escape') {
+    event.preventDefault(); // or it would stop the reply too
     searchDialog.close();
   } else if (isEnterInBox) {
     clearTimeout(typingTimer);
@@ -212,7 +258,10 @@ const SHORTCUTS = {
 
 document.addEventListener('keydown', event => {
   const coversThePage = $('main').inert;
-  if (event.key === 'Escape' && coversThePage && !isOverlayOpen()) actions['toggle-sidebar']();
+  if (event.key === 'Escape' && coversThePage && !isOverlayOpen() && !event.defaultPrevented) {
+    event.preventDefault();
+    actions['toggle-sidebar']();
+  }
 
   const shortcut = SHORTCUTS[event.shiftKey ? `Shift${event.code}` : event.code];
   if (shortcut && (event.ctrlKey || event.metaKey)) {

@@ -1,7 +1,9 @@
 // One socket for the page. It reconnects by itself, and tells `news` listeners what changed elsewhere.
-import { goToSignIn, phrases, timeZone, toast } from './page.js';
+import { abandonRequests, goToSignIn, phrases, timeZone, toast } from './page.js';
 
 const SILENCE_MS = 40_000; // the server sends something every 15 s
+const PING_MS = 5000;
+const HTTP_CONNECTIONS = 6; // what browsers keep open to one host
 const CHECK_MS = 5000;
 const FIRST_RETRY_MS = 150;
 const MAX_RETRY_MS = 5000;
@@ -13,6 +15,7 @@ let socket;
 let lastHeardAt;
 let failures = 0;
 let retryTimer;
+let pingTimer;
 
 export function newId() {
   const bytes = crypto.getRandomValues(new Uint8Array(10));
@@ -28,7 +31,19 @@ export function request(frame, handle) {
   const requestId = newId();
   handlers.set(requestId, handle);
   const body = { html: true, locale: document.documentElement.lang, timeZone, ...frame.body };
+  if (frame.type === 'send') ping(); // first, since the message may take long to upload or to be read
   socket.send(JSON.stringify({ ...frame, requestId, body }));
+}
+
+// A connection can die without a sign. The server answers this at once, however busy its database is.
+function ping() {
+  socket.send(JSON.stringify({ type: 'ping', requestId: 'ping' }));
+  pingTimer ??= setTimeout(dropAsDead, PING_MS);
+}
+
+function stopWaitingForPing() {
+  clearTimeout(pingTimer);
+  pingTimer = null;
 }
 
 function connect() {
@@ -42,6 +57,7 @@ function connect() {
 
 function receive(frame) {
   lastHeardAt = Date.now();
+  stopWaitingForPing();
   if (frame.code === 'unauthenticated') return goToSignIn();
   const handle = handlers.get(frame.requestId);
   if (isLastFrame(frame)) handlers.delete(frame.requestId);
@@ -58,6 +74,8 @@ function drop() {
   socket.onclose = socket.onmessage = socket.onopen = null;
   socket.close();
   socket = null;
+  stopWaitingForPing();
+  abandonRequests();
 
   const lost = [...handlers.values()];
   handlers.clear();
@@ -70,9 +88,17 @@ function drop() {
   retryTimer = setTimeout(connect, pause * jitter);
 }
 
+// The browser's idle HTTP connections have died with it. Using each of them up has it make new ones.
+function dropAsDead() {
+  drop();
+  for (let count = 0; count < HTTP_CONNECTIONS; count++) {
+    fetch('/healthz', { cache: 'no-store', signal: AbortSignal.timeout(1000) }).catch(() => {});
+  }
+}
+
 // After sleep a socket can look open and be dead.
 function check() {
-  if (socket && Date.now() - lastHeardAt > SILENCE_MS) drop();
+  if (socket && Date.now() - lastHeardAt > SILENCE_MS) dropAsDead();
   if (!socket) connect();
 }
 

@@ -5,6 +5,7 @@ import { $, $$, actions, fetchHtml, parseHtml, toastingErrors } from './page.js'
 const LOAD_MORE_PX = 600;
 const AT_END_PX = 4;
 const NEAR_END_PX = 40;
+const MESSAGES_BELOW = 15; // half a page
 
 const scroller = $('#scroller');
 export const thread = $('#thread');
@@ -25,9 +26,13 @@ async function fetchThread(query = '') {
   return page.firstElementChild;
 }
 
-// Fetches the newest messages. `keyBeingDrawn` is a function, since that may change while they are on their way.
-export async function reloadThread(keyBeingDrawn) {
-  const fresh = await fetchThread();
+// Fetches the messages again. `keyBeingDrawn` is a function, since that may change while they are on their way.
+// A reader who is far back stays there, unless `place` asks for those `atEnd`, or `around` a depth.
+export async function reloadThread(keyBeingDrawn, { atEnd, around } = {}) {
+  const { newer } = thread.dataset;
+  let query = newer && !atEnd ? `?before=${Number(newer) + 1}` : '';
+  if (around) query = `?before=${Number(around) + MESSAGES_BELOW}`;
+  const fresh = await fetchThread(query);
   const wanted = $$('article', fresh);
   const olderToKeep = countOlderToKeep(fresh, wanted[0]);
   if (olderToKeep) fresh.dataset.older = thread.dataset.older ?? '';
@@ -63,11 +68,9 @@ function removeUnwanted(shown, wanted) {
 // Shows the title, the total, and the line where the agent's window starts.
 function showDetails() {
   const { title, total, cut: sentence, cutBefore } = thread.dataset;
-  if (title) {
-    $('h1').textContent = title;
-    document.title = `${title} · Rawi`;
-  }
-  $('#total').textContent = total ?? '';
+  $('h1').textContent = title || $('h1').dataset.untitled;
+  document.title = title ? `${title} · Rawi` : 'Rawi';
+  $('#total > span').textContent = total ?? '';
   windowLine.textContent = sentence;
   windowLine.remove();
   if (sentence && cutBefore) articleOf(cutBefore)?.before(windowLine);
@@ -142,9 +145,19 @@ const loadMore = toastingErrors(async () => {
 
 export function stickToEnd(sticks = true) {
   sticksToEnd = sticks;
-  $('#to-end').hidden = sticks;
   if (sticks) scroller.scrollTop = scroller.scrollHeight;
   lastScrollTop = scroller.scrollTop;
+  offerTheEnd();
+}
+
+function offerTheEnd() {
+  $('#to-end').hidden = sticksToEnd || (distanceFromEnd() <= AT_END_PX && !thread.dataset.newer);
+}
+
+// Scrolls so that an element is this far from the top of the window, and stays there.
+export function holdAt(element, top) {
+  scroller.scrollTop += element.getBoundingClientRect().top - top;
+  stickToEnd(false);
 }
 
 // Only the reader decides. Layout alone never moves the view up and away from the end.
@@ -166,11 +179,13 @@ scroller.addEventListener('scroll', () => {
   if (movedUp && distanceFromEnd() > AT_END_PX) stickToEnd(false);
   else if (movedDown && distanceFromEnd() < NEAR_END_PX && !thread.dataset.newer) stickToEnd();
   lastScrollTop = scroller.scrollTop;
+  offerTheEnd();
   loadMore();
 });
 
 function keepUp() {
   if (sticksToEnd) stickToEnd();
+  else offerTheEnd();
 }
 
 const resizes = new ResizeObserver(keepUp);
@@ -179,7 +194,7 @@ resizes.observe(scroller);
 new MutationObserver(keepUp).observe(thread, { childList: true, subtree: true, characterData: true });
 
 actions['to-end'] = async () => {
-  if (thread.dataset.newer) await reloadThread(() => null);
+  if (thread.dataset.newer) await reloadThread(() => null, { atEnd: true });
   stickToEnd();
 };
 

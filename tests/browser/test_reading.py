@@ -139,6 +139,7 @@ def test_a_cold_chat_page_is_light(user, agent, visit):
     page, finished = visit(user, "/healthz"), []
     page.on("requestfinished", lambda request: finished.append(request))
     page.goto("/chat/c", wait_until="networkidle")
+    finished = [request for request in finished if request.resource_type != "font"]  # for formulas, and not waited for
     weight = sum(request.sizes()["responseBodySize"] + request.sizes()["responseHeadersSize"] for request in finished)
     print(f"{len(finished) + 1} requests with the socket, {weight:,} bytes")
     assert len(finished) + 1 <= 20

@@ -250,3 +250,29 @@ def test_two_processes_without_redis_still_work(own_server, new_postgres_databas
     until(lambda: simulator.calls()[-1].get("cancelled"), "the suspended user's call to be cancelled")
     here.do("PATCH", f"/users/{here.do('GET', '/me')['id']}", daily_token_limit=1)
     assert code_of(there.post("anthropic", "c", "more")) == (429, "daily_token_limit")
+
+
+@pytest.mark.parametrize("ending", ["suspension", "erasure"])
+def test_access_ends_in_mid_reply_on_another_process(pair, simulator, ending):
+    here, there = pair
+    user, word = here.new_user(), fresh("zebra")
+    elsewhere = user.on(there.server)
+    stream = elsewhere.post("anthropic", "c", word + sim(words=5000, rate=50))
+    with elsewhere.socket() as socket, ThreadPoolExecutor() as pool:
+        socket.send("anthropic", "d", ENDLESS)
+        until(lambda: len(simulator.calls()) == 2, "both calls")
+
+        def keep_asking():
+            while (status := elsewhere.post("anthropic", fresh(), "hi", stream=False).status_code) in (200, 429):
+                pass
+            return status
+
+        asking = pool.submit(keep_asking)
+        user.do("DELETE", "/me") if ending == "erasure" else here.do("PATCH", f"/users/{user.id}", is_active=False)
+        assert asking.result() == 401
+        assert socket.until_done()
+    assert list(chunks_of(stream))[-1]["type"] in ("error", "finish")
+    until(lambda: all(call.get("cancelled") for call in simulator.calls()[:2]), "both calls to be cancelled")
+    assert here.server.sql("SELECT id FROM ai_messages WHERE status = 'streaming'") == []
+    assert bool(here.server.tables_holding(word)) == (ending == "suspension")
+    assert here.server.new_errors() + there.server.new_errors() == []

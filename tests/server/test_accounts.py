@@ -1,12 +1,15 @@
 """Signing up, single sign-on and password resets."""
 
 import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.client import PASSWORD, PageSession
+from tests.support.client import PASSWORD, PageSession, fresh
 from tests.support.identity import IdentityProvider, MailServer, serving
+from tests.support.processes import until
 
 
 def is_signed_in(session):
@@ -60,3 +63,55 @@ def test_without_mail_a_reset_is_by_a_link_from_staff(user, staff, server):
     assert "Ask an administrator" in PageSession(server.url).open("/accounts/password/reset/").text
     links = staff.browser_session().submit("/admin/memory/user/", action="reset_link", _selected_action=user.id)
     reset_with(server, re.search(r"/accounts/password/reset/key/[^<]+", links.text)[0], user.username)
+
+
+def twice_at_once(server, path):
+    """Post a sign-up form as a double click does, and return where each answer leads."""
+    given = {"username": fresh("noor"), "password1": PASSWORD}
+    sessions = [PageSession(server.url), PageSession(server.url)]
+    for session in sessions:
+        session.open("/accounts/login/")
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(lambda session: session.submit(path, **given), sessions))
+    assert server.sql(f"SELECT count(*) FROM ai_users WHERE username = '{given['username']}'") == [(1,)]
+    return answers
+
+
+def test_a_double_click_makes_one_account_and_the_wait_for_approval_reads_as_a_success(server, staff):
+    for _ in range(3):
+        assert ["Your account is made" in answer.text for answer in twice_at_once(server, "/accounts/signup/")] == [
+            True
+        ] * 2
+    taken = PageSession(server.url).submit("/accounts/signup/", username=staff.username, password1="not-their-password")
+    assert "already exists" in taken.text
+
+
+@pytest.mark.parametrize("signed_up_first", [False, True])
+def test_the_first_account_despite_a_double_click_or_an_early_sign_up(own_server, signed_up_first):
+    server = own_server().start()
+    link = until(lambda: re.search(r"/setup/\w+", server.log), "the link")[0]
+    if signed_up_first:
+        session, given = PageSession(server.url), {"username": "noor", "password1": PASSWORD}
+        assert "open the setup link" in session.submit("/accounts/signup/", **given).text
+        answers = [session.submit(link, **given)]
+    else:
+        answers = twice_at_once(server, link)
+    assert {answer.url for answer in answers} == {f"{server.url}/"}
+    assert server.sql("SELECT count(*) FROM ai_users WHERE is_superuser AND is_active") == [(1,)]
+
+
+def test_a_mail_or_sign_on_server_that_is_down_is_named(own_server):
+    with socket.socket() as closed:  # bound, and so ours, but it takes no connection
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        sso = {"RAWI_OIDC_URL": f"http://{address}", "RAWI_OIDC_CLIENT_ID": "rawi", "RAWI_OIDC_CLIENT_SECRET": "s"}
+        server = own_server(RAWI_MAIL_URL=f"smtp://{address}", **sso).start()
+        user = server.administrator().new_user(email="noor@example.org")
+        by_mail = PageSession(server.url).submit("/accounts/password/reset/", email="noor@example.org")
+        by_sso = PageSession(server.url).submit("/accounts/oidc/sso/login/")
+    assert (by_mail.status_code, "could not send the mail" in by_mail.text) == (503, True)
+    assert (by_sso.status_code, "sign-on server cannot be reached" in by_sso.text) == (503, True)
+    assert "cause=ConnectionRefusedError" in server.log
+    assert [user.browser_session().open(f"/accounts/{page}/").status_code for page in ("email", "3rdparty")] == [
+        200
+    ] * 2

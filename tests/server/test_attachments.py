@@ -112,3 +112,13 @@ def test_a_file_is_private_never_runs_and_dies_with_its_chat(user, staff, agent,
     assert user.say(agent, "c", "edited", message_id="m", messageId="m", files=[part]).text
     server.sql(f"DELETE FROM ai_chats WHERE user_id = {user.id}")
     assert server.tables_holding(secret) == []
+
+
+def test_a_nul_is_named_and_escapes_are_measured_before_they_are_read(user, agent, simulator):
+    def escaped(payload):
+        return user.post(agent, "c", "read", files=[{"type": "file", "url": f"data:text/plain,{payload}"}])
+
+    assert "NUL byte" in escaped("a%00b").json()["error"]["message"]
+    assert code_of(escaped("%20" * 12_000_000)) == (413, "file_too_large")
+    assert escaped("x" + "%C3%BC" * 30_000 + " 5%").text
+    assert "x" + "ü" * 30_000 + " 5%" in sent(simulator.calls()[0])

@@ -3,11 +3,13 @@
 import io
 import json
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support import samples
 from tests.support.client import calls, code_of, file_part, sent, sim
+from tests.support.processes import until
 from tests.support.samples import chatgpt_chat, zipped
 
 
@@ -273,3 +275,86 @@ def test_a_locked_chat_takes_nothing_from_a_later_export(user, agent, server):
     user.upload(agent, [chatgpt_chat("t", ["a", "b"], id="same")])
     server.sql(f"UPDATE ai_chats SET locked = true WHERE user_id = {user.id}")
     assert counts(user.upload(agent, [chatgpt_chat("t", ["a", "b", "c", "d"], id="same")])) == [0, 0, 1]
+
+
+def test_a_message_past_the_limit_fails_its_chat_alone(user, agent):
+    long = chatgpt_chat("Long", ["go", "word " * 500_000])
+    in_a_tool = {"sender": "assistant", "content": [{"type": "tool_use", "name": "a", "input": "x" * 2_000_001}]}
+    report = user.upload(agent, [long, {"name": "Tool", "chat_messages": [in_a_tool]}, CHATGPT]).json()
+    assert report["imported"] == 1
+    assert [failure["chat"] for failure in report["failures"]] == ["Long", "Tool"]
+    assert {failure["reason"] for failure in report["failures"]} == {
+        "It has a message of more than 2,000,000 characters."
+    }
+
+
+def test_what_is_left_out_is_counted_with_its_cause(user, agent):
+    messages = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "User", "content": "", "files": [{"type": "file", "name": "plan.pdf"}]},
+        {"role": "ASSISTANT", "content": "Read."},
+        {"role": "user", "files": [{"name": "a.txt", "file": {"data": {"content": "zebras"}}}]},
+        {"role": "critic", "content": "Too short."},
+    ]
+    report = user.upload(agent, [{"chat": {"messages": messages}}]).json()
+    assert content(user, user.chats()[0]["id"]) == [
+        ["[plan.pdf, which was not imported]"],
+        ["Read."],
+        ["file"],
+        ["[Written by critic]", "Too short."],
+    ]
+    assert [(entry["reason"].split()[0], entry["count"]) for entry in report["left_out"]] == [
+        ("System", 1),
+        ("Files,", 1),
+    ]
+
+
+def test_a_canvas_is_kept_and_does_not_double_a_chat_that_was_imported_without_it(user, agent, staff):
+    def export(recipient):
+        created = json.dumps({"name": "Tide", "type": "code/python", "content": "print(1)"})
+        updated = json.dumps({"updates": [{"pattern": "(a+)+$", "replacement": "print(2)"}]})
+        mapping = {
+            "q": node(None, "user", "Write it.", 0),
+            "create": node("q", "assistant", created, 1, recipient=f"{recipient}.create_textdoc"),
+            "update": node(
+                "create",
+                "assistant",
+                {"content_type": "code", "text": updated},
+                2,
+                recipient=f"{recipient}.update_textdoc",
+            ),
+            "done": node("update", "assistant", "Done.", 3),
+        }
+        return [{"id": "1", "title": "Tide", "mapping": mapping}]
+
+    user.upload(agent, export("canmore"))
+    assert content(user, user.chats()[0]["id"])[1] == [
+        "**Tide**\n\n```python\nprint(1)\n```",
+        "[A changed passage of the canvas]\n\n```python\nprint(2)\n```",
+        "Done.",
+    ]
+    earlier = staff.new_user()
+    assert earlier.upload(agent, export("left_out")).json()["left_out"][0]["count"] == 2
+    assert counts(earlier.upload(agent, export("canmore"))) == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [(b'[{"title": "a\0"}]', "NUL"), (b"[%s]" % (b"1" * 5000), "number")], ids=["nul", "number"]
+)
+def test_what_json_cannot_hold_is_named(user, agent, text, cause):
+    assert cause in user.upload(agent, text).json()["error"]["message"]
+
+
+@pytest.mark.parametrize("ending", ["suspension", "erasure"])
+def test_an_import_ends_with_its_users_access(user, agent, staff, ending):
+    def stored():
+        return user.server.sql(f"SELECT count(*) FROM ai_chats WHERE user_id = {user.id}")[0][0]
+
+    assert user.tokens
+    with ThreadPoolExecutor() as pool:
+        importing = pool.submit(user.upload, agent, [chatgpt_chat("a", ["a", "b"]) for _ in range(5000)])
+        until(stored, "the first chat")
+        user.do("DELETE", "/me") if ending == "erasure" else staff.do("PATCH", f"/users/{user.id}", is_active=False)
+        at_that_moment = stored()
+        assert code_of(importing.result()) == (401, "unauthenticated")
+    assert stored() == at_that_moment

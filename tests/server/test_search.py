@@ -116,3 +116,11 @@ def test_starting_afresh_forgets_without_deleting(user, agent, simulator):
     assert "zebra" not in sent(simulator.calls()[-1])
     assert user.search(agent, "zebra") == []
     assert len(user.history("c")) == 4
+
+
+def test_a_result_has_the_key_that_other_routes_take(user, agent):
+    user.say(agent, "c", "zebras", message_id="q")
+    (found, *_) = user.ask("GET", "/memory/search", params={"agent": agent, "chat": "c", "q": "zebras"}).json()[
+        "results"
+    ]
+    assert (found["message"], found["key"]) == ("q", user.history("c")[0]["metadata"]["key"])

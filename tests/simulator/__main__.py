@@ -66,6 +66,9 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
         if reply.fault == "429-once" and prompt.question not in throttled:
             throttled.add(prompt.question)
             return refusal(call, 429, "rate_limit_error", "Rate limited")
+        if reply.fault == "error-after-tools" and not reply.calls and prompt.question not in throttled:
+            throttled.add(prompt.question)
+            reply.fault = "error"
         usage = cache.use(prompt.blocks, prompt.lookups, prompt.minimum, reply.prefill)
     except Refused as error:
         return refusal(call, 400, "invalid_request_error", str(error))

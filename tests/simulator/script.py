@@ -4,7 +4,8 @@ words  length of the filler answer (60)     text     the exact answer instead
 rate   words a second (0: at once)          prefill  seconds before the response begins (0)
 tools  rounds of calls, [[{"name":..., "input":{...}}, ...], ...]; only offered tools are called
 preamble  a word before the calls
-think  visible reasoning text               fault    429-once, 429-inside, 500, error, eof, drop or silent
+think  visible reasoning text               fault    429-once, 429-inside, 500, error, eof, drop or silent;
+                                                 error-after-tools, which comes once
 """
 
 import json

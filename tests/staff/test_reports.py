@@ -28,15 +28,18 @@ def test_hiding_resolves_the_report_and_can_be_undone(cast):
     assert actions_of(cast.moderator) == ["hide", "list-reports", "unhide"]
 
 
-def test_resolving_leaves_the_reply_and_a_new_report_opens_it_again(cast):
+def test_resolving_leaves_the_reply_and_each_new_report_is_kept(cast):
     act(signed_in(cast.moderator), "report", "resolve", cast.report)
     assert Report.objects.get().resolved
     assert owner_can_read_the_reply(cast)
     assert actions_of(cast.moderator) == ["resolve"]
 
-    again = {"message": cast.reply.key, "reason": "still rude"}
-    signed_in(cast.owner).post("/api/v1/chats/c/reports", again, "application/json")
-    assert list(Report.objects.values_list("reason", "resolved")) == [("still rude", False)]
+    for reason in ("still rude", "and wrong", "and wrong"):
+        again = {"message": cast.reply.key, "reason": reason}
+        signed_in(cast.owner).post("/api/v1/chats/c/reports", again, "application/json")
+    stored = Report.objects.order_by("id").values_list("reason", "resolved")
+    assert list(stored) == [("rude", True), ("still rude", False), ("and wrong", False)]
+    assert signed_in(cast.moderator).get(f"/admin/memory/chat/{cast.chat.pk}/change/").text.count("Reported:") == 3
 
 
 @pytest.mark.parametrize("action", ["resolve", "hide", "suspend"])

@@ -24,7 +24,8 @@ RULES = {
     r"accounts/(login|logout|signup|inactive|confirm-email|login/code/confirm)/": ANYONE,
     r"accounts/password/reset/(done/|key/done/)?|accounts/(3rdparty|social)/(login/cancelled|login/error|signup)/": ANYONE,
     r"accounts/\^(confirm-email|password/reset/key)/.*|accounts/social/connections/": ANYONE,
-    r"accounts/(email|password/change|password/set|3rdparty)/": USERS,
+    r"accounts/password/(change|set)/": USERS,
+    r"accounts/(email|3rdparty)/": NOBODY,  # until mail or single sign-on is set up
     r"accounts/reauthenticate/(code/(confirm/)?)?": USERS,
     r"|memory|local-model|sidebar|search|usage|settings(/(import|export|delete-chats|delete-account))?": USERS,
     r"api/v1/(me|chats|memory/search|import|export|agents/<slug:slug>/chat(/<str:id>/stream)?)": USERS,

@@ -106,3 +106,21 @@ def test_a_time_is_the_same_in_any_unit(written):
 @pytest.mark.parametrize("written", [0, -1, 1e30, float("nan"), None, [], "soon", "0001-01-01T00:00:00"])
 def test_what_is_no_time_is_left_out(written):
     assert pieces.moment(written) is None
+
+
+@pytest.mark.parametrize(
+    ("marker", "words"),
+    [
+        ('entity|["city","Ljubljana","a capital"]', "Ljubljana"),
+        ('product_entity|["turn0product1","Kettle"]', "Kettle"),
+        ("url|the map|https://a.org", "[the map](https://a.org)"),
+        ("video|A talk|turn0youtube1", "A talk"),
+        ('genui|{"math_block_widget":{"content":"x^2"}}', "$$x^2$$"),
+        ("cite|turn0search2|turn0search3", ""),
+        ('image_group|{"query":["lakes"]}', ""),
+        ("entity|not JSON", ""),
+    ],
+)
+def test_chatgpts_markers_leave_only_the_words_of_the_sentence(marker, words):
+    text = "See \ue200" + marker.replace("|", "\ue202") + "\ue201.【3†source】\ue200cite\ue202turn0"
+    assert from_chatgpt(content_type="text", parts=[text]).parts[0]["text"] == f"See {words}."

@@ -1,7 +1,7 @@
 """Text from outside takes time in proportion to its length, whatever it is.
 
 Each text is a few marks, repeated. The measure is how processor time grows, so a slow machine passes too.
-RAWI_FUZZ_TEXTS=3000 makes a longer search of it.
+FUZZ_TEXTS=3000 makes a longer search of it.
 """
 
 import io
@@ -19,7 +19,7 @@ from chat.transfer import json_stream
 from chat.transfer.formats import chatgpt, open_webui
 from memory import words
 
-TEXTS = int(os.environ.get("RAWI_FUZZ_TEXTS", "25"))
+TEXTS = int(os.environ.get("FUZZ_TEXTS", "25"))
 SHORT = 3000  # characters
 TIMES = 8
 MOST_GROWTH = 3 * TIMES  # quadratic time would give TIMES squared

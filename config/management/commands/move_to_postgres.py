@@ -39,7 +39,7 @@ class Command(BaseCommand):
             _index_again()
         lock.release()
         counts = f"{User.objects.count()} users, {Chat.objects.count()} chats and {Message.objects.count()} messages"
-        self.stdout.write(f"Moved {counts}. {source['NAME']} is unchanged: delete it once all is well.")
+        self.stdout.write(f"Moved {counts}. {source['NAME']} still holds them too: delete it once all is well.")
 
 
 def _connect_and_migrate(source: dict[str, Any]) -> None:
