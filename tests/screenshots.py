@@ -6,7 +6,7 @@ import time
 from datetime import date, timedelta
 from pathlib import Path
 
-from tests.support.browser import Visitors, chromium, say
+from tests.support.browser import Visitors, browsers, say
 from tests.support.client import fresh, sim
 from tests.support.processes import ROOT, Simulator
 from tests.support.samples import chatgpt_chat
@@ -61,8 +61,8 @@ def main(folder):
             "anthropic", [chatgpt_chat(title, ["a"], time.time() - 86_400 * age) for title, age in EARLIER.items()]
         )
         simulator.control("answers", **ANSWERS)
-        with chromium() as browser:
-            page = Visitors(browser).open(staff, viewport={"width": 1280, "height": 900})
+        with browsers() as launch:
+            page = Visitors(launch("chromium")).open(staff, viewport={"width": 1280, "height": 900})
             for question in ANSWERS:
                 say(page, question)
             page.screenshot(path=ROOT / "docs/chat.png")

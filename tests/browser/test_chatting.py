@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.support import samples
-from tests.support.browser import idle, say, type_and_send
+from tests.support.browser import idle, in_firefox_too, say, type_and_send
 from tests.support.client import PASSWORD, calls, sent, sim
 from tests.support.processes import until
 
@@ -23,6 +23,7 @@ def test_a_newcomer_from_the_printed_link_to_a_chat(own_server, visit):
     assert page.request.get(link).status == 404
 
 
+@in_firefox_too
 def test_the_sidebar_and_a_second_browser_that_follows_it(user, agent, visit):
     page, other = visit(user, f"/?agent={agent}"), visit(user, "/usage")
     say(page, "first chat")
@@ -51,6 +52,7 @@ def test_the_sidebar_and_a_second_browser_that_follows_it(user, agent, visit):
     assert user.chats() == []
 
 
+@in_firefox_too
 def test_a_reload_and_a_second_tab_pick_the_reply_up_and_stop_keeps_it(user, agent, visit, simulator):
     page = visit(user, f"/?agent={agent}")
     type_and_send(page, "go" + sim(words=3000, rate=30))
@@ -104,6 +106,7 @@ def test_the_enter_that_confirms_ime_input_does_nothing_else(user, agent, visit)
     assert user.chats()[0]["title"] == "hello"
 
 
+@in_firefox_too
 def test_a_message_typed_during_a_reply_is_queued(user, agent, visit):
     page = visit(user, f"/?agent={agent}")
     type_and_send(page, "one" + sim(words=80, rate=40))
@@ -113,20 +116,21 @@ def test_a_message_typed_during_a_reply_is_queued(user, agent, visit):
     expect(page.locator("#queue li")).to_have_count(0)
 
 
+@in_firefox_too
 def test_edit_regenerate_retry_and_copy(user, agent, visit, simulator):
     page = visit(user, f"/?agent={agent}", permissions=["clipboard-read", "clipboard-write"])
     expect(say(page, "fail" + sim(fault="error")).locator(".notice")).to_contain_text("failed while")
     page.get_by_role("button", name="Retry").click()
     expect(page.locator(".assistant .branches")).to_have_text("2/2")
     idle(page)
-    simulator.control("answers", **{"some code": "```python\nx = '<b>'\n```"})
+    simulator.control("answers", **{"some code": "```python\nif x:\n\tx = '<b>'\n```"})
     page.get_by_role("button", name="Edit").click()
     page.fill(".editor textarea", "some code")
     page.keyboard.press("Enter")
     expect(page.locator(".user .branches")).to_have_text("2/2")
     idle(page)
     page.click(".copy-code")
-    assert page.evaluate("navigator.clipboard.readText()") == "x = '<b>'"
+    assert page.evaluate("navigator.clipboard.readText()") == "if x:\n\tx = '<b>'"
     page.evaluate("window.held = navigator.clipboard; delete Navigator.prototype.clipboard")  # as on plain HTTP
     page.locator(".user [data-do=copy]").click()
     assert page.evaluate("held.readText()") == "some code"
@@ -147,6 +151,7 @@ def test_the_page_catches_up_after_the_server_was_away(own_server, visit):
     expect(page.locator("article")).to_have_count(4)
 
 
+@in_firefox_too
 def test_approval_survives_a_reload(user, staff, visit, tmp_path):
     agent, marks = staff.new_agent(tools=["tally"], confirm_tools=["tally"]), tmp_path / "marks"
     page = visit(user, f"/?agent={agent}")
@@ -161,13 +166,14 @@ def test_approval_survives_a_reload(user, staff, visit, tmp_path):
     assert marks.read_text() == "|"
 
 
+@in_firefox_too
 def test_attachments_are_picked_pasted_or_dropped_and_a_refusal_keeps_the_draft(user, agent, visit, simulator):
     page = visit(user, f"/?agent={agent}")
     files = {"a.png": samples.image(), "scan.pdf": samples.pdf()}
     page.set_input_files("#picker", [{"name": name, "mimeType": "", "buffer": data} for name, data in files.items()])
     page.evaluate("""() => {
         const carrying = name => { const data = new DataTransfer(); data.items.add(new File([name], `${name}.txt`)); return data; };
-        box.dispatchEvent(new ClipboardEvent('paste', { clipboardData: carrying('pasted') }));
+        box.dispatchEvent(Object.assign(new Event('paste'), { clipboardData: carrying('pasted') }));
         document.dispatchEvent(new DragEvent('drop', { dataTransfer: carrying('dropped') }));
     }""")
     type_and_send(page, "read these")
@@ -215,6 +221,7 @@ def test_the_window_line_the_memory_panel_and_the_footer(user, staff, visit, sim
     assert "She likes coffee." in sent(simulator.replies()[-1])
 
 
+@in_firefox_too
 def test_settings_import_theme_language_and_erasure(user, visit, tmp_path):
     page = visit(user, "/settings")
     (export := tmp_path / "export.zip").write_bytes(

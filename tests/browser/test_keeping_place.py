@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import samples
-from tests.support.browser import PHONE, idle, say, type_and_send
+from tests.support.browser import PHONE, idle, in_firefox_too, say, type_and_send
 from tests.support.client import sim
 
 
@@ -13,6 +13,7 @@ def long_chat(user, agent, messages):
     return user.chats()[0]["id"]
 
 
+@in_firefox_too
 def test_an_edit_survives_a_reload_and_stays_in_view(user, agent, visit):
     chat = long_chat(user, agent, 30)
     page = visit(user, f"/chat/{chat}")
@@ -75,6 +76,7 @@ def test_the_sidebar_keeps_its_place_far_down_and_shows_a_new_chat(user, agent, 
     expect(page.locator("#chats a").first).to_have_text("the newest")
 
 
+@in_firefox_too
 def test_a_phone_shows_the_agents_name_and_all_of_a_long_formula(user, staff, visit):
     agent = staff.new_agent(name="Homework helper")
     formula = " + ".join(f"a_{n} x^{n}" for n in range(10))

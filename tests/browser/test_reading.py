@@ -6,7 +6,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE, idle, say, type_and_send
+from tests.support.browser import PHONE, idle, in_firefox_too, say, type_and_send
 from tests.support.client import calls, sim
 from tests.support.samples import chatgpt_chat
 
@@ -39,6 +39,7 @@ WCAG = {
 COLOURS_ONLY = WCAG | {"runOnly": ["color-contrast", "link-in-text-block"]}  # the rules that a theme can break
 
 
+@in_firefox_too
 def test_maths_prices_direction_and_nothing_that_runs_or_loads(user, agent, visit):
     page, fetched = visit(user, f"/?agent={agent}"), []
     page.on("request", lambda request: fetched.append(request.url))
@@ -72,14 +73,15 @@ def test_a_selection_survives_and_a_screen_reader_hears_the_answer_once(user, ag
     assert page.locator("#scroller [aria-live], #scroller [role=log]").count() == 0
 
 
+@in_firefox_too
 def test_the_view_follows_until_the_reader_scrolls_up(user, agent, visit):
     page = visit(user, f"/?agent={agent}")
     type_and_send(page, "go" + sim(think="thought\n\n" * 30, words=9000, rate=250))
     paragraphs = page.locator(".parts > .prose p")
     expect(paragraphs.nth(9)).to_be_attached()
-    for count in (11, 13):  # unfolding and folding the reasoning moves the layout, and is no scrolling
+    for _ in range(2):  # unfolding and folding the reasoning moves the layout, and is no scrolling
         page.evaluate("document.querySelector('article details').toggleAttribute('open')")
-        expect(paragraphs.nth(count)).to_be_attached()
+        expect(paragraphs.nth(paragraphs.count() + 2)).to_be_attached()
         assert page.evaluate(FROM_END) < 5
     for key in ["Shift+Enter", "a"] * 3:  # nor is a box that grows
         page.keyboard.press(key)

@@ -1,5 +1,7 @@
 from contextlib import contextmanager
+from functools import cache
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.processes import program
@@ -9,14 +11,22 @@ QUIET = ["--disable-quic", "--disable-background-networking", "--disable-compone
 
 expect.set_options(timeout=20_000)
 
+in_firefox_too = pytest.mark.parametrize("browser_name", ["chromium", "firefox"])
+
 
 @contextmanager
-def chromium():
-    path = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+def browsers():
+    """Give a function that starts the system's own Chromium or Firefox, once each."""
+
+    @cache
+    def launch(name):
+        if name == "firefox":  # through WebDriver BiDi, which needs no build of Playwright's
+            return playwright.firefox.launch(channel="moz-firefox", executable_path=program("firefox-esr", "firefox"))
+        path = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+        return playwright.chromium.launch(executable_path=path, args=QUIET)
+
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
-        yield browser
-        browser.close()
+        yield launch
 
 
 class Visitors:
@@ -34,7 +44,7 @@ class Visitors:
             context.add_cookies(
                 [{"name": "sessionid", "value": user.browser_session().cookies["sessionid"], "url": url}]
             )
-        context.on("weberror", lambda event: self.errors.append(str(event.error)))
+        context.on("weberror", lambda event: self._note(str(event.error)))
         context.on(
             "console",
             lambda line: "Content Security Policy" in line.text and self.errors.append((line.page.url, line.text)),
@@ -42,6 +52,11 @@ class Visitors:
         page = context.new_page()
         page.goto(path)
         return page
+
+    def _note(self, error):
+        is_lost_connection = "/ws/chat" in error  # which Firefox reports as if it were a script's error
+        if not is_lost_connection:
+            self.errors.append(error)
 
     def close(self):
         for context in self.contexts:
