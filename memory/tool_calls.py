@@ -9,10 +9,10 @@ from memory.values import Json, clean
 
 # Why a call has no result. The model reads these, and so does the user.
 NOT_RUN = "The call was cancelled before it ran."
-CANCELLED = "The call was cancelled before it gave a result. It may have had its effect."
-LEFT_RUNNING = (
-    "The reply ended while this call was running, and the tool could not be interrupted. It may have had its effect."
-)
+NOT_RUN_AT_A_LIMIT = "The call was not run, because the reply had reached a limit."
+OUTCOME_UNKNOWN = "It may have had its effect."
+CANCELLED = f"The call was cancelled before it gave a result. {OUTCOME_UNKNOWN}"
+LEFT_RUNNING = f"The reply ended while this call was running, and the tool could not be interrupted. {OUTCOME_UNKNOWN}"
 
 
 class State(StrEnum):
@@ -56,7 +56,9 @@ def lacks_approval(call: Part) -> bool:
 
 def may_have_run(part: Part) -> bool:
     state = state_of(part)
-    return state is State.SUCCEEDED or (state is State.FAILED and part["errorText"] != NOT_RUN)
+    return state is State.SUCCEEDED or (
+        state is State.FAILED and part["errorText"] not in (NOT_RUN, NOT_RUN_AT_A_LIMIT)
+    )
 
 
 def settled_steps(reply: list[Part]) -> list[Part]:

@@ -40,10 +40,14 @@ class AccountAdapter(DefaultAccountAdapter):
     def post_login(self, request: HttpRequest, user: User, **options: Any) -> HttpResponse:
         """Go on to where the browser was, unless that is a chat of whoever used it before."""
         response: HttpResponse = super().post_login(request, user, **options)
-        chat_page = re.match(r"/chat/([\w-]+)", response["Location"])
-        if chat_page and not user.chats.filter(session_id=chat_page[1]).exists():
+        if _is_anothers_chat(response["Location"], user):
             response["Location"] = settings.LOGIN_REDIRECT_URL
         return response
+
+    def is_safe_url(self, url: str) -> bool:
+        """Likewise for a tab that was left on the sign-in page, when someone has signed in from another."""
+        user = getattr(self.request, "user", None)
+        return bool(super().is_safe_url(url)) and not (isinstance(user, User) and _is_anothers_chat(url, user))
 
     def send_mail(self, template_prefix: str, email: str, context: Any) -> None:
         try:
@@ -67,3 +71,8 @@ class AccountAdapter(DefaultAccountAdapter):
     ) -> None:
         if message_template != "account/messages/logged_in.txt":  # the page that follows says as much
             super().add_message(request, level, message_template, *args, **kwargs)
+
+
+def _is_anothers_chat(path: str, user: User) -> bool:
+    chat_page = re.match(r"/chat/([\w-]+)", path)
+    return chat_page is not None and not user.chats.filter(session_id=chat_page[1]).exists()

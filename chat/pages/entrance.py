@@ -1,6 +1,7 @@
 """The ways in where Rawi differs from allauth: the first administrator, signing up, and asking for a reset."""
 
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 from allauth.account import forms, views
@@ -10,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from chat.accounts import setup
@@ -18,13 +20,15 @@ from chat.pages import errors
 from memory.models import User
 from memory.values import clean
 
+DOUBLE_CLICK = timedelta(seconds=20)  # with time for a slow server
+
 
 @require_http_methods(["GET", "POST"])
 def first_administrator(request: HttpRequest, token: str) -> HttpResponse:
     try:
         user = _make_administrator(request, token)
     except NotFound as refusal:
-        user = _owner_of_taken_name(request)
+        user = _just_signed_up(request)
         if user is None:
             return errors.show(request, refusal)
     if user is None:
@@ -42,7 +46,7 @@ class SignUp(views.SignupView):
             return self.form_invalid(self.get_form())
 
     def form_invalid(self, form: Any) -> HttpResponse:
-        if user := _owner_of_taken_name(self.request):
+        if user := _just_signed_up(self.request):
             return _sign_in(self.request, user)
         return super().form_invalid(form)
 
@@ -68,9 +72,19 @@ def _make_administrator(request: HttpRequest, token: str) -> User | None:
     return None
 
 
+def _just_signed_up(request: HttpRequest) -> User | None:
+    """Return the account that this same form made a moment ago. Trying an older one would count against its owner."""
+    recent = User.objects.filter(date_joined__gt=timezone.now() - DOUBLE_CLICK)
+    return _owner_of_taken_name(request) if recent.filter(username__iexact=_username(request)).exists() else None
+
+
+def _username(request: HttpRequest) -> str:
+    return clean(request.POST.get("username", "")).strip()
+
+
 def _owner_of_taken_name(request: HttpRequest) -> User | None:
     """Return the account that a sign-up form names, if the form has its password too. It counts as signing in."""
-    username = clean(request.POST.get("username", "")).strip()
+    username = _username(request)
     if not User(username=username).has_a_namesake():
         return None
     with suppress(ValidationError):  # too many failed attempts

@@ -2,13 +2,16 @@
 
 import logging
 
+from django.conf import settings
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from chat.errors import Forbidden, InternalError, NotFound, Refusal, Unavailable
 from chat.web import refusals
+
+_WAYS_IN = ("/accounts/login/", "/accounts/signup/", "/setup/")
 
 logger = logging.getLogger("rawi.pages")
 
@@ -36,6 +39,8 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    if request.user.is_authenticated and request.path.startswith(_WAYS_IN):  # a double click, whose first signed in
+        return redirect(settings.LOGIN_REDIRECT_URL)
     return show(request, Forbidden(_("This page is out of date. Reload it, and try again."), "csrf"))
 
 

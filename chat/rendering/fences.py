@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+MAX_INDENT = 24  # six levels of a list
 FENCE = re.compile(r"^[ \t>]*+(?:[-*] ++|\d{1,9}\. ++)?(`{3,}+(?!.*`)|~{3,}+)(.*)$", re.M)
 
 _MARKDOWN = ("markdown", "md", "mdx")
 _LEADS_INTO_CODE = re.compile(r"(?:\n[ \t>]*\n|[:：]\n)\Z")
+_FENCE_FOLLOWS = re.compile(r"\n[ \t>]*+(?:```|~~~)")
 _GOES_ON = re.compile(r"\n[ \t>]*+[^\s>]")
 
 
@@ -16,6 +18,7 @@ class _Block:
     opening: re.Match[str]
     closing: re.Match[str] | None = None
     holds_fences: bool = False
+    holds_other_marks: bool = False  # which would end it early, once it had been given that kind
 
 
 def nested(text: str, growing: bool = False) -> str:
@@ -26,7 +29,8 @@ def nested(text: str, growing: bool = False) -> str:
     pieces = []
     position = 0
     for block in _blocks(text):
-        if not block.holds_fences or not (block.closing or (growing and _is_markdown(block.opening))):
+        has_an_end = block.closing or (growing and _is_markdown(block.opening))
+        if not (block.holds_fences and has_an_end) or block.holds_other_marks:
             continue
         other_mark = "~" if block.opening[1].startswith("`") else "`"
         for fence in filter(None, (block.opening, block.closing)):
@@ -42,9 +46,9 @@ def with_tabs_kept(text: str) -> str:
     pieces = []
     position = 0
     for block in _blocks(text):
-        indent = " " * (block.opening.start(1) - block.opening.start())
+        indent = " " * _indent(block.opening)
         end = block.closing.start() if block.closing else len(text)
-        if indent and not {"\t", ">"} & set(block.opening[0]):
+        if 0 < len(indent) <= MAX_INDENT and not {"\t", ">"} & set(block.opening[0]):
             pieces += [
                 text[position : block.opening.end()],
                 text[block.opening.end() : end].replace("\n\t", f"\n{indent}\t"),
@@ -72,6 +76,11 @@ def _blocks(text: str) -> Iterator[_Block]:
             block = _Block(fence)
             depth = 1
         elif not fence[1].startswith(block.opening[1]):  # too short to end the block, or of the other kind
+            block.holds_other_marks |= fence[1][0] != block.opening[1][0]
+        elif fence[2].strip() and _indent(fence) < _indent(block.opening):  # the list item has ended the block
+            block = _Block(fence)
+            depth = 1
+        elif _FENCE_FOLLOWS.match(text, fence.end()) and fence[2].strip():  # it shows how a fence is written
             continue
         elif fence[2].strip() or (_is_markdown(block.opening) and _looks_like_an_opening(fence)):
             block.holds_fences = True
@@ -82,6 +91,10 @@ def _blocks(text: str) -> Iterator[_Block]:
             block = None
     if block:
         yield block
+
+
+def _indent(fence: re.Match[str]) -> int:
+    return fence.start(1) - fence.start()
 
 
 def _is_markdown(opening: re.Match[str]) -> bool:

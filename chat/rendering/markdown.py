@@ -19,7 +19,7 @@ _OPTIONS = Options.ENABLE_STRIKETHROUGH | Options.ENABLE_TASKLISTS | Options.ENA
 _PLAIN_TAGS = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del", "TableRow": "tr", "Item": "li"}
 _LINE_BREAK = re.compile(r"<br\s*+/?>")
 _LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
-_FOOTNOTE_NUMBER = re.compile(r"\[\^(\d{1,3})\]")  # whose note has not been written yet, or never is
+_FOOTNOTE_NUMBER = re.compile(r"(?<!/)\[\^([1-9]\d{0,2})\]")  # whose note has not been written yet, or never is
 
 
 def render(text: str) -> str:
@@ -159,11 +159,11 @@ class _Writer:
                 language = _LANGUAGE.match(detail["Fenced"]) if isinstance(detail, dict) else None
                 return self._code.block(inner, language[0] if language else "")
             case "Link":
-                url = self._as_written(detail["dest_url"])
+                url = self._address(detail)
                 return links.link(f"mailto:{url}" if detail["link_type"] == "Email" else url, inner)
             case "Image":  # fetching it would tell its host what the model put in the address
                 label = _("Image")
-                url = self._as_written(detail["dest_url"])
+                url = self._address(detail)
                 return links.link(url, f"{label}: {inner or escape(url)}", ' class="image"')
             case "FootnoteDefinition":
                 inner = f"<sup>{escape(self._as_written(detail))}</sup><div>{inner}</div>"
@@ -172,6 +172,13 @@ class _Writer:
             case "TableCell":
                 return self._table_cell(inner)
         return _block(element, inner)
+
+    def _address(self, link: Any) -> str:
+        address = link["dest_url"]
+        is_defined_elsewhere = link["link_type"] not in ("Inline", "Autolink")
+        if is_defined_elsewhere and maths.PLACEHOLDER.search(address):  # each use would copy the whole formula
+            return ""
+        return self._as_written(address)
 
     def _table_cell(self, inner: str) -> str:
         table, row = self._open[-2:]

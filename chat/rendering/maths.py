@@ -16,7 +16,7 @@ ENVIRONMENTS = (
 )
 
 _OPENING = re.compile(rf"\\[\\$\[(]|\$+|\\begin\{{({ENVIRONMENTS})\}}")
-_TEXT = r"\\text\{[^{}\n]{1,200}+\}"  # which may hold a formula between dollars of its own
+_TEXT = r"\\text\{(?:[^{}\n$]|\$(?!\$)){1,200}+\}"  # which may hold a formula between dollars of its own
 # What follows each opening. None goes past the next opening of its kind, so the whole search takes linear time.
 _RESTS = {
     "$$": re.compile(rf"(?![),;*])((?:{_TEXT}|[^\\$]|\\.){{1,{MAX_FORMULA}}}+)\$\$(?!\$)", re.S),
@@ -57,10 +57,7 @@ def as_written(text: str, formulas: list[Formula]) -> str:
 
 
 def formula_of(placeholder: re.Match[str], formulas: list[Formula]) -> Formula:
-    number = int(placeholder[1])
-    if number >= len(formulas):  # a character reference can spell a placeholder too
-        return Formula("", "", is_block=False)
-    return formulas[number]
+    return formulas[int(placeholder[1])]
 
 
 def _formulas_in(prose: str) -> Iterator[tuple[int, Formula]]:
@@ -104,7 +101,7 @@ def _prose_and_code(text: str) -> Iterator[tuple[str, str]]:
     """Yield each stretch of prose, with the code that follows it."""
     source = text.encode()  # the parser counts in bytes
     position = 0
-    for event, span in pyromark.events_with_range(text):
+    for event, span in pyromark.events_with_range(text, options=pyromark.Options.ENABLE_FOOTNOTES):
         if _begins_code(event):
             yield source[position : span["start"]].decode(), source[span["start"] : span["end"]].decode()
             position = span["end"]

@@ -93,9 +93,9 @@ def _standing(call: Part, reply_is_waiting: bool) -> str:
     match tool_calls.state_of(call):
         case State.SUCCEEDED:
             return ""
-        case State.FAILED if call["errorText"] == tool_calls.NOT_RUN:
+        case State.FAILED if not tool_calls.may_have_run(call):
             return _("not run")
-        case State.FAILED if call["errorText"] in (tool_calls.CANCELLED, tool_calls.LEFT_RUNNING):
+        case State.FAILED if call["errorText"].endswith(tool_calls.OUTCOME_UNKNOWN):
             return _("outcome unknown")
         case State.FAILED:
             return _("failed")

@@ -7,6 +7,7 @@ from chat.rendering.disguises import PIPE
 MAX_MISSING_CELLS = 5000
 
 _DELIMITER_ROW = re.compile(r"[ \t>|:-]++")
+_HEADING = re.compile(r"[ >]*+#{1,6} [^|]*+$")
 _PIPE = re.compile(r"(?<!\\)\|")
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,3}+)(?!`)[^`]++\1(?!`)")
 
@@ -18,7 +19,7 @@ def with_whole_cells(text: str) -> str:
     lines = text.split("\n")
     columns = 0
     for number, line in enumerate(lines):
-        if _is_blank(line):
+        if _is_blank(line) or _HEADING.match(line):
             columns = 0
         elif columns:
             lines[number] = _with_surplus_joined(_with_code_whole(line, columns), columns)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from django.db import IntegrityError
@@ -17,7 +18,7 @@ from chat.replies.context import Context
 from chat.replies.tool_use import ToolUse
 from chat.runtime import tasks, threads
 from chat.tools import mcp
-from memory import blocks, history, parts, references, window
+from memory import blocks, history, parts, references, tool_calls, window
 from memory.metadata import ReplyMetadata
 from memory.models import Agent, Message, Purpose, Status
 from memory.parts import Kind, Part
@@ -30,7 +31,13 @@ class AgentLoop:
     """Writes one reply into a draft. Saving and publishing it is for its Run."""
 
     def __init__(
-        self, scope: Scope, question: Message, draft: Draft, metadata: ReplyMetadata, is_new_chat: bool
+        self,
+        scope: Scope,
+        question: Message,
+        draft: Draft,
+        metadata: ReplyMetadata,
+        is_new_chat: bool,
+        save: Callable[[], Awaitable[None]],
     ) -> None:
         self.scope = scope
         self.agent = scope.agent
@@ -40,6 +47,7 @@ class AgentLoop:
         self.tool_use = ToolUse(scope, draft)
         self.context: Context | None = None  # read for the first call
         self._is_new_chat = is_new_chat
+        self._save = save
         self._trace_id = new_trace_id()
         self._cut_on_trial: window.Cut | None = None  # stored only if the call that tries it succeeds
 
@@ -83,6 +91,7 @@ class AgentLoop:
                 return Status.COMPLETE
             if ceiling := self._ceiling_reached():
                 return self._end_early(ceiling)
+            await self._save()  # so that a retry after a crash knows of these calls
 
     async def _call_model(self) -> Call:
         """Make one step's call, with one more try for each refusal that Rawi can mend."""
@@ -184,7 +193,7 @@ class AgentLoop:
 
     def _end_early(self, reason: str) -> str:
         self.metadata = self.metadata | {"reason": reason}
-        self.draft.close_all("The call was not run, because the reply had reached a limit.")
+        self.draft.close_all(tool_calls.NOT_RUN_AT_A_LIMIT)
         return Status.COMPLETE
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from enum import Enum, auto
+from functools import partial
 
 from django.db import transaction
 
@@ -48,7 +49,8 @@ class Run:
         self._reply = reply
         self._topic = topics.reply(reply.pk)
         self._draft = Draft(reply.parts, reply.revision, self._topic.publish, running.batch_seconds)
-        self._agent_loop = AgentLoop(scope, reply.parent, self._draft, reply.metadata, is_new_chat)
+        save = partial(running.save_now, reply.pk)
+        self._agent_loop = AgentLoop(scope, reply.parent, self._draft, reply.metadata, is_new_chat, save)
         self._answering: asyncio.Task[str]
         self._status_if_cancelled: str = Status.INTERRUPTED  # unless `cancel` says otherwise, the server is stopping
 

@@ -3,7 +3,11 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Protocol
+
+from django.db import Error
 
 from chat.replies import rows
 from chat.replies.rows import ReplyState
@@ -26,6 +30,7 @@ class RunningReply(Protocol):
 
 
 here: dict[int, RunningReply] = {}  # by the reply's id
+_saving = asyncio.Lock()  # or an older state could be written after a newer one
 metrics.running_replies.set_function(lambda: len(here))
 
 
@@ -52,7 +57,7 @@ async def save_forever() -> None:
         next_round = time.monotonic() + CHECKPOINT_SECONDS
         if here:
             try:
-                await _save_all()
+                await _save(here)
                 was_failing = False
             except Exception:
                 if not was_failing:
@@ -77,11 +82,18 @@ async def drain(grace_seconds: float) -> None:
     await _wait_until_none_run(LAST_SAVE_SECONDS)
 
 
-async def _save_all() -> None:
-    runs = dict(here)
-    states = {pk: run.state() for pk, run in runs.items()}
-    for ended_elsewhere in await threads.query(rows.checkpoint, states):
-        runs[ended_elsewhere].cancel(Status.STOPPED)
+async def save_now(reply_id: int) -> None:
+    """Save one reply without waiting for the next round. If the database is down, that round says so."""
+    with suppress(Error):
+        await _save([reply_id])
+
+
+async def _save(reply_ids: Iterable[int]) -> None:
+    async with _saving:
+        runs = {pk: here[pk] for pk in reply_ids if pk in here}
+        states = {pk: run.state() for pk, run in runs.items()}
+        for ended_elsewhere in await threads.query(rows.checkpoint, states):
+            runs[ended_elsewhere].cancel(Status.STOPPED)
 
 
 async def _wait_until_none_run(seconds: float) -> None:

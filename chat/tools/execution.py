@@ -34,7 +34,8 @@ async def run(scope: Scope, call: Part) -> Part:
         return tool_calls.fail(call, _truncated(str(error)))
     except (Exception, SystemExit) as error:
         if time_limit.expired():
-            return tool_calls.fail(call, f"The tool did not answer within {settings.RAWI_TOOL_TIMEOUT:g} seconds.")
+            too_slow = f"The tool did not answer within {settings.RAWI_TOOL_TIMEOUT:g} seconds."
+            return tool_calls.fail(call, f"{too_slow} {tool_calls.OUTCOME_UNKNOWN}")
         logger.exception("tool failed", extra={"fields": {"tool": name}})
         return tool_calls.fail(call, f"The tool failed with {type(error).__name__}.")
 

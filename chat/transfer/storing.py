@@ -38,7 +38,7 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
     if not placed:
         return False
     for entry in placed:
-        check_length(len(to_json(entry.node.parts)))
+        check_length(len(to_json(_with_notes_of_missing(entry.node.parts, entry.node))))
     began, ended = _times(conversation, placed)
     chat_id = _chat_id(user, conversation, placed[0].node, began)
     retention_days = agent.project.retention_days
@@ -90,7 +90,7 @@ def _stop_remembering(user: User, chat_id: str) -> None:
 def _prepare(user: User, chat_id: str, entry: Placed, began: datetime | None) -> _Prepared:
     node = entry.node
     files, content = _question(node) if node.role == "user" else ([], node.parts)
-    content = content + [_note_of_missing(name) for name in node.missing_files]
+    content = _with_notes_of_missing(content, node)
     terms = index.hashed_terms(user, content)
     key = _key(chat_id, node)
     own_fields = {"key": key, "client_id": key} | node.message_fields
@@ -121,8 +121,9 @@ def _question(node: Node) -> tuple[list[Attachment], list[Part]]:
     return files, content if content or node.missing_files else [parts.text_part("[empty]")]
 
 
-def _note_of_missing(file_name: str) -> Part:
-    return parts.text_part(f"[{file_name[-uploads.NAME_CHARACTERS :] or 'A file'}, which was not imported]")
+def _with_notes_of_missing(content: list[Part], node: Node) -> list[Part]:
+    names = (name[-uploads.NAME_CHARACTERS :] or "A file" for name in node.missing_files)
+    return content + [parts.text_part(f"[{name}, which was not imported]") for name in names]
 
 
 def _save_new_chat(chat: Chat, conversation: Conversation, first_parts: list[Part]) -> None:

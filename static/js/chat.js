@@ -69,7 +69,6 @@ function openEditor(article, text = article.dataset.text) {
   const box = $('textarea', editor);
   box.value = text;
   box.oninput = () => {
-    delete editor.dataset.sent;
     composer.saveDrafts();
     editor.scrollIntoView({ block: 'nearest' });
   };
@@ -82,6 +81,7 @@ function openEditor(article, text = article.dataset.text) {
     editor.remove();
     composer.saveDrafts();
     $('[data-do=edit]', article)?.focus();
+    sync(); // since a message is not redrawn under its editor
   };
   // It stays until the edit is stored and replaces this message, so a refusal loses nothing.
   editor.onsubmit = event => {
@@ -89,7 +89,6 @@ function openEditor(article, text = article.dataset.text) {
     if (box.value === article.dataset.text) return editor.reset();
     const went = sendNow({ messageId: article.dataset.id, messages: [questionOf(article, box.value)] });
     if (!went) return;
-    editor.dataset.sent = '';
     if (!keepsChats) editor.remove();
     $('#box').focus();
   };
@@ -103,10 +102,11 @@ function openEditor(article, text = article.dataset.text) {
 actions.edit = button => openEditor(button.closest('article'));
 for (const { id: key, text } of composer.openEdits) openEditor(articleOf(key), text);
 
-// Another tab has replaced a message that is being edited here.
-thread.addEventListener('leaving', ({ detail: article }) => {
-  const text = $('.editor:not([data-sent]) textarea', article)?.value;
-  if (text && text !== article.dataset.text) composer.takeBack([{ text, files: [] }]);
+// A message that is being edited has been replaced. Unless that was by this very edit, its words go into the box.
+thread.addEventListener('leaving', ({ detail: { article, wanted } }) => {
+  const text = $('.editor textarea', article)?.value;
+  const isStored = text && [article, ...wanted].some(({ dataset }) => dataset.text.trim() === text.trim());
+  if (text && !isStored) composer.takeBack([{ text, files: [] }]);
 });
 
 actions.decide = button => {

@@ -107,6 +107,15 @@ export function takeBack(messages = queue.splice(0)) {
   draw();
 }
 
+// Keeps what has not been sent for the box of a new chat.
+export function moveToNewChat() {
+  const unsentText = joinedWithBox(queue.splice(0));
+  drafts.forget(chat.chat);
+  chat.chat = '';
+  box.value = drafts.loadBox('');
+  takeBack([{ text: unsentText, files: [] }]);
+}
+
 function dataUrl(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
@@ -190,6 +199,8 @@ export const openEdits = leftOver.filter(item => item.isEdit && isOfAShownMessag
 
 const wasStored = item =>
   isInThread(item) || articles().some(({ dataset }) => item.isEdit && dataset.text === item.text);
+const isInBox = ({ text }) => `\n\n${box.value}\n\n`.includes(`\n\n${text}\n\n`); // another tab has put it there
 box.value ||= drafts.loadBox(draftName());
-takeBack(leftOver.filter(item => !openEdits.includes(item) && !wasStored(item)).map(item => ({ ...item, files: [] })));
+const forTheBox = leftOver.filter(item => !openEdits.includes(item) && !wasStored(item) && !isInBox(item));
+takeBack(forTheBox.map(item => ({ ...item, files: [] })));
 if (matchMedia('(hover: hover)').matches) box.focus();

@@ -64,11 +64,23 @@ export function forget(chat) {
   }
 }
 
-// Signing out or deleting everything leaves no unsent words in this browser.
-document.addEventListener('submit', event => {
-  if (event.defaultPrevented || !('forgetsDrafts' in event.target.dataset)) return;
+// In a tab that stays open, what is typed afterwards is kept again.
+document.addEventListener('beforeinput', () => {
+  hasForgottenAll = false;
+});
+
+function forgetAll() {
   hasForgottenAll = true;
   sessionStorage.clear();
   const ownKeys = Object.keys(localStorage).filter(key => key.startsWith(prefix));
   for (const key of ownKeys) localStorage.removeItem(key);
+}
+
+// Signing out or deleting everything leaves no unsent words in this browser, in any tab.
+const otherTabs = new BroadcastChannel(prefix);
+otherTabs.onmessage = forgetAll;
+document.addEventListener('submit', event => {
+  if (event.defaultPrevented || !('forgetsDrafts' in event.target.dataset)) return;
+  forgetAll();
+  otherTabs.postMessage('forget');
 });

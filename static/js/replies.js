@@ -2,7 +2,7 @@
 import * as composer from './composer.js';
 import { $, $$, fetchHtml, phrases, toast } from './page.js';
 import { showOpenChat } from './sidebar.js';
-import { isConnected, isLastFrame, request } from './socket.js';
+import { isConnected, isLastFrame, ping, request } from './socket.js';
 import { articleOf, articles, chat, drawerFor, keepsChats, reloadThread, stickToEnd, thread } from './thread.js';
 
 const ANNOUNCEMENT_MS = 5000;
@@ -41,9 +41,14 @@ export function sync(place) {
     .then(() => showStoredChat(place))
     .catch(error => {
       if (error.status !== 404) setTimeout(() => isConnected() && catchUp(), RETRY_MS);
-      else if (keepsChats) location.replace('/');
+      else if (keepsChats) leaveDeletedChat();
     });
   return syncing;
+}
+
+function leaveDeletedChat() {
+  composer.moveToNewChat(); // or what waits would be sent, and bring the chat back
+  location.replace('/');
 }
 
 async function showStoredChat(place) {
@@ -61,6 +66,8 @@ export const catchUp = () => sync().then(carryOn);
 function carryOn() {
   $('#stop').hidden = !isReplying();
   if (current || !isConnected()) return;
+  if (isStopOwed && isUnfinished()) stopReply(last().key);
+  isStopOwed = false;
   if (isReplying()) return exchange({ type: 'resume' }, {});
 
   const [message] = composer.queue;
@@ -113,6 +120,8 @@ export function sendNow(frame) {
 // Stop
 
 const stoppedKeys = new Set();
+let isStopOwed = false; // to a reply whose connection was lost before this tab had heard of it
+const isUnfinished = () => ['streaming', 'awaiting-approval'].includes(last().status);
 
 export function stop() {
   // What waits goes back into the box, or the next message would start at once.
@@ -120,8 +129,8 @@ export function stop() {
   composer.takeBack(composer.queue.splice(first?.wasSent ? 1 : 0));
   if (first?.wasSent) first.isStopped = true; // it may be stored, so it is sent to the end
   if (current) current.isStopped = true;
-  const isUnfinished = ['streaming', 'awaiting-approval'].includes(last().status);
-  const key = current?.key ?? (isUnfinished && !current?.queued && last().key);
+  ping();
+  const key = current?.key ?? (isUnfinished() && !current?.queued && last().key);
   if (key) stopReply(key);
 }
 
@@ -193,6 +202,7 @@ async function onEnd({ type, code, errorText }, frame) {
     if (isUnanswered) composer.takeBack();
     composer.showRefusal(errorText);
   } else if (type === 'lost' && frame.type === 'send' && !queued && !key) {
+    isStopOwed = Boolean(current.isStopped);
     toast(phrases.offline); // a queued message is sent again instead, and its id keeps it from being stored twice
   }
   if (type === 'end') announce(spokenText(articleOf(key)));

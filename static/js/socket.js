@@ -36,7 +36,8 @@ export function request(frame, handle) {
 }
 
 // A connection can die without a sign. The server answers this at once, however busy its database is.
-function ping() {
+export function ping() {
+  if (!isConnected()) return;
   socket.send(JSON.stringify({ type: 'ping', requestId: 'ping' }));
   pingTimer ??= setTimeout(dropAsDead, PING_MS);
 }

@@ -60,7 +60,7 @@ function removeUnwanted(shown, wanted) {
   const wantedKeys = new Set(wanted.map(article => article.dataset.key));
   for (const article of shown) {
     if (wantedKeys.has(article.dataset.key)) continue;
-    thread.dispatchEvent(new CustomEvent('leaving', { detail: article }));
+    thread.dispatchEvent(new CustomEvent('leaving', { detail: { article, wanted } }));
     article.remove();
   }
 }

@@ -64,7 +64,7 @@ def act_at_random(tab, line, chance, word, given_back):
               const editor = [...document.querySelectorAll('.editor')].at(-1);
               editor.querySelector('textarea').value = word;
               editor.requestSubmit();
-              if (!('sent' in editor.dataset)) editor.reset();
+              editor.reset();
             }""",
             f"edit-{word}",
         )
@@ -140,6 +140,58 @@ def test_stop_pressed_offline_is_delivered_later(user, page, line):
     assert user.history("c")[-1]["metadata"]["status"] == "stopped"
 
 
+def test_stop_reaches_a_reply_that_the_tab_has_not_heard_of(user, page, line):
+    idle(page)
+    page.get_by_role("button", name="Edit").click()
+    page.fill(".editor textarea", ENDLESS)
+    page.evaluate("""() => {
+      const send = WebSocket.prototype.send;
+      WebSocket.prototype.send = function (frame) {
+        if (frame.includes('"send"')) this.onmessage = null;
+        send.call(this, frame);
+      };
+    }""")
+    page.keyboard.press("Enter")
+    until(lambda: user.history("c")[-1]["metadata"]["status"] == "streaming", "the reply")
+    page.click("#stop")
+    line.cut()
+    expect(page.locator(".ended")).to_be_visible()
+
+
+def test_a_refused_edit_goes_into_the_box_when_its_message_is_replaced(user, agent, staff, page):
+    staff.do("PATCH", f"/users/{user.id}", daily_token_limit=0)
+    page.get_by_role("button", name="Edit").click()
+    page.fill(".editor textarea", "mine")
+    page.keyboard.press("Enter")
+    expect(page.locator("#refusal")).to_be_visible()
+    staff.do("PATCH", f"/users/{user.id}", daily_token_limit=None)
+    first = user.history("c")[0]["id"]
+    user.say(agent, "c", "theirs", message_id=first, messageId=first)
+    expect(page.locator("#box")).to_have_value("mine")
+
+
+def test_a_queued_message_is_in_the_box_once_after_going_back(page):
+    type_and_send(page, ENDLESS)
+    type_and_send(page, "queued")
+    expect(page.locator("article")).to_have_count(4)
+    address = page.url
+    page.goto(address.replace("/chat/c", "/usage"))
+    page.context.new_page().goto(address)
+    page.go_back()
+    expect(page.locator("#stop")).to_be_visible()
+    expect(page.locator("#box")).to_have_value("queued")
+
+
+def test_a_waiting_message_does_not_bring_a_deleted_chat_back(user, page, line):
+    with line.down():
+        expect(page.locator("#toast")).to_be_visible()
+        type_and_send(page, "typed offline")
+        user.do("DELETE", "/chats/c")
+    page.wait_for_url(f"{line.url}/")
+    expect(page.locator("#box")).to_have_value("typed offline")
+    assert user.chats() == []
+
+
 def test_approvals_say_where_they_stand_and_regenerate_warns_of_a_repeat(user, staff, visit, tmp_path):
     agent, marks = staff.new_agent(tools=["tally"], confirm_tools=["tally"]), tmp_path / "marks"
     page = visit(user, f"/?agent={agent}")
@@ -159,6 +211,8 @@ def test_approvals_say_where_they_stand_and_regenerate_warns_of_a_repeat(user, s
 
 def test_signing_out_leaves_no_way_back_into_the_chat(page):
     other = second_tab(page)
+    other.get_by_role("button", name="Edit").click()
+    other.keyboard.type(" secret")
     page.fill("#box", "secret")
     page.click("[popovertarget=account-menu]")
     page.get_by_role("button", name="Sign out").click()

@@ -86,6 +86,24 @@ def test_a_double_click_makes_one_account_and_the_wait_for_approval_reads_as_a_s
     assert "already exists" in taken.text
 
 
+def test_wanting_a_taken_name_does_not_lock_its_owner_out(server, user):
+    server.sql(f"UPDATE ai_users SET date_joined = '2020-01-01' WHERE id = {user.id}")
+    for _ in range(6):
+        PageSession(server.url).submit("/accounts/signup/", username=user.username, password1="a newcomer's own")
+    assert (
+        PageSession(server.url).submit("/accounts/login/", login=user.username, password=PASSWORD).url
+        == f"{server.url}/"
+    )
+
+
+def test_a_way_in_leads_home_for_whoever_is_in_already(server, user):
+    session = user.browser_session()
+    assert (
+        session.post(f"{server.url}/accounts/signup/", data={"csrfmiddlewaretoken": "x" * 64}).url == f"{server.url}/"
+    )
+    assert session.open("/accounts/login/?next=/chat/anothers").url == f"{server.url}/"
+
+
 @pytest.mark.parametrize("signed_up_first", [False, True])
 def test_the_first_account_despite_a_double_click_or_an_early_sign_up(own_server, signed_up_first):
     server = own_server().start()

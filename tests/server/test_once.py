@@ -29,18 +29,21 @@ def test_a_retry_goes_on_from_the_stored_results(user, staff, provider, simulato
     assert len(user.history("c")[1]["metadata"]["branches"]) == 2
 
 
-def test_a_retry_after_a_crash_does_not_run_a_tool_that_was_running(own_server, simulator):
+def test_a_retry_after_a_crash_does_not_run_a_tool_that_was_running(own_server, tmp_path):
     server = own_server(RAWI_TOOL_MODULES="tests.support.tools").start()
     user = server.administrator()
-    agent, text = user.new_agent(tools=["block"]), "go" + calls("block", seconds=600)
+    marks = tmp_path / "marks"
+    step = [{"name": "block", "input": {"seconds": 600}}, {"name": "tally", "input": {"path": str(marks)}}]
+    agent, text = user.new_agent(tools=["block", "tally"]), "go" + sim(tools=[step])
     with user.post(agent, "c", text, message_id="q"):
-        until(lambda: "toolCallId" in str(server.sql("SELECT parts FROM ai_messages")), "the call")
+        until(marks.exists, "the call")
         server.kill()
     server.let_heartbeats_go_stale()
     server.start()
     retried = user.say(agent, "c", text, message_id="q", trigger="regenerate-message")
     assert retried.metadata["status"] == "complete"
     assert "may have had its effect" in results(retried)[0]
+    assert marks.read_text() == "|"
 
 
 def test_stop_does_not_call_a_synchronous_tool_cancelled_and_its_result_follows(user, staff):

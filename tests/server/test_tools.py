@@ -159,5 +159,5 @@ def test_an_approval_survives_a_restart_and_a_hung_tool_times_out(own_server, tm
     server.start()
     assert json.dumps("counted") in decide(user, agent, "c", turn).text
     assert results(user.say(agent, "c", "go" + calls("block", seconds=60))) == [
-        "The tool did not answer within 1 seconds."
+        "The tool did not answer within 1 seconds. It may have had its effect."
     ]

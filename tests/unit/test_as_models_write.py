@@ -28,6 +28,10 @@ def inside(tag, text):
         ("使用**`pip`**安装，见**[文档](https://a.org)**即可", "strong", ["pip", "文档"]),
         ("例如：**重点**和**“其他”**。", "strong", ["重点", "“其他”"]),
         ('قال و**"النص"** هنا', "strong", ['"النص"']),
+        ("**价格:**100元，使用API**(重要)**吧", "strong", ["价格:", "(重要)"]),
+        ("**答案：**$x=1$", "strong", ["答案："]),
+        ("总价=单价*（1+税率）*数量\n\n5*（3+2）*4", "em", []),
+        ("s/[^0]//g and &#xe0f0;0&#57585; $x$", "p", ["s/[^0]//g and &#xe0f0;0&#57585; x"]),
         ("**Note:**Save first", "strong", ["Note:"]),
         ("这是*“强调”*的和~~“删除”~~的", "em", ["“强调”"]),
         ("a*(b)*c\n\n2**(n)**3", "p", ["a*(b)*c", "2**(n)**3"]),
@@ -49,6 +53,9 @@ def test_emphasis(text, tag, expected):
         ("https://a.org에서 확인", "https://a.org"),
         ("见 https://zh.a.org/wiki/北京。", "https://zh.a.org/wiki/北京"),
         ("راجع https://ar.a.org/wiki/عمان،ثم", "https://ar.a.org/wiki/عمان"),
+        ("见 https://zh.a.org/wiki/C语言。", "https://zh.a.org/wiki/C语言"),
+        ("https://ja.a.org/wiki/Goをご覧ください", "https://ja.a.org/wiki/Go"),
+        (r"[it](https://a.org/a\_b)", "https://a.org/a_b"),
         ("See https://a.org/wiki/Go_(game).", "https://a.org/wiki/Go_(game)"),
         ("(see https://a.org/wiki/Go_(game))", "https://a.org/wiki/Go_(game)"),
         ("(https://a.org/x), then", "https://a.org/x"),
@@ -90,6 +97,8 @@ def test_a_fenced_file_may_hold_fences(outer, content):
 def test_fences_that_only_follow_each_other_stay_apart():
     assert inside("pre", "```md\n# A\n\n```\nThen:\n\n```\nb\n```") == ["# A\n", "b"]
     assert inside("pre", "```md\n# A\n```\n\n```sh\nb\n```") == ["# A", "b"]
+    assert inside("pre", "```\n```python\n```\nClose it with:\n```\nx\n```\nDone") == ["```python", "x"]
+    assert inside("pre", "- a\n  ```sh\n  ls\n\nThen:\n\n```py\nx\n```\n\n```\ny\n```")[1:] == ["x", "y"]
 
 
 @pytest.mark.parametrize(
@@ -123,8 +132,23 @@ def test_a_pipe_inside_a_cell_loses_nothing(row, cells):
 
 
 @pytest.mark.parametrize(
+    ("table", "cells"),
+    [
+        ("| Price ($) | Cost ($) |\n|-|-|\n|1|2|", ["1", "2"]),
+        ("| Tea ($/kg) | Salt ($/kg) |\n|-|-|\n|1|2|", ["1", "2"]),
+        ("|a|b|\n|-|-|\n| $$ | 4+ |\n| $$ | 3+ |", ["$$", "4+", "$$", "3+"]),
+        ("|a|\n|-|\n|1|\n# Wider\n|a|b|\n|-|-|\n|2|3|", ["1", "2", "3"]),
+    ],
+)
+def test_a_table_keeps_its_cells(table, cells):
+    assert inside("td", table) == cells
+
+
+@pytest.mark.parametrize(
     "text",
     [
+        *("$$\n|x - y|\n$$", "$$\nf(x) dx\n$$", "$ (a, b) $", "$ dx $", "Step 1 $ x + y $", "$2(ab)$"),
+        "A[^1]\n\n[^1]: B\n\n    So $x^2$.",
         *("$1 - p$", "$2a - b$", "the $n$th", "$(n+1)$st", "$2x$", "$5$", "$1, 2, 3$", "$0^+$", "$2 + 2 = 4$"),
         *("H$_2$O", r"5$\times$3", r"3 $\mu$m", "$5 and $x$", "设$x$为", "$a - 5$."),
         *(r"$ \pi r^2 $", "$ r = 3 $", "$ x $", "$ f(x) $", "$ a + b $", "$ |x| $", "$ F = m a $", r"step 2 $ \to $ 3"),
@@ -195,6 +219,10 @@ def test_what_carries_meaning_is_kept(latex, marks):
 )
 def test_symbols_keep_their_side_among_arabic_words(text):
     assert inside("bdi", text) == ["C#", "Visual C++", "-5"]
+
+
+def test_what_needs_no_help_gets_none():
+    assert inside("bdi", "استخدم معيار C++17 بنسبة 5%-10% عند 20°-30°") == []
 
 
 def test_english_needs_no_such_help():

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from chat.transfer.formats import chatgpt, claude, librechat, open_webui, pieces
+from chat.transfer.formats import chatgpt, chatgpt_markup, claude, librechat, open_webui, pieces
 from memory import references
 
 ARGUMENTS = {"city": "عمّان"}
@@ -88,7 +88,38 @@ def test_claudes_pasted_text_becomes_a_file_and_a_file_that_is_missing_says_so()
     pasted = from_claude(sender="human", text="Read it.", attachments=[{"extracted_content": "Zürich"}])
     assert [(upload.name, upload.data) for upload in pasted.uploads] == [("pasted.txt", "Zürich".encode())]
     missing = from_claude(sender="human", text="See it.", files=[{"file_name": "a.png"}])
-    assert [part["text"] for part in missing.parts] == ["See it.", "[A file, which was not imported]"]
+    assert missing.missing_files == ["a.png"]
+    read = {"file_name": "b.txt", "extracted_content": "b"}
+    both = from_claude(
+        sender="human", attachments=[read], files=[{"file_name": "a.png"}], files_v2=[{"file_name": "a.png"}, read]
+    )
+    assert ([upload.name for upload in both.uploads], both.missing_files) == (["b.txt"], ["a.png"])
+
+
+def test_open_webui_loses_no_answer_and_no_image():
+    def node(**message):
+        return open_webui.read({"messages": [message]}).nodes[0]
+
+    output = [{"type": "reasoning", "content": "Hm."}, {"type": "code_interpreter"}]
+    reply = node(role="assistant", content="Yes.", output=output)
+    assert ([part["text"] for part in reply.parts], len(reply.left_out)) == (["Hm.", "Yes."], 1)
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in ("data:image/png;base64,AAAA", "/a.png")]
+    question = node(role="user", content=images, files=[{"file": "abc"}])
+    assert (len(question.uploads), len(question.missing_files)) == (1, 2)
+
+
+def test_what_an_export_holds_once_is_not_repeated():
+    calls = [{"type": "function_call", "call_id": "a", "name": "f"}] * 50
+    output = [*calls, {"type": "function_call_output", "call_id": "a", "output": "x" * 9000}]
+    assert len(str(open_webui.read({"messages": [{"role": "assistant", "output": output}]}).nodes[0].parts)) < 20_000
+    canvas = chatgpt_markup.Canvas()
+    canvas.written_by(json.dumps({"type": "code/" + "x" * 9000, "content": ""}))
+    assert len(canvas.written_by(json.dumps({"updates": [{}] * 50 + ["odd"]}))) < 9000
+
+
+def test_librechats_citations_leave_no_marks():
+    message = {"text": "\ue203Rain.\ue204\ue202turn0search0 Go.\\ue202turn1news2"}
+    assert librechat.read({"conversationId": "c", "messages": [message]}).nodes[0].parts[0]["text"] == "Rain. Go."
 
 
 def test_chatgpts_code_and_images():
@@ -119,6 +150,9 @@ def test_what_is_no_time_is_left_out(written):
         ("cite|turn0search2|turn0search3", ""),
         ('image_group|{"query":["lakes"]}', ""),
         ("entity|not JSON", ""),
+        ('entity|["book","The "Odyssey"","a poem"]', 'The "Odyssey"'),
+        ('genui|{"math_block":"a^2"}', "$$a^2$$"),
+        ('products|{"selections":[["turn0product1","Kettle"]]}', "\n- Kettle"),
     ],
 )
 def test_chatgpts_markers_leave_only_the_words_of_the_sentence(marker, words):

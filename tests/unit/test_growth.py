@@ -93,6 +93,8 @@ MARKDOWN = [
 KNOWN_MARKDOWN = [
     lambda size: ("$" + "1" * (size // 30) + " a" * (size // 60) + "=$ ") * 15,
     lambda size: "|a" * (size // 6) + "\n" + "|-" * (size // 6) + "\n" + "a\n" * (size // 6),
+    lambda size: " " * (size // 2) + "```\n" + "\n\t" * (size // 4),
+    lambda size: "$$" + "a+" * (size // 16) + "a$$ " + "&#xe0f0;0&#xe0f1;" * (size // 20),
     lambda size: "$" + "\\def\\a#1{\\a{#1#1}}\\a x" + "$ " + "a " * size,
 ]
 

@@ -60,7 +60,7 @@ def _add_content(node: Node, content: Json, is_users: bool) -> None:
             node.left_out = [LeftOut.FILE for piece in content.get("parts") or () if _is_a_file(piece)]
         case "thoughts":
             thoughts = (thought.get("content") or thought.get("summary") for thought in content.get("thoughts") or ())
-            node.parts = text_parts("\n\n".join(filter(None, thoughts)), Kind.REASONING)
+            node.parts = text_parts(chatgpt_markup.as_markdown("\n\n".join(filter(None, thoughts))), Kind.REASONING)
         case "code":
             code = content.get("text")
             node.parts = text_parts(chatgpt_markup.fenced(code, content.get("language") or "") if code else "")

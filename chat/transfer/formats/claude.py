@@ -1,7 +1,19 @@
 """Claude's export."""
 
+from collections import Counter
+from functools import reduce
+from operator import or_
+
 from chat.documents.uploads import Upload
-from chat.transfer.formats.pieces import is_the_users, moment, spoken_by, text_parts, text_upload, tool_parts
+from chat.transfer.formats.pieces import (
+    file_names,
+    is_the_users,
+    moment,
+    spoken_by,
+    text_parts,
+    text_upload,
+    tool_parts,
+)
 from chat.transfer.tree import Conversation, LeftOut, Node
 from memory.parts import Kind, Part
 from memory.values import Json
@@ -34,12 +46,12 @@ def _node(node_id: str, parent: str | None, message: Json) -> Node:
     node.parts = _parts(blocks) or text_parts(message.get("text"))
     node.left_out = [LeftOut.UNKNOWN for block in blocks if block.get("type") not in _KNOWN_BLOCKS]
     attachments = message.get("attachments") or ()
-    files = message.get("files") or ()  # which lists the attachments too
-    node.uploads = [_upload(attachment) for attachment in attachments if attachment.get("extracted_content")]
-    node.missing_files = [str(file.get("file_name") or "") for file in attachments if not file.get("extracted_content")]
-    node.left_out += [LeftOut.FILE] * (len(files) - len(attachments))
-    if is_the_users(message["sender"]) and files and not attachments:
-        node.parts += text_parts("[A file, which was not imported]")
+    readable = [file for file in attachments if file.get("extracted_content") and is_the_users(message["sender"])]
+    node.uploads = [_upload(attachment) for attachment in readable]
+    # The same file may be in each of these lists.
+    listed = [file_names(message.get(key), "file_name") for key in ("attachments", "files", "files_v2")]
+    all_files = reduce(or_, map(Counter, listed))
+    node.missing_files = list((all_files - Counter(file_names(readable, "file_name"))).elements())
     return spoken_by(message["sender"], node)
 
 

@@ -1,6 +1,7 @@
 """LibreChat's export."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,7 @@ from memory.parts import Kind, Part
 from memory.values import Json
 
 _KNOWN_BLOCKS = ("text", "think", "tool_call")
+_CITATION = re.compile(r"(?:\ue202|\\ue202)turn\d++[a-z]++\d++|[\ue200-\ue206]")
 
 
 def read(item: Json) -> Conversation:
@@ -34,9 +36,10 @@ def _nodes(messages: list[Json]) -> list[Node]:
         previous = nodes[-1].id if nodes else None
         parent = holder or message.get("parentMessageId", previous)
         role = "user" if message.get("isCreatedByUser") else "assistant"
-        content = _parts(message.get("content") or []) or text_parts(message.get("text"))
+        content = _parts(message.get("content") or []) or _text_parts(message.get("text"))
         node = Node(node_id, parent, role, content, moment(message.get("createdAt")))
         node.missing_files = file_names(message.get("files"), "filename")
+        node.missing_files += filter(None, file_names(message.get("attachments"), "filename"))  # made by a tool
         blocks = filter(None, message.get("content") or ())
         node.left_out = [LeftOut.UNKNOWN for block in blocks if block.get("type") not in _KNOWN_BLOCKS]
         nodes.append(node)
@@ -49,9 +52,9 @@ def _parts(content: list[Json | None]) -> list[Part]:
     for block in filter(None, content):
         match block.get("type"):
             case "text":
-                parts += text_parts(_value(block.get("text")))
+                parts += _text_parts(block.get("text"))
             case "think":
-                parts += text_parts(_value(block.get("think")), Kind.REASONING)
+                parts += _text_parts(block.get("think"), Kind.REASONING)
             case "tool_call":
                 call = block["tool_call"]
                 arguments = call.get("args")
@@ -61,5 +64,6 @@ def _parts(content: list[Json | None]) -> list[Part]:
     return parts
 
 
-def _value(text: Any) -> Any:
-    return text.get("value") if isinstance(text, dict) else text
+def _text_parts(given: Any, kind: Kind = Kind.TEXT) -> list[Part]:
+    text = given.get("value") if isinstance(given, dict) else given
+    return text_parts(_CITATION.sub("", text), kind) if isinstance(text, str) else []

@@ -17,10 +17,11 @@ from chat.transfer.formats.pieces import (
     text_upload,
     tool_parts,
 )
-from chat.transfer.tree import Conversation, Node
-from memory.parts import Kind, Part
+from chat.transfer.tree import Conversation, LeftOut, Node
+from memory.parts import Kind, Part, of_kind
 from memory.values import Json
 
+_KNOWN_OUTPUT = ("message", "reasoning", "function_call", "function_call_output")
 _DETAILS = re.compile(
     r'<details\s++type="(reasoning|tool_calls)"([^<>]*+)>((?:(?!<details\s|</details>).)*+)</details>', re.S
 )
@@ -30,11 +31,14 @@ def read(item: Json) -> Conversation:
     chat = item.get("chat", item)  # older exports are the bare chat
     history = chat.get("history") or {}
     messages = history.get("messages") or _chained(chat.get("messages") or [])
+    nodes = [_node(key, message) for key, message in messages.items()]
+    if nodes and (chat.get("system") or (chat.get("params") or {}).get("system")):
+        nodes[0].left_out.append(LeftOut.INSTRUCTIONS)
     return Conversation(
         source="open-webui",
         id=item.get("id") or chat.get("id") or "",
         title=item.get("title") or chat.get("title"),
-        nodes=[_node(key, message) for key, message in messages.items()],
+        nodes=nodes,
         current=history.get("currentId"),
         created_at=moment(item.get("created_at") or chat.get("timestamp")),
         updated_at=moment(item.get("updated_at")),
@@ -52,13 +56,37 @@ def _node(key: str, message: Json) -> Node:
     node = Node(key, message.get("parentId"), at=moment(message.get("timestamp")))
     is_users = is_the_users(message.get("role"))
     content = _text(message.get("content")) or ""
-    node.parts = text_parts(content) if is_users else _from_output(message.get("output") or []) or _from_html(content)
-    for file in message.get("files") or ():
+    output = message.get("output") or []
+    node.parts = text_parts(content) if is_users else _reply(output, content)
+    node.left_out = [LeftOut.UNKNOWN for item in output if item.get("type") not in _KNOWN_OUTPUT]
+    for file in _files(message):
         if upload := _inline_file(file) if is_users else None:
             node.uploads.append(upload)
         else:
-            node.missing_files.append(str(file.get("name") or (file.get("file") or {}).get("filename") or ""))
+            node.missing_files.append(_name_of(file))
     return spoken_by(message.get("role"), node)
+
+
+def _reply(output: list[Json], content: str) -> list[Part]:
+    """Read a reply from its structured output. Where that lacks the answer, the text has it."""
+    structured = _from_output(output)
+    if of_kind(structured, Kind.TEXT):
+        return structured
+    written = _from_html(content)
+    return structured + of_kind(written, Kind.TEXT) if structured else written
+
+
+def _files(message: Json) -> list[Json]:
+    content = message.get("content")
+    images = [piece["image_url"] for piece in content if "image_url" in piece] if isinstance(content, list) else []
+    return [file if isinstance(file, dict) else {"url": file} for file in [*(message.get("files") or ()), *images]]
+
+
+def _name_of(file: Json) -> str:
+    match file:
+        case {"name": str(name)} | {"file": {"filename": str(name)}}:
+            return name
+    return ""
 
 
 def _inline_file(file: Json) -> Upload | None:
@@ -83,7 +111,7 @@ def _from_output(items: list[Json]) -> list[Part]:
             case "reasoning":
                 parts += text_parts(_text(item.get("content") or item.get("summary")), Kind.REASONING)
             case "function_call":
-                output = _text(results.get(item.get("call_id")))
+                output = _text(results.pop(item.get("call_id"), None))
                 parts += tool_parts(item.get("call_id"), item.get("name"), _decoded(item.get("arguments")), output)
     return parts
 
