@@ -10,10 +10,11 @@ _WORD = re.compile(r"[^\W\d_]+")
 _RUN_START = "\ue0f7"
 _RUN_END = "\ue0f8"
 _NAME = r"(?:--?|[.@#/])?[A-Za-z][A-Za-z0-9]*+(?:#|\+\+|\+(?![A-Za-z0-9])|\(\))?"  # C#, .NET, --force, print()
-_SIGNED_NUMBER = r"[-−+]\d++(?:[.,٫]\d++)*+(?:%|°[CF]?)?"
+_SIGNED_NUMBER = r"[-−+]\d++(?>(?:[.,٫]\d++)*)(?:%|°[CF]?)?"
 # A hyphen that joins a number to a word is no sign, unless that word is the Arabic "and".
 _AT_A_START = r"(?:(?<![\w)%°٪])|(?<=\bو)|(?<![A-Za-z0-9])(?=[A-Za-z]))"
-_LATIN_RUN = re.compile(rf"{_AT_A_START}(?:{_NAME}|{_SIGNED_NUMBER})(?:[ ./-]?(?:{_NAME}|\d++)| {_SIGNED_NUMBER})*+")
+_CONTINUATION = rf"[ ./-]?(?:{_NAME}|\d++)| {_SIGNED_NUMBER}"
+_LATIN_RUN = re.compile(rf"{_AT_A_START}(?:{_NAME}|{_SIGNED_NUMBER})(?>(?:{_CONTINUATION})*)")
 
 
 def direction(text: str) -> str:

@@ -33,7 +33,7 @@ _ENVIRONMENTS = {
 _ENVIRONMENT = re.compile(
     rf"\\(begin|end)\{{({'|'.join(_ENVIRONMENTS)})\*?\}}(?:(?<=at\}})\{{\d\}}|(?<=at\*\}})\{{\d\}})?"
 )
-_TEXT = re.compile(r"\\(text(?:bf|it|rm|tt)?)\{((?:[^\\{}]|\\[^\\])*+)\}")
+_TEXT = re.compile(r"\\(text(?:bf|it|rm|tt)?)\{((?>(?:[^\\{}]|\\[^\\])*))\}")
 _SPECIAL_IN_TEXT = re.compile(r"(?<!\\)[&_#]")
 _SPACE_AFTER_ESCAPE = re.compile(r"(?<=\\[%&#$_]) ")
 _ROW_GAP = re.compile(r"\\\\ *+\[ *+-?[\d.]++ *+[a-z]{2} *+\]")

@@ -8,9 +8,10 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Japa
 # It never holds a formula's placeholder, nor the punctuation of other scripts.
 _CHARACTER = rf"[^\s<>\"()`|\ue0f0،؛؟«»\u2014-\u2026\u3000-\u303f\uff00-\uffef{_UNSPACED}]"
 # Words of those scripts belong to it only where they begin a part of it, as in /wiki/北京. Brackets do if they pair up.
-_WIKI_TITLE = rf"/wiki/{_CHARACTER}*+(?![\u3040-\u309f])(?:{_CHARACTER}|[{_UNSPACED}])++"  # C语言, but no particle
+# A wiki's title may mix them with Latin letters, as in C语言, unless what follows is a Japanese particle.
+_WIKI_TITLE = rf"/wiki/{_CHARACTER}*+(?![\u3040-\u309f])(?>(?:{_CHARACTER}|[{_UNSPACED}])+)"
 _PIECE = rf"{_WIKI_TITLE}|{_CHARACTER}|(?<=[/=#_(%+\ue0f5-])[{_UNSPACED}]++"
-BARE_ADDRESS = re.compile(rf"https?://(?:{_PIECE}|\((?:{_PIECE})*+\))++")
+BARE_ADDRESS = re.compile(rf"https?://(?>(?:{_PIECE}|\((?>(?:{_PIECE})*)\))+)")
 
 _SAFE = re.compile(r"https?://|mailto:", re.I)
 _SENTENCE_PUNCTUATION = ".,;:!?]'*"

@@ -16,7 +16,7 @@ ENVIRONMENTS = (
 )
 
 _OPENING = re.compile(rf"\\[\\$\[(]|\$+|\\begin\{{({ENVIRONMENTS})\}}")
-_TEXT = r"\\text\{(?:[^{}\n$]|\$(?!\$)){1,200}+\}"  # which may hold a formula between dollars of its own
+_TEXT = r"\\text\{(?>(?:[^{}\n$]|\$(?!\$)){1,200})\}"  # which may hold a formula between dollars of its own
 # What follows each opening. None goes past the next opening of its kind, so the whole search takes linear time.
 _RESTS = {
     "$$": re.compile(rf"(?![),;*])((?:{_TEXT}|[^\\$]|\\.){{1,{MAX_FORMULA}}}+)\$\$(?!\$)", re.S),

@@ -39,7 +39,8 @@ def test_resolving_leaves_the_reply_and_each_new_report_is_kept(cast):
         signed_in(cast.owner).post("/api/v1/chats/c/reports", again, "application/json")
     stored = Report.objects.order_by("id").values_list("reason", "resolved")
     assert list(stored) == [("rude", True), ("still rude", False), ("and wrong", False)]
-    assert signed_in(cast.moderator).get(f"/admin/memory/chat/{cast.chat.pk}/change/").text.count("Reported:") == 3
+    transcript = signed_in(cast.moderator).get(f"/admin/memory/chat/{cast.chat.pk}/change/").text
+    assert (transcript.count("Reported:"), transcript.count("Reported, and resolved:")) == (2, 1)
 
 
 @pytest.mark.parametrize("action", ["resolve", "hide", "suspend"])

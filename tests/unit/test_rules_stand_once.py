@@ -1,6 +1,7 @@
 """Rules that import-linter cannot hold, since they are about names and not imports."""
 
 import ast
+import re
 
 from tests.support.processes import ROOT
 
@@ -36,3 +37,9 @@ def test_only_providers_ask_which_provider_it_is():
 
     found = {path for path, code in comparisons() if names_a_provider(code)}
     assert found == {"config/environment.py"}  # which keeps those names for the built-in providers
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python before 3.11.5, which Debian 12 has, matches those wrongly. An atomic group does the same and is right."""
+    sources = [path for package in ("config", "chat", "memory") for path in (ROOT / package).rglob("*.py")]
+    assert [path.name for path in sources if re.search(r"[^\\]\)([*+?]|\{+[\d,]+\}+)\+", path.read_text())] == []

@@ -15,7 +15,7 @@ _FIELD_SEPARATOR = "\ue202"
 _CITATIONS_AND_STRAYS = re.compile(
     r"【[^【】†]*+†[^【】]*+】|:contentReference\[oaicite:\d++\]\{index=\d++\}|\ue200cite[\ue202\w]*+|[\ue200-\ue206]"
 )
-_WRITING_BLOCK = re.compile(r"^:::writing\{(.*+)\n((?:(?!:::).*+\n)*+):::$", re.M)
+_WRITING_BLOCK = re.compile(r"^:::writing\{(.*+)\n((?>(?:(?!:::).*+\n)*)):::$", re.M)
 _SUBJECT = re.compile(r'subject="([^"]++)"')
 _BACKTICKS = re.compile("`{3,}")
 

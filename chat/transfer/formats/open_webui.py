@@ -23,7 +23,7 @@ from memory.values import Json
 
 _KNOWN_OUTPUT = ("message", "reasoning", "function_call", "function_call_output")
 _DETAILS = re.compile(
-    r'<details\s++type="(reasoning|tool_calls)"([^<>]*+)>((?:(?!<details\s|</details>).)*+)</details>', re.S
+    r'<details\s++type="(reasoning|tool_calls)"([^<>]*+)>((?>(?:[^<]++|<(?!details\s|/details>))*))</details>', re.S
 )
 
 
