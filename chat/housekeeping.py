@@ -10,11 +10,13 @@ from django.contrib.sessions.models import Session
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from chat.calls import summaries
 from chat.conversations import deleting
 from chat.replies import rows, running
 from chat.runtime import threads
+from chat.transfer import reading
 from memory import index, storage
-from memory.models import UNFINISHED, Chat, Message, Project, Status, TokenSession
+from memory.models import UNFINISHED, Chat, Message, Project, Status, TokenSession, Window
 from memory.storage import writing
 
 TIDY_SECONDS = 3
@@ -22,6 +24,7 @@ EXPIRE_SECONDS = 600
 # How long a turn of an agent that keeps no chats is stored.
 ENDED_TURN_SECONDS = 55  # so that it is gone within the minute
 WAITING_TURN_SECONDS = 24 * 3600
+INCOGNITO_LIFETIME = timedelta(days=1)  # after its last message
 
 logger = logging.getLogger("rawi.housekeeping")
 
@@ -33,7 +36,11 @@ async def forever() -> None:
 def tidy() -> None:
     for reply in Message.objects.filter(status=Status.STREAMING).defer("parts"):
         running.interrupt_if_dead(reply)
-    purge_temporary(time.time())
+    purge_lone_turns(time.time())
+    a_day_ago = timezone.now() - INCOGNITO_LIFETIME
+    deleting.delete_chats(Chat.objects.filter(temporary=True, incognito=True, updated_at__lt=a_day_ago))
+    _remake_summaries()
+    reading.start_waiting()
     if index.needs_sweep():  # also after a deletion in plain SQL
         storage.scrub()
 
@@ -44,16 +51,16 @@ def interrupt_all() -> None:
         rows.end(reply, Status.INTERRUPTED)
 
 
-def purge_temporary(now: float) -> None:
+def purge_lone_turns(now: float) -> None:
     """Delete the turns of agents that keep no chats, once their time is up."""
     has_ended = Q(heartbeat__lt=now - ENDED_TURN_SECONDS) & ~Q(status__in=UNFINISHED)
     is_abandoned = Q(heartbeat__lt=now - WAITING_TURN_SECONDS)
-    replies = Message.objects.filter(chat__in=Chat.objects.filter(temporary=True), role="assistant")
+    replies = Message.objects.filter(chat__in=Chat.objects.filter(temporary=True, incognito=False), role="assistant")
     due = replies.filter(has_ended | is_abandoned)
     for user_id in set(due.values_list("user", flat=True)):
         with writing(user_id):
             due.filter(user=user_id).delete()
-            _delete_what_is_left_over(Chat.objects.filter(user=user_id, temporary=True))
+            _delete_what_is_left_over(Chat.objects.filter(user=user_id, temporary=True, incognito=False))
 
 
 def overdue() -> Iterator[tuple[Project, QuerySet[Chat]]]:
@@ -71,6 +78,16 @@ def expire() -> None:
     with writing():
         TokenSession.objects.filter(expires_at__lt=timezone.now()).delete()
         Session.objects.filter(expire_date__lt=timezone.now()).delete()
+
+
+def _remake_summaries() -> None:
+    """Make again what was discarded elsewhere, as by a plain DELETE. A user whom retention is still sweeping waits."""
+    windows = Window.objects.filter(may_lack_summary=True)
+    if not windows.exists():
+        return
+    for _project, chats in overdue():
+        windows = windows.exclude(Exists(chats.filter(user=OuterRef("user"))))
+    summaries.remake_discarded(windows)
 
 
 def _delete_what_is_left_over(chats: QuerySet[Chat]) -> None:

@@ -9,6 +9,11 @@ REPORT_CHARACTERS = 2000
 OPEN_REPORTS = 20  # of one reply
 LIST_RESULTS = 1000
 
+NOTE_CHARACTERS = 500
+NOTES = 1000  # of one user in one project
+QUOTE_CHARACTERS = 1000
+INSTRUCTION_CHARACTERS = 4000
+
 BODY_BYTES = 4 * MB
 CHAT_BYTES = 48 * MB  # a chat request or a frame, where files are base64
 JSON_VALUES = 1_000_000

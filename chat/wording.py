@@ -40,7 +40,9 @@ MISSES: dict[str, object] = {
     Verdict.BELOW_MINIMUM: _("The conversation is still shorter than the least that this model caches."),
     Verdict.EXPIRED: _("The cache had expired since the previous message."),
     Verdict.WINDOW_MOVED: _("Older messages left the window, so the conversation was cached anew."),
-    Verdict.HISTORY_CHANGED: _("Earlier messages were edited, deleted or hidden, so the cache no longer matched."),
+    Verdict.HISTORY_CHANGED: _(
+        "An earlier message, a note or your instructions changed or were left out, so the cache no longer matched."
+    ),
     Verdict.AGENT_CHANGED: _("The agent's model, prompt or tools changed, so the cache no longer matched."),
     Verdict.UNREPORTED: _("The provider did not report what it read from its cache."),
     Verdict.UNEXPLAINED: _("The request matched and was in time, but the provider did not use its cache."),
@@ -48,7 +50,12 @@ MISSES: dict[str, object] = {
 REMEMBERS: dict[str, object] = {
     Mode.NONE: _("Sees one message at a time, and keeps nothing."),
     Mode.SESSION: _("Remembers this chat only."),
-    Mode.USER: _("Remembers across all your chats with it."),
+    Mode.LINKED: _("Remembers this chat and its notes about you, and can look through your other chats."),
+    Mode.USER: _("Treats all your chats with it as one long conversation, and has the notes about you."),
+}
+NOTE_LIMITS = {
+    "too_many_notes": _("Not remembered: your notes are full. Delete some on the Memory page."),
+    "note_too_long": _("Not remembered: the note was too long."),
 }
 CUTS = {
     "messages": _("Earlier messages are outside the agent's window: it reached its limit of messages."),

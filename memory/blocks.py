@@ -48,12 +48,15 @@ class StoredMessage:
     position: int = 0  # its place in the memory that it was read from
     message_id: int = 0
     chat_id: int = 0
+    told: dict[str, str] = field(default_factory=dict)  # the notes that its header tells of: see memory.note_lines
+    news: str = ""  # those notes, written out. They do not count toward the window.
 
 
 def size(message: StoredMessage) -> int:
     """Estimate the tokens of one message."""
     if message.role == "user":
-        return ENTRY_TOKENS + sum(block.tokens for block in of_question(message, sees_images=True))
+        content = of_question(replace(message, news="") if message.news else message, sees_images=True)
+        return ENTRY_TOKENS + sum(block.tokens for block in content)
     total = ENTRY_TOKENS
     for part in message.parts:
         if parts.is_prose(part):
@@ -62,6 +65,16 @@ def size(message: StoredMessage) -> int:
             call, result = _call_and_result(part, part["toolCallId"])
             total += 2 * ENTRY_TOKENS + call.tokens + result.tokens
     return total
+
+
+def turns(messages: list[StoredMessage]) -> list[list[StoredMessage]]:
+    """Group each question with what follows it."""
+    grouped: list[list[StoredMessage]] = []
+    for message in messages:
+        if message.role == "user" or not grouped:
+            grouped.append([])
+        grouped[-1].append(message)
+    return grouped
 
 
 def wire_name(name: str) -> str:
@@ -75,7 +88,7 @@ def wire_name(name: str) -> str:
 
 def of_question(message: StoredMessage, sees_images: bool) -> list[Block]:
     """Return the header, then the files, then the user's words."""
-    header = [Block("text", message.header)] if message.header else []
+    header = [Block("text", text) for text in (message.header, message.news) if text]
     files = []
     texts = []
     for part in message.parts:

@@ -3,9 +3,8 @@
 import time
 from collections import defaultdict
 
-from django.db.models import F, Min
+from django.db.models import F
 
-from memory import summary
 from memory.models import Chat, Message
 
 UPDATE_BATCH = 500
@@ -34,6 +33,20 @@ def show(chat: Chat, message: Message) -> None:
     above = _path_up(parents, message.pk)
     below = _path_down(parents, message.pk)
     _switch(chat, fork_depth=message.depth + 1 - len(above), path=above + below)
+
+
+def fork_since_last_sent(chat: Chat) -> int | None:
+    """Return the depth at which the shown branch leaves the one that was last sent on, or None if it does not."""
+    if chat.sent_branch_end is None:
+        return None
+    left = _path_up(_parents_of_unshown(chat), chat.sent_branch_end)
+    return chat.messages.filter(pk__in=left[-1:]).values_list("depth", flat=True).first()
+
+
+def mark_as_sent_on(chat: Chat) -> None:
+    if chat.sent_branch_end is not None:
+        chat.sent_branch_end = None
+        Chat.objects.filter(pk=chat.pk).update(sent_branch_end=None)
 
 
 def page(chat: Chat, limit: int, before: int | None = None) -> tuple[list[Message], bool]:
@@ -86,8 +99,10 @@ def _path_down(parents: Parents, start: int) -> list[int]:
 def _switch(chat: Chat, fork_depth: int, path: list[int]) -> None:
     """Show the messages of `path` in place of all that is shown from `fork_depth` on."""
     leaving = chat.messages.filter(shown=True, depth__gte=fork_depth)
-    first_in_log = leaving.aggregate(first=Min("log_position"))["first"]
-    if leaving.update(shown=False, left_at=time.time()):
-        summary.branch_changed(chat, fork_depth, first_in_log)
+    if old_end := leaving.order_by("-depth").values_list("pk", flat=True).first():
+        row = Chat.objects.filter(pk=chat.pk)
+        row.filter(sent_branch_end=None).update(sent_branch_end=old_end)
+        chat.sent_branch_end = row.values_list("sent_branch_end", flat=True).first()
+        leaving.update(shown=False, left_at=time.time())
     for start in range(0, len(path), UPDATE_BATCH):
         Message.objects.filter(pk__in=path[start : start + UPDATE_BATCH]).update(shown=True)

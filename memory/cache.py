@@ -48,10 +48,11 @@ class PreviousRequest:
 
 @dataclass(frozen=True)
 class Marks:
-    """Entries that end in a breakpoint. With one each for tools and system prompt, there are at most four."""
+    """Where breakpoints go. With the one that ends the agent's layer, there are at most four."""
 
-    previous: int | None = None
-    newest: int | None = None
+    previous: int | None = None  # an entry
+    newest: int | None = None  # an entry
+    notes: int | None = None  # the block of the first entry that ends the user's instructions and notes
 
     def __contains__(self, index: int) -> bool:
         return index in (self.previous, self.newest)
@@ -76,7 +77,9 @@ def marks(prompt: Prompt, previous: PreviousRequest | None, *, will_be_extended:
     if previous and extends(prompt, previous):
         previous_end = prompt.chain.index(previous.tip)
     newest = len(prompt.entries) - 1 if will_be_extended else None
-    return Marks(previous_end, newest)
+    is_reused = will_be_extended or previous_end is not None
+    notes = prompt.shared_blocks - 1 if prompt.shared_blocks and is_reused else None
+    return Marks(previous_end, newest, notes)
 
 
 def verdict(

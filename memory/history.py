@@ -1,29 +1,33 @@
 """Reads what the model is shown. It reads only the window, however long the chat."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db.models import QuerySet
 
-from memory import cache, parts, references
+from memory import blocks, branches, cache, log, parts, references, refused, summary
 from memory.blocks import StoredMessage
 from memory.cache import PreviousRequest
-from memory.models import Message, Outcome, Purpose, Status, Window
+from memory.models import Chat, Message, Outcome, Purpose, Status, Window
 from memory.parts import Kind, Part
 from memory.scope import Scope
-from memory.window import Cut, Limits, plan_cut
+from memory.summary import Standing
+from memory.window import Cut, Limits, plan_cut, turns_within
 
 OVERFLOW = 16  # turns that join a full window are read too, so that its summary extends the last request
 TURN = 2  # messages: a question and its reply
+WINDOWS_SUMMARISED = 4  # when a summary is made from what was cut earlier
+MOST_MESSAGES_SUMMARISED = 2000
 
 
 @dataclass
 class Past:
     """The memory that comes before a message."""
 
-    window: Window = field(default_factory=Window)
+    standing: Standing = field(default_factory=lambda: Standing(Window()))
     history: list[StoredMessage] = field(default_factory=list)  # from the stored cut on
     cut: Cut | None = None  # the cut that is due
     previous: PreviousRequest | None = None
+    is_whole: bool = True  # whether `history` reaches back to the stored cut
 
     @property
     def kept(self) -> list[StoredMessage]:
@@ -31,31 +35,68 @@ class Past:
         return self.cut.keeps(self.history) if self.cut else self.history
 
 
+@dataclass(frozen=True)
+class Backlog:
+    """The next turns to summarise, of those that were cut unread."""
+
+    turns: list[StoredMessage]
+    end: int  # the position after them
+
+
 def read(scope: Scope, before_depth: int | None = None) -> Past:
-    """Read the memory that comes before the chat's message at this depth, or before its next one."""
-    if not scope.rules.keeps_chats:
+    """Read the memory that comes before the chat's message at this depth.
+
+    With no depth, it is the memory that the next message will find, and nothing is changed.
+    """
+    if not scope.has_window:
         return Past()
-    window = scope.window()
+    standing = summary.standing(scope)
     previous = previous_request(scope)
-    rows = _shown_from(scope, window.start)
-    if before_depth is not None and scope.rules.history_is_the_chat:
+    rows = _shown_from(scope, standing.start)
+    count = scope.agent.memory_window + OVERFLOW
+    joining = []
+    if scope.rules.history_is_the_chat and before_depth is not None:
         rows = rows.filter(depth__lt=before_depth)
-    history = _newest(scope, rows, scope.agent.memory_window + OVERFLOW)
-    return Past(window, history, plan_cut(history, limits(scope, previous)), previous)
+    elif scope.rules.history_is_the_log and before_depth is None and scope.chat:
+        joining = _about_to_join(scope, scope.chat, count)
+        rows = rows.exclude(pk__in=[message.message_id for message in joining])
+    history = _newest(scope, rows, count - len(joining), scope.position_field) + joining
+    return Past(standing, history, plan_cut(history, limits(scope, previous)), previous, len(history) < count)
+
+
+def up_to(scope: Scope, question: Message) -> list[StoredMessage]:
+    """Return the turns in view when this question is answered, and the question."""
+    return [*read(scope, question.depth).history, as_stored(scope, question)]
+
+
+def as_stored(scope: Scope, message: Message) -> StoredMessage:
+    content = references.for_the_model(scope, message.parts)
+    told = message.told_notes or {}
+    return StoredMessage(message.role, content, message.header, message.depth, message.pk, message.chat_id, told)
 
 
 def limits(scope: Scope, previous: PreviousRequest | None) -> Limits:
     return Limits(scope.agent.memory_window, scope.agent.memory_max_tokens, cache.token_ratio(previous))
 
 
-def before_the_cut(scope: Scope, window: Window) -> list[StoredMessage]:
-    """Read at most one window of the turns that the summary does not cover yet."""
-    rows = _shown_from(scope, window.summary_start).filter(**{f"{scope.position_field}__lt": window.start})
-    history = _newest(scope, rows, max(TURN, scope.agent.memory_window))
-    while len(history) > TURN and plan_cut(history, Limits(len(history), scope.agent.memory_max_tokens)):
-        quarter_of_the_turns = max(1, len(history) // TURN // 4)
-        del history[: quarter_of_the_turns * TURN]
-    return history
+def backlog(scope: Scope, standing: Standing) -> Backlog:
+    """Read as much as one call can summarise of the turns between the summary and the cut, oldest first.
+
+    Of turns that have been in a summary before, only the newest four windows are read again. Turns that never were,
+    as after an import, are limited by the tokens of four windows alone.
+    """
+    position = scope.position_field
+    rows = _shown_from(scope, standing.covered_to).filter(**{f"{position}__lt": standing.start})
+    never_read = rows.filter(**{f"{position}__gte": standing.window.summarised_to})[:MOST_MESSAGES_SUMMARISED].count()
+    count = max(never_read, WINDOWS_SUMMARISED * max(TURN, scope.agent.memory_window))
+    candidates = _newest(scope, rows, count, position)
+    tokens = scope.agent.memory_max_tokens
+    turns = blocks.turns(candidates)
+    affordable = turns[len(turns) - turns_within(turns[::-1], WINDOWS_SUMMARISED * tokens) :]
+    in_this_call = turns_within(affordable, tokens)
+    later = affordable[in_this_call:]
+    messages = [message for turn in affordable[:in_this_call] for message in turn]
+    return Backlog(messages, later[0][0].position if later else standing.start)
 
 
 def previous_request(scope: Scope) -> PreviousRequest | None:
@@ -88,23 +129,29 @@ def _shown_from(scope: Scope, position: int) -> QuerySet[Message]:
     return scope.messages().filter(shown=True, **{f"{scope.position_field}__gte": position})
 
 
-def _newest(scope: Scope, rows: QuerySet[Message], count: int) -> list[StoredMessage]:
-    """Read the newest `count` of these rows, oldest first."""
-    columns = ("role", "parts", "header", scope.position_field, "id", "chat_id", "status")
-    newest_first = rows.order_by(f"-{scope.position_field}", "-id").values_list(*columns)[:count]
-    messages = []
-    left_out: set[int | None] = set()
-    for role, content, header, position, message_id, chat_id, status in newest_first:
-        if status == Status.FAILED and not parts.text_of(content):
-            left_out.update(_turn_if_too_long(message_id))
-        messages.append(StoredMessage(role, content, header, position, message_id, chat_id))
-    kept = [message for message in reversed(messages) if message.message_id not in left_out]
-    for message in kept:
-        message.parts = references.for_the_model(scope, message.parts)
-    return kept
+def _about_to_join(scope: Scope, chat: Chat, count: int) -> list[StoredMessage]:
+    """Read the chat's turns that the next message brings into the log, with the positions that they would get."""
+    last = branches.last_shown(chat)
+    if last is None:
+        return []
+    next_depth = last.depth - 1 if last.status == Status.STREAMING else last.depth + 1
+    joining = _newest(scope, log.still_outside(chat, next_depth).filter(hidden=False), count, "depth")
+    first_position = log.next_position(chat.user_id) if joining else 0
+    return [replace(message, position=first_position + message.position) for message in joining]
 
 
-def _turn_if_too_long(reply_id: int) -> tuple[int | None, ...]:
-    """Return the ids of a turn that the model could not read. It would only push all else out of the window."""
-    refused = Message.objects.filter(pk=reply_id, metadata__reason="too-long")
-    return refused.values_list("pk", "parent").first() or ()
+def _newest(scope: Scope, rows: QuerySet[Message], count: int, position_field: str) -> list[StoredMessage]:
+    """Read the newest `count` of these rows, oldest first, without the turns that a provider refused."""
+    columns = ("role", "parts", "header", position_field, "id", "chat_id", "told_notes", "parent", "metadata__reason")
+    newest_first = rows.order_by(f"-{position_field}", "-id").values_list(*columns, named=True)
+    left_out: set[int] = set()
+    while True:
+        found = list(newest_first.exclude(pk__in=left_out)[:count]) if count else []
+        refused_turns = {pk for row in found if row.metadata__reason in refused.REASONS for pk in (row.id, row.parent)}
+        if not refused_turns:
+            break
+        left_out |= refused_turns - {None}
+    return [
+        StoredMessage(role, references.for_the_model(scope, content), header, position, pk, chat_id, told or {})
+        for role, content, header, position, pk, chat_id, told, _parent, _reason in reversed(found)
+    ]

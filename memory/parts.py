@@ -56,6 +56,7 @@ class Part(TypedDict, total=False):
     approval: Approval
     output: Any
     errorText: str
+    title: str  # for a viewer: the note that a call asks to change
     callProviderMetadata: dict[str, Replay]
 
     # A file

@@ -14,6 +14,7 @@ from memory.blocks import ENTRY_TOKENS, Block, Entry, StoredMessage
 from memory.values import Json, to_json
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")  # of reasoning
+INSTRUCTIONS_LEAD = "The user wrote these for every chat. Follow them, unless your own instructions say otherwise."
 OPENING = "(The conversation opens with your message.)"
 
 
@@ -60,12 +61,20 @@ class Preamble:
     It comes from a user, so it is sent as the start of the first user entry, and never in the system prompt.
     """
 
+    instructions: str = ""
+    notes: str = ""  # as memory.note_lines writes them
     summary: str = ""
 
+    def shared_blocks(self) -> list[Block]:
+        """Return the layer that is the same in all of the user's chats."""
+        instructions = (
+            self.instructions and f"<instructions>\n{INSTRUCTIONS_LEAD}\n{self.instructions}\n</instructions>"
+        )
+        return [Block("text", text) for text in (instructions, self.notes) if text]
+
     def blocks(self) -> list[Block]:
-        if not self.summary:
-            return []
-        return [Block("text", f"<earlier_summary>\n{self.summary}\n</earlier_summary>")]
+        summary = [Block("text", f"<earlier_summary>\n{self.summary}\n</earlier_summary>")] if self.summary else []
+        return self.shared_blocks() + summary
 
 
 @dataclass
@@ -74,6 +83,7 @@ class Prompt:
     entries: list[Entry] = field(default_factory=list)
     chain: list[str] = field(default_factory=list)  # the fingerprint of everything up to each entry
     tokens: int = 0
+    shared_blocks: int = 0  # how many of the first entry's blocks the user's other chats begin with too
 
     @property
     def tip(self) -> str:
@@ -88,7 +98,7 @@ class Prompt:
 
 
 def build(prefix: Prefix, preamble: Preamble, messages: list[StoredMessage]) -> Prompt:
-    prompt = Prompt(prefix, tokens=prefix.tokens)
+    prompt = Prompt(prefix, tokens=prefix.tokens, shared_blocks=len(preamble.shared_blocks()))
     call_ids: set[str] = set()
     for message in messages:
         if message.role == "user":
@@ -119,7 +129,7 @@ def _add_reply(prompt: Prompt, preamble: Preamble, message: StoredMessage, call_
         if not spoken:
             continue
         if not prompt.entries:  # providers want the user to speak first
-            prompt.append(Entry("user", preamble.blocks() or [Block("text", OPENING)]))
+            prompt.append(Entry("user", _opening(preamble)))
         if not results:
             prompt.append(Entry("assistant", spoken))
         elif prompt.prefix.tools:
@@ -129,6 +139,10 @@ def _add_reply(prompt: Prompt, preamble: Preamble, message: StoredMessage, call_
             # A request that defines no tools may not be allowed to mention any, so the calls become text.
             prompt.append(Entry("assistant", [blocks.in_words(block) for block in spoken]))
             prompt.append(Entry("user", [blocks.in_words(block) for block in results]))
+
+
+def _opening(preamble: Preamble) -> list[Block]:
+    return preamble.blocks() if preamble.summary else [*preamble.blocks(), Block("text", OPENING)]
 
 
 def _identity(block: Block) -> str:

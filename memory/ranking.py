@@ -92,10 +92,10 @@ def _terms(user: User, rows: QuerySet[Message], query: str, few_rows: bool) -> l
         total = len(inside)
     else:
         total = Message.objects.filter(user=user).count()
-    return [_Term(ids, _rarity(len(ids), total)) for ids in holders if ids]
+    return [_Term(ids, rarity(len(ids), total)) for ids in holders if ids]
 
 
-def _rarity(holders: int, total: int) -> float:
+def rarity(holders: int, total: int) -> float:
     """Return BM25's inverse document frequency."""
     others = max(0, total - holders)
     return math.log(1 + (others + 0.5) / (holders + 0.5))

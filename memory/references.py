@@ -1,59 +1,157 @@
-"""Fills in what stored parts only refer to: the content of files, and the messages that a search found.
+"""Fills in what stored parts only refer to: the content of files, what a search found, and the words of a note.
 
 They are stored as references so that deleting, hiding or forgetting the source takes its text from them too.
 """
 
 import base64
+from collections.abc import Iterator
 
-from memory import parts, words
-from memory.models import Attachment, Message
+from memory import parts, tool_calls, words
+from memory.models import Attachment, Message, Note
+from memory.models.notes import NoteQuerySet
 from memory.parts import Kind, Part
 from memory.scope import Scope
+from memory.tool_calls import State
 from memory.values import Json
 
 RESULT_CHARACTERS = 1500
 
+REMEMBER = "remember"
+FORGET = "forget"
+NOTE_REFERENCE = "rawiNote"  # in a stored output. A site's own tool may be called `remember`, but has no such key.
+
 
 def for_the_model(scope: Scope, content: list[Part]) -> list[Part]:
-    """Fill in search results, and the text or image of each file."""
     filled = []
     for part in content:
         if parts.kind_of(part) is Kind.FILE:
             part = _with_file(scope, part)
-        elif is_finished_search(part):
-            part = _with_results(scope, part)
+        elif _is_finished_search(part):
+            part = _with_results(scope, part, with_titles=False)
+        elif _refers_to_a_note(part):
+            part = _with_note(scope, part)
         filled.append(part)
     return filled
 
 
-def with_search_results(scope: Scope, content: list[Part]) -> list[Part]:
-    return [_with_results(scope, part) if is_finished_search(part) else part for part in content]
+def for_a_viewer(scope: Scope, content: list[Part]) -> list[Part]:
+    """Fill in what the model gets of tool calls, and what only people need: it may change without a cache miss."""
+    return [_for_a_viewer(scope, part) if needs_filling(part) else part for part in content]
 
 
-def is_finished_search(part: Part) -> bool:
-    """Say whether this is a call of search_memory whose output is still the stored keys."""
+def needs_filling(part: Part) -> bool:
+    """Say whether `for_a_viewer` would have to make a query for this part."""
+    return _is_finished_search(part) or _refers_to_a_note(part) or _asks_about_a_note(part)
+
+
+def without_noted_words(call: Part) -> Part:
+    """Take the text out of a call that has made a note. The note holds it from now on."""
+    if not _refers_to_a_note(call):
+        return call
+    return call | {"input": {name: value for name, value in call["input"].items() if name == "replaces"}}
+
+
+def noted_keys(content: list[Part]) -> Iterator[str]:
+    """Yield the notes that these filled-in parts have made."""
+    for part in content:
+        if is_receipt(part):
+            yield part["output"]["note"]
+
+
+def found_keys(content: list[Part]) -> Iterator[str]:
+    """Yield the messages that these filled-in parts show as search results."""
+    for part in content:
+        if part["type"] == parts.SEARCH_TYPE and isinstance(output := part.get("output"), dict):
+            yield from (result["message"] for result in output.get("results", ()))
+
+
+def is_receipt(part: Part) -> bool:
+    """Say whether this is a filled-in call that has made a note."""
+    output = part.get("output")
+    return _calls(part, REMEMBER) and isinstance(output, dict) and {"note", "status"} <= output.keys()
+
+
+def _for_a_viewer(scope: Scope, call: Part) -> Part:
+    if _is_finished_search(call):
+        return _with_results(scope, call, with_titles=True)
+    if _refers_to_a_note(call):
+        return _with_lineage(scope, _with_note(scope, call))
+    named = str(call["input"].get("note") or call["input"].get("replaces") or "")
+    return call | {"title": _notes(scope).filter(key=named).values_list("text", flat=True).first() or ""}
+
+
+def _calls(part: Part, name: str) -> bool:
+    return part["type"] == parts.TOOL_TYPE_PREFIX + name
+
+
+def _is_finished_search(part: Part) -> bool:
     output = part.get("output")
     return part["type"] == parts.SEARCH_TYPE and isinstance(output, dict) and "messages" in output
 
 
-def _with_results(scope: Scope, search: Part) -> Part:
+def _refers_to_a_note(part: Part) -> bool:
+    output = part.get("output")
+    return isinstance(output, dict) and NOTE_REFERENCE in output and _calls(part, REMEMBER)
+
+
+def _asks_about_a_note(part: Part) -> bool:
+    """Say whether the user is asked to approve a change to a note, whose text the call does not hold."""
+    if tool_calls.state_of(part) is not State.AWAITING_APPROVAL or "title" in part:
+        return False
+    arguments = part["input"].keys()  # a site's own tool of such a name has others, which must all be shown
+    is_remembering = _calls(part, REMEMBER) and arguments - {"replaces"} == {"text", "quote"}
+    return is_remembering or (_calls(part, FORGET) and arguments == {"note"})
+
+
+def _notes(scope: Scope) -> NoteQuerySet:
+    """Return the notes that this chat's own calls may show, even if it no longer reads any others."""
+    return Note.objects.filter(user=scope.user, project=scope.agent.project_id).visible()
+
+
+def _with_note(scope: Scope, call: Part) -> Part:
+    key = str(call["output"][NOTE_REFERENCE])
+    for text, quote in _notes(scope).filter(key=key).values_list("text", "quote"):
+        output = {"note": key, "status": str(call["output"].get("status"))}
+        return call | {"input": call["input"] | {"text": text, "quote": quote}, "output": output}
+    output = {"note": key, "status": "deleted", "advice": "This note has been removed. Do not make it again unasked."}
+    return call | {"input": call["input"] | {"text": "(deleted)", "quote": ""}, "output": output}
+
+
+def _with_lineage(scope: Scope, call: Part) -> Part:
+    """Add the text that a note replaced, and whether it has been replaced in turn."""
+    key = call["output"]["note"]
+    related = _notes(scope).filter(lineage__in=_notes(scope).filter(key=key).values("lineage"))
+    texts = dict(related.order_by("id").values_list("key", "text"))
+    if key not in texts:
+        return call
+    keys = list(texts)
+    earlier = keys[: keys.index(key)]
+    details = {"replaced": texts[earlier[-1]] if earlier else None, "current": key == keys[-1]}
+    return call | {"output": call["output"] | details}
+
+
+def _with_results(scope: Scope, search: Part, with_titles: bool) -> Part:
     keys = search["output"]["messages"]
     query = str(search["input"].get("query", ""))
-    remaining = scope.messages().filter(user=scope.user, key__in=keys).select_related("chat")
+    remaining = scope.searchable().filter(user=scope.user, key__in=keys).select_related("chat")
     by_key = {message.key: message for message in remaining}
-    results = [_result(by_key[key], query) for key in keys if key in by_key]
-    return search | {"output": {"results": results}}
+    output = {"results": [_result(by_key[key], query, with_titles) for key in keys if key in by_key]}
+    if note_keys := search["output"].get("notes"):
+        notes = scope.notes().filter(key__in=note_keys).newest_first()
+        output["notes"] = [{"id": note.key, "date": f"{note.created_at:%Y-%m-%d}", "text": note.text} for note in notes]
+    return search | {"output": output}
 
 
-def _result(message: Message, query: str) -> Json:
+def _result(message: Message, query: str, with_title: bool) -> Json:
     excerpt = words.excerpt(parts.text_of(message.parts), query, RESULT_CHARACTERS)
-    return {
+    result = {
         "chat": message.chat.session_id,
         "message": message.key,
         "role": message.role,
         "date": f"{message.created_at:%Y-%m-%d}",
         "text": "".join(piece.text for piece in excerpt),
     }
+    return result | {"title": message.chat.title} if with_title else result
 
 
 def _with_file(scope: Scope, part: Part) -> Part:

@@ -3,30 +3,40 @@
 This is the only module that knows what each memory mode means. All others ask its `Rules`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from memory.models import Agent, Chat, Message, Mode, ModelCall, User, Window
+from memory.models import Agent, Chat, Message, Mode, ModelCall, Note, User, Window
+from memory.models.notes import NoteQuerySet
 
 
 @dataclass(frozen=True)
 class Rules:
-    keeps_chats: bool  # if not, a turn is deleted soon after its reply, and no model sees it again
-    history_is_the_chat: bool  # the model sees this chat's earlier turns, so a request must name its chat
-    history_is_the_log: bool  # it sees the log: the user's turns with all such agents of the project
+    keeps_chats: bool = True  # if not, a turn is deleted soon after its reply, and no model sees it again
+    history_is_the_chat: bool = False  # the model sees this chat's earlier turns, so a request must name its chat
+    history_is_the_log: bool = False  # it sees the log: the user's turns with all such agents of the project
+    searches: tuple[str, ...] = ()  # the modes of the project's agents whose chats it can search
+    reads_notes: bool = False
+    writes_notes: bool = False
+
+    @property
+    def crosses_chats(self) -> bool:
+        return bool(self.searches)
 
 
 RULES: dict[str, Rules] = {
-    Mode.NONE: Rules(keeps_chats=False, history_is_the_chat=False, history_is_the_log=False),
-    Mode.SESSION: Rules(keeps_chats=True, history_is_the_chat=True, history_is_the_log=False),
-    Mode.USER: Rules(keeps_chats=True, history_is_the_chat=False, history_is_the_log=True),
+    Mode.NONE: Rules(keeps_chats=False),
+    Mode.SESSION: Rules(history_is_the_chat=True),
+    Mode.LINKED: Rules(
+        history_is_the_chat=True, searches=(Mode.LINKED, Mode.USER), reads_notes=True, writes_notes=True
+    ),
+    Mode.USER: Rules(history_is_the_log=True, searches=(Mode.USER,), reads_notes=True, writes_notes=True),
 }
-_LOGGED_MODES = [mode for mode, rules in RULES.items() if rules.history_is_the_log]
 
 
 def rules_of(agent: Agent) -> Rules:
-    """Return an agent's rules. Within one chat, ask its `Scope`, since a chat can be kept out of the log."""
+    """Return an agent's rules. Within one chat, ask its `Scope`, since the chat or the user may narrow them."""
     return RULES[agent.memory_mode]
 
 
@@ -42,14 +52,20 @@ class Scope:
 
     @property
     def mode(self) -> str:
-        """The agent's mode, except that a chat which is kept out of the log remembers only itself."""
-        if rules_of(self.agent).history_is_the_log and self.chat and not self.chat.remembered:
+        """The agent's mode, except that a temporary chat, or one that is not remembered, sees no other chat."""
+        stands_apart = self.chat and (self.chat.incognito or not self.chat.remembered)
+        if stands_apart and rules_of(self.agent).crosses_chats:
             return Mode.SESSION
         return self.agent.memory_mode
 
     @property
     def rules(self) -> Rules:
-        return RULES[self.mode]
+        rules = RULES[self.mode]
+        if not self.user.keeps_notes or (self.chat and self.chat.incognito):
+            return replace(rules, reads_notes=False, writes_notes=False)
+        if self.chat and not self.chat.remembered:
+            return replace(rules, reads_notes=rules_of(self.agent).reads_notes)
+        return rules
 
     @property
     def has_window(self) -> bool:
@@ -65,30 +81,46 @@ class Scope:
         """The field of Message that orders this memory."""
         return "log_position" if self.rules.history_is_the_log else "depth"
 
+    @property
+    def instructions(self) -> str:
+        return self.user.instructions if self.agent.user_instructions else ""
+
     def messages(self) -> QuerySet[Message]:
-        """Return all that may be recalled, on any branch."""
+        """Return all that may be in the history, on any branch."""
         if self.rules.history_is_the_log:
-            return Message.objects.filter(
-                user=self.user,
-                hidden=False,
-                forgotten=False,
-                chat__remembered=True,
-                chat__temporary=False,
-                chat__agent__project=self.agent.project_id,
-                chat__agent__memory_mode__in=_LOGGED_MODES,
-            )
+            return self.searchable()
         if self._is_one_chat:
             return Message.objects.filter(chat=self.chat, hidden=False)
         return Message.objects.none()
 
-    def logged_chats(self) -> QuerySet[Chat]:
-        """Return the user's chats with the agents that share this project's log."""
-        return self.user.chats.filter(agent__project=self.agent.project_id, agent__memory_mode__in=_LOGGED_MODES)
+    def searchable(self) -> QuerySet[Message]:
+        """Return all that a search may find."""
+        if not self.rules.crosses_chats:
+            return self.messages()
+        shared = Q(
+            forgotten=False,
+            chat__remembered=True,
+            chat__temporary=False,
+            chat__agent__project=self.agent.project_id,
+            chat__agent__memory_mode__in=self.rules.searches,
+        )
+        if self._is_one_chat:
+            shared |= Q(chat=self.chat)
+        return Message.objects.filter(shared, user=self.user, hidden=False)
+
+    def shared_chats(self) -> QuerySet[Chat]:
+        """Return the user's chats with the agents whose chats this one can search."""
+        return self.user.chats.filter(agent__project=self.agent.project_id, agent__memory_mode__in=self.rules.searches)
+
+    def notes(self) -> NoteQuerySet:
+        """Return the notes that the model may read, with those that have been replaced."""
+        own = Note.objects.filter(user=self.user, project=self.agent.project_id).visible()
+        return own if self.rules.reads_notes else own.none()
 
     def window(self) -> Window:
         """Return the stored window, or an unsaved one if nothing has been cut yet."""
         owner = {"agent": self.agent} if self.rules.history_is_the_log else {"chat": self.chat}
-        if self.rules.history_is_the_log or self.chat:
+        if self.has_window:
             for stored in Window.objects.filter(user=self.user, **owner)[:1]:
                 return stored
         return Window(user=self.user, **owner)
@@ -103,4 +135,4 @@ class Scope:
 
     @property
     def _is_one_chat(self) -> bool:
-        return self.rules.history_is_the_chat and self.chat is not None
+        return self.rules.history_is_the_chat and self.chat is not None and self.chat.pk is not None

@@ -1,12 +1,16 @@
-"""Searches a user's messages and chats, for an agent or for the user."""
+"""Searches a user's messages, notes and chats, for an agent or for the user."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from memory import ranking, words
-from memory.models import Chat, Message, User
+from memory import ranking, refused, words
+from memory.models import Chat, Message, Note, User
 from memory.scope import Scope
+
+SPARE_HITS = 8  # in place of those that turn out to be refused turns
 
 
 @dataclass(frozen=True)
@@ -19,10 +23,20 @@ def recall(scope: Scope, query: str, limit: int) -> list[Message]:
     """Return the messages that an agent finds, best first."""
     if not scope.rules.keeps_chats:
         return []
-    hits = ranking.rank(
-        scope.user, scope.messages(), query, few_rows=scope.rules.history_is_the_chat, with_neighbours=True
-    )
-    return _load([hit.message_id for hit in hits[:limit]])
+    is_one_chat = not scope.rules.crosses_chats
+    hits = ranking.rank(scope.user, scope.searchable(), query, few_rows=is_one_chat, with_neighbours=True)
+    return refused.without_them(_load([hit.message_id for hit in hits[: limit + SPARE_HITS]]))[:limit]
+
+
+def among_notes(notes: Iterable[Note], query: str) -> list[Note]:
+    """Return the notes that hold words of the query. Those with more and rarer ones come first."""
+    terms_by_note = {note: words.terms(note.text) for note in notes}
+    scores: dict[Note, float] = defaultdict(float)
+    for term in words.query_terms(query):
+        holders = [note for note, terms in terms_by_note.items() if term in terms]
+        for note in holders:
+            scores[note] += ranking.rarity(len(holders), len(terms_by_note))
+    return sorted(scores, key=lambda note: (scores[note], note.created_at), reverse=True)
 
 
 def find_chats(user: User, chats: QuerySet[Chat], query: str, limit: int) -> list[ChatMatch]:

@@ -8,30 +8,41 @@ from typing import Any
 
 from django.db import connections, transaction
 
-from memory import summary
-
-_DISCARD_SUMMARY = ", ".join(f"{column} = {value!r}" for column, value in summary.DISCARDED.items())
 # Messages go by their chat, never along `parent`: a long chat would overflow the recursion.
-# The windows that are changed are the logs of `summary.drawing_on`.
-_AFTER_CHAT = f"""
-    DELETE FROM ai_messages WHERE chat_id = OLD.id;
+_AFTER_CHAT = """
     DELETE FROM ai_windows WHERE chat_id = OLD.id;
-    UPDATE ai_windows
-        SET {_DISCARD_SUMMARY}, revision = revision + 1
-        WHERE NOT OLD.temporary AND user_id = OLD.user_id AND agent_id IN (
-            SELECT id FROM ai_endpoints
-            WHERE project_id = (SELECT project_id FROM ai_endpoints WHERE id = OLD.endpoint_id));
+    DELETE FROM ai_messages WHERE chat_id = OLD.id;
+    DELETE FROM ai_readings WHERE chat_id = OLD.id;
     UPDATE ai_model_calls SET chat_id = NULL, tip_fingerprint = '' WHERE chat_id = OLD.id;
 """
+# With a summary go those that were made from it, as in memory.discarding.
+_DISCARD_SUMMARIES = """
+    DELETE FROM ai_summaries WHERE id IN (
+        SELECT later.id FROM ai_summaries reader JOIN ai_summaries later
+            ON later.window_id = reader.window_id AND later.series = reader.series AND later.id >= reader.id
+        WHERE {which});
+"""
+_READ_THE_MESSAGE = "reader.id IN (SELECT summary_id FROM ai_summary_sources WHERE message_id = OLD.id)"
+_MAY_REPEAT_THE_NOTE = """
+    reader.window_id IN (SELECT id FROM ai_windows WHERE user_id = OLD.user_id) AND reader.saved_at_cut IS NULL
+    AND (reader.claimed_until > 0 OR {find}(reader.text, OLD.text) > 0)
+"""
+_FIND = {"postgresql": "strpos", "sqlite": "instr"}
 _AFTER_MESSAGE = """
     DELETE FROM ai_files WHERE message_id = OLD.id;
     DELETE FROM ai_reports WHERE message_id = OLD.id;
+    DELETE FROM ai_notes WHERE source_id = OLD.id;
 """
 _UNINDEX_MESSAGE = {
     "postgresql": "DELETE FROM ai_search WHERE message_id = OLD.id;",
     # Newer sqlite3 shells refuse a trigger that touches FTS5, so memory.index sweeps these up.
     "sqlite": "INSERT OR IGNORE INTO ai_search_deleted VALUES (OLD.id);",
 }
+_AFTER_WINDOW = "DELETE FROM ai_summaries WHERE window_id = OLD.id;"
+_AFTER_SUMMARY = """
+    DELETE FROM ai_summary_sources WHERE summary_id = OLD.id;
+    UPDATE ai_windows SET may_lack_summary = true WHERE id = OLD.window_id AND NOT may_lack_summary;
+"""
 
 
 def drop(*, using: str = "default", plan: Any = True, **_: Any) -> None:
@@ -47,7 +58,7 @@ def drop(*, using: str = "default", plan: Any = True, **_: Any) -> None:
 def create(*, using: str = "default", **_: Any) -> None:
     """Create the triggers, or bring them up to date. Every start does this."""
     connection = connections[using]
-    if "ai_search" not in connection.introspection.table_names():
+    if "ai_notes" not in connection.introspection.table_names():  # migrated only part of the way
         return
     create_one = _create_on_sqlite if connection.vendor == "sqlite" else _create_on_postgresql
     with transaction.atomic(using), connection.cursor() as cursor:
@@ -57,7 +68,13 @@ def create(*, using: str = "default", **_: Any) -> None:
 
 
 def _bodies(vendor: str) -> dict[str, str]:
-    return {"ai_chats": _AFTER_CHAT, "ai_messages": _AFTER_MESSAGE + _UNINDEX_MESSAGE[vendor]}
+    return {
+        "ai_chats": _AFTER_CHAT,
+        "ai_messages": _DISCARD_SUMMARIES.format(which=_READ_THE_MESSAGE) + _AFTER_MESSAGE + _UNINDEX_MESSAGE[vendor],
+        "ai_notes": _DISCARD_SUMMARIES.format(which=_MAY_REPEAT_THE_NOTE.format(find=_FIND[vendor])),
+        "ai_windows": _AFTER_WINDOW,
+        "ai_summaries": _AFTER_SUMMARY,
+    }
 
 
 def _create_on_sqlite(cursor: Any, table: str, body: str) -> None:

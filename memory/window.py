@@ -1,6 +1,7 @@
 """A window that moves in steps: it grows to a limit, then is cut to about half, between whole turns."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal
 
 from memory.blocks import StoredMessage, size
@@ -41,6 +42,12 @@ def halve(history: list[StoredMessage]) -> Cut:
     cut = plan_cut(history, Limits(messages=len(history), tokens=half))
     assert cut is not None
     return Cut(cut.start, "context")
+
+
+def turns_within(turns: list[list[StoredMessage]], tokens: int) -> int:
+    """Count how many of these turns, from the first on, fit into so many tokens. The first always counts."""
+    totals = accumulate(sum(map(size, turn)) for turn in turns)
+    return sum(index == 0 or total <= tokens for index, total in enumerate(totals))
 
 
 def _count_to_keep(history: list[StoredMessage], sizes: list[float], limits: Limits) -> int:

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from tests.support.client import MODELS
+from tests.support.client import MODELS, NOTE_TOOLS
 from tests.support.processes import Postgres, Redis, Simulator
 from tests.support.server import Server
 
@@ -111,6 +111,8 @@ def quiet_server(request):
     if shared:
         # Replies that it left running would load the server for the rest of the run.
         shared.sql("UPDATE ai_messages SET status = 'stopped' WHERE status = 'streaming'")
+        # Summaries that it left to be made would count among the next test's calls.
+        shared.sql("UPDATE ai_windows SET may_lack_summary = false WHERE may_lack_summary")
         fail_on_new_errors(shared)
 
 
@@ -151,3 +153,8 @@ def provider(request):
 @pytest.fixture
 def agent(staff):
     return staff.new_agent()
+
+
+@pytest.fixture
+def linked(staff):
+    return staff.new_agent(memory_mode="linked", tools=NOTE_TOOLS)

@@ -17,7 +17,12 @@ from chat.tools import registry
 from memory.models import DEFAULT_PROJECT, Agent, Mode, Project
 
 VERSIONS_SHOWN = 30
-_REMEMBERS: dict[str, str] = {Mode.NONE: "Nothing", Mode.SESSION: "This chat", Mode.USER: "Across chats"}
+_REMEMBERS: dict[str, str] = {
+    Mode.NONE: "Nothing",
+    Mode.SESSION: "This chat",
+    Mode.LINKED: "This chat, and notes",
+    Mode.USER: "Across chats",
+}
 
 
 class AgentForm(forms.ModelForm):
@@ -72,7 +77,19 @@ class AgentAdmin(Audited):
     fieldsets = [
         (None, {"fields": ["name", "slug", "description", "project", "enabled"]}),
         ("Model and instructions", {"fields": ["provider", "model", "system_prompt"]}),
-        ("Memory", {"fields": ["memory_mode", "memory_window", "memory_max_tokens", "memory_summary", "cache_ttl"]}),
+        (
+            "Memory",
+            {
+                "fields": [
+                    "memory_mode",
+                    "memory_window",
+                    "memory_max_tokens",
+                    "memory_summary",
+                    "user_instructions",
+                    "cache_ttl",
+                ]
+            },
+        ),
         ("Tools", {"fields": ["tools", "confirm_tools"]}),
         (
             "Limits of one reply",

@@ -8,10 +8,11 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
 from django.utils.html import format_html
 
 from chat.accounts import rights, suspension
-from chat.admin import transcripts
+from chat.admin import notes, transcripts
 from chat.admin.base import OwnDeletion, act_on_each, actor, may_read_transcripts
 from chat.moderation import actions as moderation
 from memory import index, search, words
@@ -51,8 +52,12 @@ class ChatAdmin(OwnDeletion):
     ordering = ["-updated_at", "-id"]
     actions = ["lock", "unlock", "stop", "suspend"]
 
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(notes.page)
+        return [path("notes/<int:user_id>/", view, {"site": self.admin_site}, name="notes"), *super().get_urls()]
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Chat]:
-        chats = Chat.objects.filter(temporary=False).defer("agent__system_prompt")
+        chats = Chat.objects.filter(Q(temporary=False) | Q(incognito=True)).defer("agent__system_prompt")
         if actor(request).is_superuser:
             return chats
         reachable_owner = rights.within_reach(actor(request)).filter(pk=OuterRef("user"))
@@ -92,7 +97,9 @@ class ChatAdmin(OwnDeletion):
         moderation.delete(by, target)
 
     def state(self, chat: Chat) -> str:
-        return "Locked" if chat.locked else "Open"
+        if chat.locked:
+            return "Locked"
+        return "Temporary" if chat.incognito else "Open"
 
     @admin.display(description="user")
     def owner(self, chat: Chat) -> str:

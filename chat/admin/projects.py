@@ -47,6 +47,8 @@ def _why_it_stays(project: Project) -> str:
         return f"it still has agents ({names}), so move them to another project first"
     if ModelCall.objects.filter(project=project).exists():
         return "it has usage, which the ledger keeps"
+    if project.notes.exists():
+        return "users have notes in it"
     return ""
 
 

@@ -29,6 +29,9 @@ def audit_and_read(request: HttpRequest, chat: Chat) -> Json:
     for other in chat.user.chats.filter(session_id__in=_quoted_chats(seen)).exclude(pk=chat.pk):
         audit.record(actor(request), "read", other, chat.user_id, f"as search results in chat {chat.pk}")
 
+    if any(part["type"] == SEARCH_TYPE and "notes" in part.get("output", ()) for each in seen for part in each.parts):
+        audit.record(actor(request), "read-notes", chat.user, chat.user_id, f"as search results in chat {chat.pk}")
+
     alternatives = branches.siblings(chat, listed)
     reports = defaultdict(list)
     for report in Report.objects.filter(message__in=listed).order_by("id"):

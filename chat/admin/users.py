@@ -17,7 +17,7 @@ from django.utils.html import format_html
 
 from chat import audit
 from chat.accounts import addresses, erasure, rights, suspension
-from chat.admin.base import Audited, OwnDeletion, act_on_each, actor, warn_of_unpriced
+from chat.admin.base import Audited, OwnDeletion, act_on_each, actor, may_read_transcripts, warn_of_unpriced
 from chat.agents import lookup
 from chat.errors import Refusal
 from chat.usage import budgets
@@ -58,6 +58,9 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
         ("Spending", {"fields": ["tier", "daily_token_limit", "left_today", "monthly_cost_limit", "left_this_month"]}),
         ("Rights", {"fields": _RIGHTS}),
     ]
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return [*self.list_display, "their_notes"] if may_read_transcripts(request) else self.list_display
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         fieldsets = super().get_fieldsets(request, obj)
@@ -106,6 +109,10 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
     def chats(self, user: User) -> str:
         chat_list = reverse("admin:memory_chat_changelist")
         return format_html('<a href="{}?user__id__exact={}">Chats</a>', chat_list, user.pk)
+
+    @admin.display(description="notes")
+    def their_notes(self, user: User) -> str:
+        return format_html('<a href="{}">Notes</a>', reverse("admin:notes", args=[user.pk]))
 
     def left_today(self, user: User) -> str:
         tokens = budgets.daily_tokens(user)

@@ -7,10 +7,12 @@ from django.core.exceptions import ValidationError
 from chat import providers
 from chat.agents import versions
 from chat.providers.description import describe
-from chat.tools import mcp, registry
+from chat.tools import mcp, notes, registry
 from chat.usage import budgets
 from memory import log
 from memory.models import Agent, AgentVersion
+from memory.references import REMEMBER
+from memory.scope import rules_of
 from memory.storage import writing
 
 
@@ -80,6 +82,8 @@ def warnings(agent: Agent) -> list[str]:
             f"The tools and system prompt come to about {size:,} tokens, under this model's cacheable minimum of "
             f"{minimum:,}. Chats will not share them, and each is cached only once it grows past the minimum."
         )
+    if REMEMBER in agent.tools and notes.is_one(REMEMBER) and not rules_of(agent).writes_notes:
+        found.append("An agent of this memory mode has no notes, so its remember and forget tools will always fail.")
     if not model.is_priced and (agent.max_reply_cost is not None or budgets.any_cost_limit(agent.project)):
         found.append("This model has no price, so cost limits cannot see what it spends. Set its prices.")
     return found

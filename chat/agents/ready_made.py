@@ -9,8 +9,11 @@ from chat import providers
 from chat.agents import editing, prompts
 from chat.providers.base import Provider
 from chat.providers.description import ModelDescription
-from memory.models import DEFAULT_PROJECT, Agent, Mode, Project
+from chat.tools import notes
+from memory import references
+from memory.models import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, Mode, Project
 
+PERSONAL_ASSISTANT = "assistant"
 MODERATORS = "Moderators"
 _MODERATOR_RIGHTS = (
     "view_chat",
@@ -33,8 +36,11 @@ def ensure() -> None:
     _ensure_moderators()
     configured = list(providers.configured().values())
     for provider in configured:
-        _ensure_agent(project, provider.name, _providers_agent(provider))
-    _ensure_agent(project, "assistant", _personal_assistant(configured[0]))
+        name_is_taken = provider.name in (DEFAULT_AGENT, PERSONAL_ASSISTANT)
+        slug = f"{provider.name}-provider" if name_is_taken else provider.name
+        _ensure_agent(project, slug, _providers_agent(provider))
+    _ensure_agent(project, PERSONAL_ASSISTANT, _personal_assistant(configured[0]))
+    _ensure_agent(project, DEFAULT_AGENT, _default_agent(configured[0]))
 
 
 def _ensure_moderators() -> None:
@@ -72,12 +78,24 @@ def _providers_agent(provider: Provider) -> Fields:
     return fields
 
 
+def _default_agent(provider: Provider) -> Fields:
+    return _with_notes(provider) | {"name": gettext_noop("Rawi"), "memory_mode": Mode.LINKED.value}
+
+
 def _personal_assistant(provider: Provider) -> Fields:
-    fields = _providers_agent(provider)
-    fields["name"] = gettext_noop("Personal assistant")
-    fields["memory_mode"] = Mode.USER.value
+    fields = _with_notes(provider) | {"name": gettext_noop("Personal assistant"), "memory_mode": Mode.USER.value}
     if not _default_model(provider).is_small:
         fields["system_prompt"] += f"\n\n{prompts.read('personal')}"
+    return fields
+
+
+def _with_notes(provider: Provider) -> Fields:
+    """Return the provider's agent, able to write notes if its model takes tools. Any model can read them."""
+    fields = _providers_agent(provider)
+    note_tools = [references.FORGET, references.REMEMBER]
+    if fields["tools"] and all(map(notes.is_one, note_tools)):
+        fields["tools"] = sorted(fields["tools"] + note_tools)
+        fields["system_prompt"] += f"\n\n{prompts.read('notes')}"
     return fields
 
 

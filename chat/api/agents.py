@@ -29,6 +29,7 @@ _FOR_EVERYONE = [
     "memory_window",
     "memory_max_tokens",
     "memory_summary",
+    "user_instructions",
     "cache_ttl",
     "max_steps",
     "enabled",

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.db.models import prefetch_related_objects
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -9,7 +7,7 @@ from rest_framework.response import Response
 from chat import limits
 from chat.api.base import View
 from chat.api.paging import LimitQuery, OffsetQuery, page_response, read_query, rows_needed
-from chat.api.schema import Shape, UIMessage
+from chat.api.schema import Shape, Text, UIMessage
 from chat.conversations import changing, chats, deleting, listing
 from chat.moderation import reports
 from chat.rendering import viewing
@@ -17,16 +15,8 @@ from memory import search
 from memory.models import Chat
 from memory.models.chats import TITLE_LENGTH
 from memory.scope import Scope
-from memory.values import clean
 
 _FILTERS = {"agent": "agent__slug", "pinned": "pinned", "archived": "archived"}
-
-
-class Text(serializers.CharField):
-    """Text in which NUL and lone surrogates are mended, as they are in a message, and not refused."""
-
-    def to_internal_value(self, data: Any) -> str:
-        return super().to_internal_value(clean(data) if isinstance(data, str) else data)
 
 
 class ChatSerializer(serializers.ModelSerializer[Chat]):
@@ -58,6 +48,10 @@ class MessageQuery(LimitQuery):
     before = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
 
 
+class DeletionQuery(Shape):
+    keep_notes = serializers.BooleanField(default=False, help_text="Make the notes that came from it the user's own.")
+
+
 class NewReport(Shape):
     message = serializers.SlugField(help_text="The reply's metadata.key.")
     reason = Text(max_length=limits.REPORT_CHARACTERS)
@@ -80,14 +74,14 @@ class Chats(View):
 
     @extend_schema(
         operation_id="chats_destroy_all",
-        parameters=[OpenApiParameter("all", enum=["true"], required=True)],
+        parameters=[OpenApiParameter("all", enum=["true"], required=True), DeletionQuery],
         responses={204: None},
     )
     def delete(self, request: Request) -> Response:
         """Delete all of the user's chats. It needs `?all=true`, so that an empty id cannot do this by accident."""
         if request.query_params.get("all") != "true":
             raise serializers.ValidationError("To delete every chat, add ?all=true.")
-        deleting.delete_chats(self.user.chats.all())
+        deleting.delete_chats(self.user.chats.all(), **read_query(request, DeletionQuery))
         return Response(status=204)
 
 
@@ -103,8 +97,9 @@ class OneChat(View):
         changing.update(self.user, chat, **self.read_body(ChatChange, chat))
         return Response(ChatSerializer(chat).data)
 
+    @extend_schema(parameters=[DeletionQuery])
     def delete(self, request: Request, id: str) -> Response:
-        deleting.delete_chat(chats.get(self.user, id, temporary_too=True))
+        deleting.delete_chat(chats.get(self.user, id, lone_turns_too=True), **read_query(request, DeletionQuery))
         return Response(status=204)
 
 
@@ -130,7 +125,7 @@ class Messages(View):
 class Stop(View):
     @extend_schema(request=None, responses={204: None})
     def post(self, request: Request, id: str) -> Response:
-        chats.stop(chats.get(self.user, id, temporary_too=True))
+        chats.stop(chats.get(self.user, id, lone_turns_too=True))
         return Response(status=204)
 
 

@@ -24,6 +24,7 @@ from memory.models import Attachment
 class Import(Shape):
     file = serializers.FileField()
     agent = serializers.SlugField()
+    own_agents = serializers.BooleanField(default=False, help_text="Return Rawi's chats to the agents that they had.")
 
 
 class Failure(Shape):
@@ -40,6 +41,7 @@ class ImportCounts(Shape):
     imported = serializers.IntegerField()
     skipped = serializers.IntegerField()
     failed = serializers.IntegerField()
+    notes = serializers.IntegerField()
     failures = Failure(many=True)
     left_out = LeftOut(many=True)
 
@@ -79,7 +81,7 @@ class ImportChats(View):
     def post(self, request: Request) -> Response:
         """Import an export of ChatGPT, Claude, Open WebUI, LibreChat or Rawi, as a zip or as JSON."""
         given = self.read_body(Import)
-        counts = importing.import_upload(self.user, given["agent"], given["file"])
+        counts = importing.import_upload(self.user, given["agent"], given["file"], given["own_agents"])
         return Response(counts.as_json())
 
 
@@ -94,4 +96,4 @@ class ExportChat(View):
     @extend_schema(responses={(200, "text/markdown"): OpenApiTypes.STR})
     def get(self, request: Request, id: str) -> HttpResponseBase:
         """The shown branch, as Markdown."""
-        return downloads.markdown_of(chats.get(self.user, id))
+        return downloads.markdown_of(chats.get_to_export(self.user, id))

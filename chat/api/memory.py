@@ -8,18 +8,30 @@ from rest_framework.response import Response
 from chat import limits
 from chat.agents.lookup import get_agent
 from chat.api.base import View
+from chat.api.notes import NoteSerializer
 from chat.api.paging import OffsetQuery, read_query, rows_needed
-from chat.api.schema import Shape
-from chat.conversations import chats
+from chat.api.schema import Shape, Text
+from chat.conversations import chats, remembering
 from memory import search
-from memory.models import Message
+from memory.models import Message, User
 from memory.parts import text_of
+from memory.scope import Scope
 from memory.values import Json
 
 
-class MemoryQuery(OffsetQuery):
+class AgentQuery(Shape):
     agent = serializers.SlugField()
+
+
+class ScopeQuery(AgentQuery):
     chat = serializers.CharField(required=False)
+
+
+class ResetQuery(AgentQuery):
+    delete_notes = serializers.BooleanField(default=False)
+
+
+class MemoryQuery(ScopeQuery, OffsetQuery):
     q = serializers.CharField(default="", allow_blank=True, max_length=limits.QUERY_CHARACTERS)
 
 
@@ -32,14 +44,60 @@ class Recalled(Shape):
     created_at = serializers.DateTimeField()
 
 
+class Context(Shape):
+    instructions = serializers.CharField()
+    notes = NoteSerializer(many=True)
+    documents = serializers.ListField(child=serializers.DictField(), default=list)
+    summary = serializers.CharField()
+    summary_version = serializers.IntegerField(help_text="Changes whenever the summary does.")
+    summary_pending = serializers.BooleanField(source="summary_is_pending", help_text="A newer one is coming.")
+    messages = serializers.IntegerField(source="message_count")
+    tokens = serializers.IntegerField(source="total_tokens", help_text="An estimate, before the new message.")
+
+
+class SummaryText(Shape):
+    text = Text(allow_blank=True)
+    version = serializers.IntegerField(required=False, help_text="With it, a summary that has changed since gives 409.")
+
+
 class MemorySearch(View):
     @extend_schema(parameters=[MemoryQuery], responses=Recalled(many=True))
     def get(self, request: Request) -> Response:
         """What the agent's search_memory tool finds, best first."""
         query = read_query(request, MemoryQuery)
-        scope = chats.scope_of(self.user, get_agent(self.user, query["agent"]), query.get("chat", ""))
-        found = search.recall(scope, query["q"], rows_needed(query))
+        found = search.recall(_scope(self.user, query), query["q"], rows_needed(query))
         return self.get_paginated_response([_recalled(message) for message in self.page_of(found)])
+
+
+class NextRequest(View):
+    @extend_schema(parameters=[ScopeQuery], responses=Context)
+    def get(self, request: Request) -> Response:
+        """What the next request to this agent will carry."""
+        scope = _scope(self.user, read_query(request, ScopeQuery))
+        return Response(Context(remembering.preview(scope)).data)
+
+
+class OwnSummary(View):
+    @extend_schema(parameters=[ScopeQuery], request=SummaryText, responses=Context)
+    def put(self, request: Request) -> Response:
+        """Correct the summary, or clear it with an empty text."""
+        scope = _scope(self.user, read_query(request, ScopeQuery))
+        given = self.read_body(SummaryText)
+        remembering.rewrite_summary(scope, given["text"], given.get("version"))
+        return Response(Context(remembering.preview(scope)).data)
+
+
+class Reset(View):
+    @extend_schema(parameters=[ResetQuery], request=None, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Start afresh: the agent forgets the user's chats so far. None is deleted."""
+        query = read_query(request, ResetQuery)
+        remembering.start_afresh(_scope(self.user, query), query["delete_notes"])
+        return Response(status=204)
+
+
+def _scope(user: User, query: Json) -> Scope:
+    return chats.scope_of(user, get_agent(user, query["agent"]), query.get("chat", ""))
 
 
 def _recalled(message: Message) -> Json:

@@ -1,4 +1,4 @@
-"""Shapes that exist for the OpenAPI schema alone. Chat requests are read by chat.web.chat_request."""
+"""Shapes that several routes share. `Send` is for the OpenAPI schema alone: chat.web.chat_request reads those."""
 
 from typing import Any
 
@@ -6,13 +6,20 @@ from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiResponse
 from rest_framework import serializers
 
-from memory.values import ID_PATTERN
+from memory.values import ID_PATTERN, clean
 
 ID = f"^{ID_PATTERN}$"
 
 
 class Shape(serializers.Serializer[Any]):
     pass
+
+
+class Text(serializers.CharField):
+    """Text in which NUL and lone surrogates are mended, as they are in a message, and not refused."""
+
+    def to_internal_value(self, data: Any) -> str:
+        return super().to_internal_value(clean(data) if isinstance(data, str) else data)
 
 
 class ErrorDetail(Shape):
@@ -32,12 +39,15 @@ class UIMessage(Shape):
 
 
 class Send(Shape):
-    id = serializers.RegexField(ID, required=False, help_text="The chat. Only a session agent needs it.")
+    id = serializers.RegexField(ID, required=False, help_text="The chat. A session or linked agent needs it.")
     messages = UIMessage(many=True, help_text="The last is new, and the one before it names its parent.")
     trigger = serializers.ChoiceField(["submit-message", "regenerate-message"], required=False)
     messageId = serializers.RegexField(ID, required=False, help_text="The message to edit, or whose calls to approve.")
     locale = serializers.CharField(required=False)
     timeZone = serializers.CharField(required=False)
+    temporary = serializers.BooleanField(
+        default=False, help_text="With a chat's first message: keep it for a day only."
+    )
     stream = serializers.BooleanField(default=True)
 
 

@@ -2,7 +2,7 @@ from django.urls import include, path
 from django.views.generic import TemplateView
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from chat.api import agents, chats, files, memory, replies, tokens, users
+from chat.api import agents, chats, files, memory, notes, replies, tokens, users
 
 _V1 = [
     path("token", tokens.Obtain.as_view()),
@@ -23,6 +23,12 @@ _V1 = [
     path("chats/<str:id>/reports", chats.Reports.as_view()),
     path("chats/<str:id>/export", files.ExportChat.as_view()),
     path("memory/search", memory.MemorySearch.as_view()),
+    path("memory/context", memory.NextRequest.as_view()),
+    path("memory/summary", memory.OwnSummary.as_view()),
+    path("memory/reset", memory.Reset.as_view()),
+    path("memory/notes", notes.Notes.as_view()),
+    path("memory/notes/<slug:id>", notes.OneNote.as_view()),
+    path("memory/notes/<slug:id>/undo", notes.UndoNote.as_view()),
     path("files/<slug:key>", files.File.as_view()),
     path("import", files.ImportChats.as_view()),
     path("export", files.Export.as_view()),

@@ -7,11 +7,12 @@ from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from chat import audit
+from chat import audit, limits
 from chat.accounts import erasure, rights, suspension
 from chat.api.base import View
 from chat.api.paging import OffsetQuery
-from chat.api.schema import Shape
+from chat.api.schema import Shape, Text
+from chat.notes import keeping
 from chat.usage import budgets
 from memory.models import User
 
@@ -67,9 +68,10 @@ def _serialized(allowance: budgets.Allowance | None) -> Any:
 class MeSerializer(UserSerializer):
     daily_tokens = serializers.SerializerMethodField()
     monthly_cost = serializers.SerializerMethodField()
+    notes = serializers.BooleanField(source="keeps_notes", read_only=True)
 
     class Meta(UserSerializer.Meta):
-        fields = [*UserSerializer.Meta.fields, "daily_tokens", "monthly_cost"]
+        fields = [*UserSerializer.Meta.fields, "daily_tokens", "monthly_cost", "instructions", "notes"]
 
     @extend_schema_field(Allowance(allow_null=True))
     def get_daily_tokens(self, user: User) -> Any:
@@ -78,6 +80,11 @@ class MeSerializer(UserSerializer):
     @extend_schema_field(Allowance(allow_null=True))
     def get_monthly_cost(self, user: User) -> Any:
         return _serialized(budgets.monthly_cost(user))
+
+
+class MeChange(Shape):
+    instructions = Text(allow_blank=True, help_text=f"At most {limits.INSTRUCTION_CHARACTERS} characters.")
+    notes = serializers.BooleanField(help_text="While this is false, no model reads or writes the user's notes.")
 
 
 class Users(View):
@@ -121,6 +128,15 @@ class Me(View):
     serializer_class = MeSerializer
 
     def get(self, request: Request) -> Response:
+        return Response(MeSerializer(self.user).data)
+
+    @extend_schema(request=MeChange)
+    def patch(self, request: Request) -> Response:
+        given = self.read_body(MeChange, self.user)
+        if "instructions" in given:
+            keeping.set_instructions(self.user, given["instructions"])
+        if "notes" in given:
+            keeping.set_enabled(self.user, given["notes"])
         return Response(MeSerializer(self.user).data)
 
     def delete(self, request: Request) -> Response:

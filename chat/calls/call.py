@@ -14,7 +14,7 @@ from memory.models import Agent, Chat, ModelCall, Purpose, User
 from memory.prompt import Prompt
 
 # However short the agent's replies are kept, these calls get this much, with room to think.
-LEAST_OUTPUT_TOKENS = {Purpose.SUMMARY: 4000}
+LEAST_OUTPUT_TOKENS = {Purpose.SUMMARY: 4000, Purpose.NOTES: 4000}
 
 
 def new_trace_id() -> str:

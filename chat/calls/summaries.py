@@ -1,105 +1,159 @@
 """Makes summaries in the background. One that fails costs nothing but itself."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
 
+from chat import providers
 from chat.agents import prompts
-from chat.calls import side
+from chat.calls import noting, side
 from chat.errors import Refusal
 from chat.providers.failures import ProviderError
 from chat.runtime import tasks, threads
-from memory import history, summary
-from memory.blocks import StoredMessage
+from memory import branches, history, references, showing, summary
 from memory.cache import PreviousRequest
-from memory.models import Purpose
-from memory.prompt import Preamble
+from memory.models import Purpose, Summary, Window
 from memory.scope import Scope
+from memory.showing import Shown
 from memory.storage import writing
+from memory.summary import State
+
+MAX_STEPS = 3  # so that a model which keeps notes first still ends in a summary
+IN_USE_DAYS = 7  # a window that has rested for longer gets its summary with its next message, if there is one
 
 
 @dataclass(frozen=True)
 class _Material:
     """What a summary is made from."""
 
-    summary_so_far: str
-    turns: list[StoredMessage]
-    cut: int  # the start of the window that the summary is for
+    shown: Shown
+    cut_at: int  # the start of the window that the summary is for
     previous: PreviousRequest | None = None
-
-
-_ReadMaterial = Callable[[], _Material | None]
+    own_text: str = ""  # the user's, which goes before it word for word
 
 
 def start_for_full_window(scope: Scope, next_depth: int) -> None:
-    """Summarise ahead of the cut that the next turn will make, from the cache. Callers hold `writing`."""
-    _start(scope, partial(_full_window, scope, next_depth))
+    """Summarise ahead of the cut that the next turn will make, from the cache."""
+    with _claiming(scope):
+        past = history.read(scope, next_depth)
+        standing = past.standing
+        if standing.state is State.SETTLED and past.cut and past.is_whole:
+            so_far = standing.current.text if standing.current else ""
+            shown = showing.around(scope, past.history, so_far, standing.window.notes)
+            _start(scope, _Material(shown, past.cut.start, past.previous))
 
 
 def start_for_what_was_cut(scope: Scope) -> None:
-    """Summarise turns that have left the window unread. Callers hold `writing`."""
-    _start(scope, partial(_what_was_cut, scope))
+    """Summarise turns that have left the window unread, if there are any."""
+    if not scope.is_summarised:
+        return
+    with _claiming(scope):
+        standing = summary.standing(scope)
+        if standing.state is not State.MISSING:
+            return
+        backlog = history.backlog(scope, standing)
+        if not backlog.turns:
+            summary.close_gap(standing)
+            return
+        own_text = summary.own_text_that_stands(standing)
+        so_far = standing.current.text.removeprefix(own_text).strip() if standing.current else ""
+        shown = showing.around(scope, backlog.turns, so_far, snapshot=None)
+        _start(scope, _Material(shown, backlog.end, own_text=own_text))
 
 
-def _full_window(scope: Scope, next_depth: int) -> _Material | None:
-    past = history.read(scope, next_depth)
-    if past.cut is None:
+def remake_discarded(windows: QuerySet[Window]) -> None:
+    """Make again the summaries that these windows have lost, where they are in use."""
+    if tasks.loop is None:  # a command, which leaves it to the server
+        return
+    for window in windows.filter(may_lack_summary=True).only("user"):
+        with writing(window.user_id):
+            is_first_to_check = Window.objects.filter(pk=window.pk, may_lack_summary=True).update(
+                may_lack_summary=False
+            )
+        scope = _scope_of(window.pk) if is_first_to_check else None
+        recently = timezone.now() - timedelta(days=IN_USE_DAYS)
+        if scope and scope.calls().filter(purpose=Purpose.REPLY, started_at__gt=recently).exists():
+            start_for_what_was_cut(scope)
+
+
+def _scope_of(window_id: int) -> Scope | None:
+    """Return whose window this is now, or None if no summary should be made for it unasked."""
+    window = Window.objects.filter(pk=window_id, user__is_active=True).select_related("user", "chat").first()
+    if window is None:
         return None
-    return _Material(past.window.summary, past.history, past.cut.start, past.previous)
+    if window.chat and branches.fork_since_last_sent(window.chat) is not None:
+        return None
+    agent = window.chat.agent if window.chat else window.agent
+    if agent is None or not agent.enabled or agent.provider not in providers.configured():
+        return None
+    scope = Scope(window.user, agent, window.chat)
+    return scope if scope.has_window and scope.window().pk == window_id else None
 
 
-def _what_was_cut(scope: Scope) -> _Material | None:
-    window = scope.window()
-    if turns := history.before_the_cut(scope, window):
-        return _Material(window.summary, turns, window.start)
-    with writing():
-        summary.give_up(window)
-    return None
+@contextmanager
+def _claiming(scope: Scope) -> Iterator[None]:
+    """Read and claim in one transaction, so that a deletion comes either before both or after both."""
+    with suppress(IntegrityError), writing(scope.user.pk):  # a plain DELETE on PostgreSQL can still come between
+        yield
 
 
-def _start(scope: Scope, read_material: _ReadMaterial) -> None:
-    # Claimed in the caller's transaction, so the next turn already sees that a summary is on its way.
-    if claim := summary.claim(scope):
-        transaction.on_commit(lambda: tasks.soon(tasks.spawn, _make(scope, claim, read_material)))
+def _start(scope: Scope, material: _Material) -> None:
+    turns = material.shown.history
+    found_keys = [key for message in turns for key in references.found_keys(message.parts)]
+    found = scope.searchable().filter(user=scope.user, key__in=found_keys).values_list("pk", flat=True)
+    claimed = summary.claim(scope, material.cut_at, [*(message.message_id for message in turns), *found])
+    transaction.on_commit(lambda: tasks.soon(tasks.spawn, _make(scope, claimed, material)))
 
 
-async def _make(scope: Scope, claim: summary.Claim, read_material: _ReadMaterial) -> None:
-    # What is delivered if no summary is made.
+async def _make(scope: Scope, claimed: Summary, material: _Material) -> None:
     text = ""
-    cut = 0
-    last_read = summary.NOTHING_READ
-    renewal = asyncio.create_task(_keep_claimed(claim))
+    renewal = asyncio.create_task(_keep_claimed(claimed))
     try:
         # IntegrityError means that the chat or the user was deleted meanwhile.
         with suppress(Refusal, ProviderError, IntegrityError):
-            if material := await threads.query(read_material):
-                cut = material.cut
-                last_read = material.turns[-1].position
-                text = await _ask(scope, material)
+            text = (await _ask(scope, material)).strip()[: summary.MAX_LENGTH]
     finally:
         renewal.cancel()
-        await threads.query_retrying(summary.deliver, claim, text, cut, last_read)
+        await threads.query_retrying(_end, scope, claimed, text and f"{material.own_text}\n\n{text}".strip())
+
+
+def _end(scope: Scope, claimed: Summary, text: str) -> None:
+    with _claiming(scope):
+        if not text:
+            summary.fail(claimed)
+            return
+        summary.deliver(claimed, text)
+        # At once, so that a turn which waits for a long chat's summary waits for all of its pieces.
+        if not tasks.draining and (current_scope := _scope_of(claimed.window_id)):
+            start_for_what_was_cut(current_scope)
 
 
 async def _ask(scope: Scope, material: _Material) -> str:
+    turns = material.shown.history
+    ending = "summary_with_notes" if noting.is_allowed(scope, turns) else "summary_alone"
     side_call = side.SideCall(
         purpose=Purpose.SUMMARY,
-        instruction=prompts.read("summary"),
+        instruction=f"{prompts.read('summary')}\n\n{prompts.read(ending)}",
         agent=scope.agent,
         user=scope.user,
         chat=scope.chat,
-        preamble=Preamble(material.summary_so_far),
-        turns=material.turns,
+        preamble=material.shown.preamble,
+        turns=turns,
         previous=material.previous,
+        use_tool=partial(noting.use_tool, scope, turns),
+        max_steps=MAX_STEPS,
     )
     return (await side.ask(side_call)).text
 
 
-async def _keep_claimed(claim: summary.Claim) -> None:
+async def _keep_claimed(claimed: Summary) -> None:
     while True:
         await asyncio.sleep(summary.CLAIM_SECONDS / 3)
-        await threads.query_retrying(summary.renew, claim)
+        await threads.query_retrying(summary.renew, claimed)

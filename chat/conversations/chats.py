@@ -2,7 +2,7 @@
 
 import hashlib
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from chat.errors import NotFound
@@ -18,11 +18,18 @@ from memory.values import clean
 TITLE_CHARACTERS = 60
 
 
-def get(user: User, chat_id: str, temporary_too: bool = False) -> Chat:
-    own = user.chats.all() if temporary_too else Chat.objects.kept_by(user)
+def get(user: User, chat_id: str, lone_turns_too: bool = False) -> Chat:
+    own = user.chats.all() if lone_turns_too else user.chats.filter(Q(temporary=False) | Q(incognito=True))
     for chat in own.filter(session_id=clean(chat_id)).select_related("agent__project"):
         return chat
     raise NotFound(_("There is no such chat."), "chat_not_found")
+
+
+def get_to_export(user: User, chat_id: str) -> Chat:
+    chat = get(user, chat_id)
+    if chat.temporary:
+        raise NotFound(_("A temporary chat cannot be exported."), "chat_not_found")
+    return chat
 
 
 def message_of(chat: Chat, key: str) -> Message:
@@ -87,5 +94,5 @@ def set_fields(chat: Chat, **fields: object) -> None:
 
 
 def announce_change(chat: Chat) -> None:
-    if not chat.temporary:
+    if not chat.holds_lone_turns:
         topics.announce_change(chat.user_id, chat.session_id)

@@ -21,6 +21,7 @@ class NewMessage:
     edits: str  # the id of the message that it replaces, if any
     locale: str
     time_zone: str
+    temporary: bool = False  # whether its chat is, or is to be
 
 
 @dataclass(frozen=True, kw_only=True)

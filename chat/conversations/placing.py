@@ -14,23 +14,28 @@ from memory.parts import Kind
 from memory.scope import rules_of
 
 
-def chat_for(user: User, agent: Agent, chat_id: str) -> Chat:
+def chat_for(user: User, agent: Agent, chat_id: str, temporary: bool) -> Chat:
     """Return the chat that takes this request, unsaved if it is new.
 
     If the agent kept no chats before and does now, the temporary chat of this id is deleted to make way.
     """
     keeps_chats = rules_of(agent).keeps_chats
-    chat_id = chat_id or _id_when_none_is_given(user, agent)
+    incognito = temporary and keeps_chats
+    chat_id = chat_id or _id_when_none_is_given(user, agent, incognito)
     chat = user.chats.filter(session_id=chat_id).first()
-    if chat and chat.temporary and keeps_chats and chat.agent_id == agent.pk:
+    if chat and chat.holds_lone_turns and keeps_chats and chat.agent_id == agent.pk:
         chat.delete()
         chat = None
     if chat is None:
-        return Chat(user=user, agent=agent, session_id=chat_id, temporary=not keeps_chats)
+        return Chat(
+            user=user, agent=agent, session_id=chat_id, temporary=incognito or not keeps_chats, incognito=incognito
+        )
     if chat.agent_id != agent.pk:
         raise Conflict(_("This chat belongs to another agent."), "wrong_agent")
+    if incognito and not chat.incognito:  # or the client would take for temporary what is kept
+        raise Conflict(_("This chat is not temporary. Start a new one."), "not_temporary")
     admission.check_unlocked(chat)
-    if not keeps_chats and not chat.temporary:  # the agent keeps nothing now, so this turn joins no stored chat
+    if not keeps_chats and not chat.holds_lone_turns:  # the agent keeps nothing now, so this turn joins no stored chat
         return _aside(user, agent, chat_id)
     chat.agent = agent  # which has its project and version loaded
     return chat
@@ -57,7 +62,7 @@ def repeated_question(chat: Chat, request: NewMessage, files: list[Attachment]) 
 
 def parent_for(chat: Chat, request: NewMessage, last: Message) -> Message | None:
     """Return the message that a new one follows. `last` is the end of the shown branch."""
-    if chat.temporary:
+    if chat.holds_lone_turns:
         return None
     edited = with_client_id(chat, request.edits) if request.edits else []
     if edited and edited[0].role == "user":
@@ -89,9 +94,9 @@ def _prominence(message: Message) -> tuple[bool, int]:
     return message.shown, message.pk
 
 
-def _id_when_none_is_given(user: User, agent: Agent) -> str:
+def _id_when_none_is_given(user: User, agent: Agent, incognito: bool) -> str:
     rules = rules_of(agent)
-    if rules.history_is_the_chat:
+    if rules.history_is_the_chat or incognito:
         raise Refusal("This agent remembers by chat, so the request needs the chat's id.", "id_required")
     if not rules.keeps_chats:
         return new_key()

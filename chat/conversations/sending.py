@@ -12,7 +12,7 @@ from chat.conversations.exchange import ChatRequest, Decisions, NewMessage, Repl
 from chat.documents import uploads
 from chat.errors import Refusal
 from chat.replies import rows, run, running
-from memory import branches, log, parts, prompt
+from memory import branches, log, parts, prompt, summary
 from memory.models import Agent, Attachment, Chat, Message, Status, User
 from memory.scope import Scope
 from memory.storage import writing
@@ -25,7 +25,7 @@ def send(user: User, slug: str, request: ChatRequest) -> ReplyToFollow:
     files = _read_files(user, agent, request) if isinstance(request, NewMessage) else []
     with writing(user.pk):
         admission.check_still_active(user)
-        chat = placing.chat_for(user, agent, request.chat_id)
+        chat = placing.chat_for(user, agent, request.chat_id, isinstance(request, NewMessage) and request.temporary)
         scope = Scope(user, agent, chat)
         if isinstance(request, Decisions):
             return approvals.decide(scope, chat, request)
@@ -65,6 +65,7 @@ def _accept(scope: Scope, chat: Chat, request: NewMessage, files: list[Attachmen
         if earlier := placing.reply_to(chat, question):
             so_far = rows.kept_for_a_retry(earlier)
         branches.end_at(chat, question)
+        _remember_shown_branch(scope, chat, question.depth)
         log.withdraw(question)
     else:
         parent = _show_parent(scope, chat, request, last)
@@ -84,9 +85,15 @@ def _show_parent(scope: Scope, chat: Chat, request: NewMessage, last: Message | 
     parent = placing.parent_for(chat, request, last)
     if parent != last:
         branches.end_at(chat, parent)
-    if parent and parent.log_position is None and scope.rules.history_is_the_log:  # an imported chat goes on
-        log.append_recent_turns(scope, parent)
+    _remember_shown_branch(scope, chat, parent.depth + 1 if parent else 0)
     return parent
+
+
+def _remember_shown_branch(scope: Scope, chat: Chat, question_depth: int) -> None:
+    """Have memory follow the branch that is being sent on, which may be another than before, or an imported one."""
+    summary.follow_branch(chat)
+    if scope.rules.history_is_the_log:
+        log.append_what_is_outside(chat, question_depth)
 
 
 def _store_question(
@@ -94,7 +101,7 @@ def _store_question(
 ) -> Message:
     content = [file.as_part() for file in files] + [parts.text_part(text) for text in request.texts]
     if chat.pk is None:
-        chat.set_title("" if chat.temporary else chats.title_from(content))
+        chat.set_title("" if chat.holds_lone_turns else chats.title_from(content))
         chat.save(force_insert=True)
     now = datetime.now(ZoneInfo(request.time_zone))
     chat_number = chat.pk if scope.rules.history_is_the_log else None  # to tell the log's chats apart

@@ -4,7 +4,7 @@ from chat import audit
 from chat.accounts import rights
 from chat.conversations import chats, deleting
 from chat.replies import stopping
-from memory import summary
+from memory import discarding
 from memory.models import Chat, Message, Report, User
 from memory.storage import writing
 
@@ -19,7 +19,8 @@ def set_hidden(actor: User, message: Message, hidden: bool) -> bool:
         has_resolved = hidden and Report.objects.filter(message=message, resolved=False).update(resolved=True)
         if not (has_changed or has_resolved):
             return False
-        summary.discard(summary.drawing_on(chat))
+        if hidden:
+            _take_out_of_memory(message)
         if message.depth == 0 and not chat.metadata.get("renamed"):
             _let_title_follow(chat, message, hidden)
         chats.set_fields(chat, title=chat.title, title_words=chat.title_words)
@@ -50,6 +51,12 @@ def delete(actor: User, chat: Chat) -> None:
     rights.require(actor, "delete_chat", over=chat.user_id)
     audit.record(actor, "delete", chat, chat.user_id)
     deleting.delete_chat(chat)
+
+
+def _take_out_of_memory(message: Message) -> None:
+    discarding.readers_of(Message.objects.filter(pk=message.pk))
+    for note in message.notes.all():  # which are themselves out of sight while it is
+        discarding.repeaters_of(note)
 
 
 def _let_title_follow(chat: Chat, first_message: Message, hidden: bool) -> None:

@@ -9,11 +9,13 @@ from django.utils.translation import gettext as _
 
 from chat import limits
 from chat.accounts import erasure
+from chat.agents import lookup
 from chat.conversations import deleting
 from chat.errors import Refusal
-from chat.pages import sidebar
+from chat.notes import keeping
+from chat.pages import notes, sidebar
 from chat.pages.base import signed_in
-from chat.transfer import importing
+from chat.transfer import importing, reading
 from chat.usage import budgets, spending
 from chat.web import downloads
 from memory.models import Project, User
@@ -32,8 +34,16 @@ def import_chats(request: HttpRequest, user: User) -> HttpResponse:
     upload = request.FILES.get("file")
     if upload is None:
         raise Refusal(_("Choose a file to import."))
-    counts = importing.import_upload(user, clean(request.POST.get("agent", "")), upload)
-    return JsonResponse(counts.as_json())
+    slug = clean(request.POST.get("agent", ""))
+    counts = importing.import_upload(user, slug, upload, own_agents=request.POST.get("own_agents") == "true")
+    project = lookup.get_agent(user, slug).project
+    return JsonResponse(counts.as_json() | {"readable_in": project.slug if reading.unread(user, project) else None})
+
+
+@signed_in("POST")
+def instructions(request: HttpRequest, user: User) -> HttpResponse:
+    keeping.set_instructions(user, request.POST.get("text", ""))
+    return HttpResponse(_("Saved."))
 
 
 @signed_in("GET")
@@ -41,9 +51,12 @@ def export(request: HttpRequest, user: User) -> HttpResponseBase:
     return downloads.export_of(user)
 
 
-@signed_in("POST")
+@signed_in("GET", "POST")
 def delete_chats(request: HttpRequest, user: User) -> HttpResponse:
-    deleting.delete_chats(user.chats.all())
+    """Delete all of the user's chats, or on GET draw what would go with them."""
+    if request.method == "GET":
+        return notes.that_would_go(request, user.chats.all())
+    deleting.delete_chats(user.chats.all(), keep_notes=request.POST.get("keep_notes") == "true")
     messages.success(request, _("All your chats are deleted."))
     return redirect("settings")
 

@@ -8,12 +8,14 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 
 from chat import limits, providers, wording
+from chat.agents import lookup
 from chat.conversations import changing, chats, deleting, listing, remembering
 from chat.errors import Conflict, NotFound
 from chat.moderation import reports
-from chat.pages import sidebar
+from chat.notes import keeping
+from chat.pages import notes, sidebar
 from chat.pages.base import signed_in, whole_number
-from chat.rendering import messages, viewing
+from chat.rendering import messages, receipts, viewing
 from chat.web import downloads, numbers
 from memory.models import Agent, Chat, User
 from memory.scope import Scope, rules_of
@@ -27,9 +29,9 @@ def new_chat(request: HttpRequest, user: User) -> HttpResponse:
     """Open an empty chat with the agent that is asked for, or else the one last used, or else the first."""
     context = sidebar.context(user)
     usable = {agent.slug: agent for agent in context["agents"]}
-    last_used = Chat.objects.kept_by(user).order_by("-updated_at").values_list("agent__slug", flat=True).first()
-    preferences = [request.GET.get("agent"), last_used, *usable]
+    preferences = [request.GET.get("agent"), lookup.last_chosen_by(user), *usable]
     agent = next((usable[slug] for slug in preferences if slug in usable), None)
+    context["is_temporary"] = bool(agent and request.GET.get("temporary") and rules_of(agent).keeps_chats)
     return _page(request, context, agent, choices=context["agents"])
 
 
@@ -42,6 +44,8 @@ def chat_page(request: HttpRequest, user: User, id: str) -> HttpResponse:
             changing.update(user, chat, branch=sought)
             before = chats.message_of(chat, sought).depth + MESSAGES_PER_PAGE // 2
     context = sidebar.context(user) | _thread(user, chat, before)
+    context["is_temporary"] = chat.incognito
+    context["quoted"] = user.notes.filter(key=clean(request.GET.get("note", "")), source__chat=chat).visible().first()
     in_its_project = [agent for agent in context["agents"] if agent.project_id == chat.agent.project_id]
     choices = [agent for agent in in_its_project if rules_of(agent).keeps_chats]
     return _page(request, context, chat.agent, choices)
@@ -50,7 +54,7 @@ def chat_page(request: HttpRequest, user: User, id: str) -> HttpResponse:
 @signed_in("GET")
 def thread(request: HttpRequest, user: User, id: str) -> HttpResponse:
     """Draw the newest messages, or the page of them `before` or `after` a depth."""
-    chat = chats.get(user, id, temporary_too=True)
+    chat = chats.get(user, id, lone_turns_too=True)
     before = whole_number(request, "before")
     if (after := whole_number(request, "after")) is not None:
         before = after + 1 + MESSAGES_PER_PAGE
@@ -72,15 +76,28 @@ def update(request: HttpRequest, user: User, id: str) -> HttpResponse:
     return HttpResponse(status=204)
 
 
-@signed_in("POST")
+@signed_in("GET", "POST")
 def delete(request: HttpRequest, user: User, id: str) -> HttpResponse:
-    deleting.delete_chat(chats.get(user, id))
+    """Delete the chat, or on GET draw what would go with it."""
+    chat = chats.get(user, id)
+    if request.method == "GET":
+        return notes.that_would_go(request, user.chats.filter(pk=chat.pk))
+    deleting.delete_chat(chat, keep_notes=request.POST.get("keep_notes") == "true")
     return HttpResponse(status=204)
 
 
 @signed_in("POST")
+def remember(request: HttpRequest, user: User, id: str) -> HttpResponse:
+    chat = chats.get(user, id)
+    text = keeping.checked(request.POST.get("text", ""))
+    message = chats.message_of(chat, request.POST.get("message", ""))
+    note = keeping.add_from(Scope(user, chat.agent, chat), message, text)
+    return HttpResponse("" if note.source_id == message.pk else _("This is in your notes already."))
+
+
+@signed_in("POST")
 def stop(request: HttpRequest, user: User, id: str) -> HttpResponse:
-    chats.stop(chats.get(user, id, temporary_too=True), only_key=request.POST.get("reply", ""))
+    chats.stop(chats.get(user, id, lone_turns_too=True), only_key=request.POST.get("reply", ""))
     return HttpResponse(status=204)
 
 
@@ -92,7 +109,7 @@ def report(request: HttpRequest, user: User, id: str) -> HttpResponse:
 
 @signed_in("GET")
 def export(request: HttpRequest, user: User, id: str) -> HttpResponse:
-    return downloads.markdown_of(chats.get(user, id))
+    return downloads.markdown_of(chats.get_to_export(user, id))
 
 
 @signed_in("GET")
@@ -112,11 +129,14 @@ def _page(request: HttpRequest, context: Json, agent: Agent | None, choices: lis
 def _thread(user: User, chat: Chat, before: int | None) -> Json:
     scope = Scope(user, chat.agent, chat)
     transcript = listing.transcript(chat, MESSAGES_PER_PAGE, before)
-    # A temporary chat's turns are all roots, and so would look like versions of each other.
-    alternatives = {} if chat.temporary else transcript.alternatives
+    # Lone turns are all roots, and so would look like versions of each other.
+    alternatives = {} if chat.holds_lone_turns else transcript.alternatives
+    seen = [viewing.as_seen(scope, message) for message in transcript.messages]
+    from_questions = receipts.for_questions(seen)
     views = [
-        messages.template_context(viewing.as_seen(scope, message), alternatives.get(message.pk))
-        for message in transcript.messages
+        messages.template_context(each, alternatives.get(each.message.pk))
+        | {"receipts": from_questions[each.message.pk]}
+        for each in seen
     ]
     last_depth = transcript.messages[-1].depth if transcript.messages else -1
     has_newer = before is not None and chat.messages.filter(shown=True, depth__gt=last_depth).exists()
@@ -125,6 +145,7 @@ def _thread(user: User, chat: Chat, before: int | None) -> Json:
         "views": views,
         "older": transcript.older,
         "newer": last_depth if has_newer else None,
+        "writes_notes": scope.rules.writes_notes,
         "total": _total(chat),
         "why_locked": _why_locked(user, chat),
         "cut": remembering.window_line(scope, chat),
@@ -147,6 +168,6 @@ def _why_locked(user: User, chat: Chat) -> str:
         return str(wording.CHAT_LOCKED)
     if not chat.agent.project.admits(user):
         return str(wording.NO_LONGER_ADMITTED)
-    if not rules_of(chat.agent).keeps_chats and not chat.temporary:
+    if not rules_of(chat.agent).keeps_chats and not chat.holds_lone_turns:
         return str(wording.KEEPS_NO_CHATS)
     return ""

@@ -6,34 +6,55 @@ from django.utils.translation import gettext_lazy as _
 
 from chat.agents.lookup import get_agent
 from chat.conversations import chats, remembering
+from chat.errors import Refusal
 from chat.pages.base import signed_in
-from memory.models import User
+from memory.models import Chat, User
+from memory.scope import Scope
 from memory.values import clean
 
 LAYER_NAMES = {
     "tools": _("Tools"),
     "system": _("System prompt"),
+    "instructions": _("Instructions"),
+    "notes": _("Notes"),
     "summary": _("Summary"),
     "history": _("Turns in view"),
 }
+ONLY_WHEN_USED = ("instructions", "notes")
 
 
 @signed_in("GET", "POST")
 def panel(request: HttpRequest, user: User) -> HttpResponse:
     agent = get_agent(user, clean(request.GET.get("agent", "")))
     scope = chats.scope_of(user, agent, request.GET.get("chat", ""))
-    match request.POST.get("action"):
-        case "save":
-            remembering.rewrite_summary(scope, request.POST.get("summary", ""))
-        case "clear":
-            remembering.rewrite_summary(scope, "")
-        case "afresh":
-            remembering.start_afresh(scope)
+    if scope.chat is None and request.GET.get("temporary"):  # a temporary chat that has no message yet
+        scope = Scope(user, agent, Chat(user=user, agent=agent, temporary=True, incognito=True))
+    refusal = None
+    try:
+        _act(request, scope)
+    except Refusal as error:
+        refusal = error
     preview = remembering.preview(scope)
+    layers = {layer: count for layer, count in preview.tokens.items() if count or layer not in ONLY_WHEN_USED}
     context = {
         "scope": scope,
         "preview": preview,
-        "layers": [(LAYER_NAMES[layer], count) for layer, count in preview.tokens.items()],
-        "total": sum(preview.tokens.values()),
+        "layers": [(LAYER_NAMES[layer], count) for layer, count in layers.items()],
+        "refusal": refusal,
+        "typed": clean(request.POST.get("summary", "")) if refusal else preview.summary,
     }
     return render(request, "chat/memory.html", context)
+
+
+def _act(request: HttpRequest, scope: Scope) -> None:
+    version = request.POST.get("version", "")
+    seen_version = int(version) if version.isdecimal() and len(version) < 20 else None
+    match request.POST.get("action"):
+        case "save":
+            remembering.rewrite_summary(scope, request.POST.get("summary", ""), seen_version)
+        case "clear":
+            remembering.rewrite_summary(scope, "", seen_version)
+        case "undo":
+            remembering.undo_clearing(scope)
+        case "afresh":
+            remembering.start_afresh(scope, delete_notes=request.POST.get("delete_notes") == "true")

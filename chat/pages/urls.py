@@ -2,7 +2,7 @@ from django.conf import settings
 from django.urls import include, path
 from django.views.i18n import set_language
 
-from chat.pages import account, conversation, entrance, errors, memory_panel, monitoring, sidebar
+from chat.pages import account, conversation, entrance, errors, memory_panel, monitoring, notes, sidebar
 
 urlpatterns = [
     path("", conversation.new_chat, name="new_chat"),
@@ -13,11 +13,17 @@ urlpatterns = [
     path("chat/<slug:id>/stop", conversation.stop),
     path("chat/<slug:id>/report", conversation.report),
     path("chat/<slug:id>/export", conversation.export),
+    path("chat/<slug:id>/remember", conversation.remember),
     path("memory", memory_panel.panel),
+    path("notes", notes.page, name="notes"),
+    path("notes/list", notes.listing),
+    path("notes/change", notes.change),
+    path("notes/reading", notes.read_imported),
     path("local-model", conversation.local_model),
     path("sidebar", sidebar.listing),
     path("search", sidebar.find),
     path("settings", account.settings_page, name="settings"),
+    path("settings/instructions", account.instructions, name="instructions"),
     path("settings/import", account.import_chats, name="import"),
     path("settings/export", account.export, name="export"),
     path("settings/delete-chats", account.delete_chats, name="delete_chats"),

@@ -11,6 +11,7 @@ DETAIL_CHARACTERS = 300
 
 _CREDIT = re.compile(r"credit.balance|spend.limit|usage.limit|insufficient.quota", re.I)
 _RATE = re.compile(r'rate.limit|"code": 429', re.I)
+_FILTERED = re.compile(r"content.(filter|policy|management)|usage polic|invalid_prompt|data_inspection", re.I)
 _STALE = re.compile(r"different conversation|Invalid `signature`|invalid_encrypted_content|required following item")
 _TOO_LONG = re.compile(
     r"prompt is too long|context.(length|window|size)|too many tokens|maximum(?>.{0,200}?tokens).{0,200}?prompt", re.I
@@ -34,6 +35,8 @@ def from_event(error: object) -> ProviderError:
         return ProviderError("rate-limited")
     if _TOO_LONG.search(body):
         return ProviderError("too-long")
+    if _FILTERED.search(body):
+        return ProviderError("refused")
     return ProviderError("provider-error")
 
 

@@ -9,10 +9,10 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from chat import wording
-from chat.rendering import direction, disguises, markdown
+from chat.rendering import direction, disguises, markdown, receipts
 from chat.rendering.viewing import SeenMessage
 from chat.replies import rows
-from memory import parts, tool_calls
+from memory import parts, refused, tool_calls
 from memory.models import Status
 from memory.parts import Kind, Part
 from memory.tool_calls import State
@@ -47,6 +47,7 @@ def template_context(seen: SeenMessage, alternatives: list[str] | None = None) -
         "parts": [part_html(index, part, is_waiting=is_waiting) for index, part in drawn.items()],
         "repeated_tools": _tools_that_regenerating_repeats(seen),
         "notice": wording.ending(message.status, message.metadata),
+        "is_left_out": message.metadata.get("reason") in refused.REASONS and not message.chat.holds_lone_turns,
         "can_retry": message.status in (Status.FAILED, Status.INTERRUPTED),
         "usage": usage,
         "tokens": usage.get("inputTokens", 0) + usage.get("outputTokens", 0),
@@ -105,6 +106,8 @@ def _standing(call: Part, reply_is_waiting: bool) -> str:
 
 
 def _tool_call_html(index: int, call: Part, reply_is_waiting: bool) -> SafeString:
+    if receipt := receipts.of_call(call):
+        return _rendered("chat/receipt.html", {"index": index, "receipt": receipt})
     output = call.get("output")
     context = {
         "index": index,
@@ -116,7 +119,16 @@ def _tool_call_html(index: int, call: Part, reply_is_waiting: bool) -> SafeStrin
     }
     if call["type"] == parts.SEARCH_TYPE and isinstance(output, dict):
         context["found"] = output.get("results")
+        context["found_notes"] = output.get("notes")
+        context["found_chats"] = _best_in_each_chat(output.get("results", []))
     return _rendered("chat/tool_call.html", context)
+
+
+def _best_in_each_chat(results: list[Json]) -> list[Json]:
+    by_chat: dict[str, Json] = {}
+    for result in results:
+        by_chat.setdefault(result["chat"], result)
+    return list(by_chat.values())
 
 
 def _branch(key: str, alternatives: list[str]) -> Branch:

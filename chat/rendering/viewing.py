@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from chat import wording
-from memory import metadata, parts, references
+from memory import metadata, parts, references, refused
 from memory.models import Message
 from memory.parts import Part
 from memory.scope import Scope
@@ -14,7 +14,7 @@ from memory.values import Json
 class Viewer(Enum):
     OWNER = auto()
     STAFF = auto()  # with the right `read_transcript`; also reads what a moderator has hidden
-    EXPORT = auto()  # keeps search results as references, which an import restores
+    EXPORT = auto()  # keeps search results and notes as references, which an import restores
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class SeenMessage:
 
 
 def as_seen(scope: Scope, message: Message, viewer: Viewer = Viewer.OWNER) -> SeenMessage:
-    """Leave out what this viewer may not see and what only the provider needs, and fill in search results."""
+    """Leave out what this viewer may not see and what only the provider needs, and fill in references."""
     content = _readable_parts(message, viewer)
     if viewer is not Viewer.EXPORT:
-        content = references.with_search_results(scope, content)
+        content = references.for_a_viewer(scope, content)
     numbered = {index: parts.without_replay_data(part) for index, part in enumerate(content) if parts.is_visible(part)}
     return SeenMessage(message, numbered)
 
@@ -66,4 +66,6 @@ def ui_metadata(message: Message) -> Json:
     shown: Json = {"status": message.status, **metadata.public(message.metadata)}
     if notice := wording.ending(message.status, message.metadata):
         shown["notice"] = notice
+    if message.metadata.get("reason") in refused.REASONS:
+        shown["leftOut"] = True
     return shown | identity

@@ -44,7 +44,7 @@ class AgentLoop:
         self.question = question
         self.draft = draft
         self.metadata = metadata
-        self.tool_use = ToolUse(scope, draft)
+        self.tool_use = ToolUse(scope, question, draft)
         self.context: Context | None = None  # read for the first call
         self._is_new_chat = is_new_chat
         self._save = save
@@ -79,7 +79,8 @@ class AgentLoop:
     async def _loop(self) -> str:
         while True:
             # Tools come first, since a reply that goes on after an approval has open calls.
-            needs_approval = await self.tool_use.answer_open_calls()
+            request = self.context.with_reply(self.draft.parts) if self.context else []
+            needs_approval = await self.tool_use.answer_open_calls(request)
             if needs_approval:
                 return Status.AWAITING_APPROVAL
             first_part = len(self.draft.parts)
@@ -116,8 +117,8 @@ class AgentLoop:
     async def _next_call(self) -> Call:
         try:
             return await self._admit_unless_stopped(may_wait=True)
-        except context.SummaryOnItsWay:
-            await context.wait_for_summary(self.scope)
+        except context.SummaryOnItsWay as coming:
+            await context.wait_for_summary(self.scope, coming.seconds)
             return await self._admit_unless_stopped(may_wait=False)
 
     async def _admit_unless_stopped(self, may_wait: bool) -> Call:
@@ -131,13 +132,15 @@ class AgentLoop:
 
     def _admit(self, so_far: list[Part], may_wait: bool) -> Call:
         if self.context is None:
-            self.context = context.gather(self.scope, self.question, may_wait=may_wait, is_new_chat=self._is_new_chat)
+            self.context = context.gather(
+                self.scope, self.question, goes_on=bool(so_far), may_wait=may_wait, is_new_chat=self._is_new_chat
+            )
         call = Call(
             purpose=Purpose.REPLY,
             user=self.scope.user,
             agent=self.agent,
             chat=self.scope.chat,
-            prompt=self.context.prompt(references.with_search_results(self.scope, so_far)),
+            prompt=self.context.prompt(references.for_the_model(self.scope, so_far)),
             previous=self.context.previous,
             # By the next turn, or by this reply's next step.
             will_be_extended=self.scope.rules.keeps_chats or bool(self.context.prefix.tools),
@@ -178,7 +181,7 @@ class AgentLoop:
         for index, part in enumerate(self.draft.parts):
             if history.has_signature(part):
                 self.draft.replace(index, parts.without_replay_data(part))
-        self.context = await threads.query(context.gather, self.scope, self.question)
+        self.context = await threads.query(context.gather, self.scope, self.question, goes_on=True)
 
     def _ceiling_reached(self) -> str | None:
         steps = len(parts.of_kind(self.draft.parts, Kind.STEP_START))

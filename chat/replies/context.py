@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chat.agents import versions
 from chat.calls import summaries
 from chat.runtime import threads
-from memory import history, prompt, references, summary
+from memory import history, prompt, showing, summary
 from memory.blocks import StoredMessage
 from memory.cache import PreviousRequest
 from memory.history import Past
@@ -15,16 +15,21 @@ from memory.models import Message, Window
 from memory.parts import Part
 from memory.prompt import Preamble, Prefix, Prompt
 from memory.scope import Scope
+from memory.showing import Shown
 from memory.storage import writing
 from memory.summary import State
 from memory.window import Cut
 
 SUMMARY_WAIT_SECONDS = 1.8  # with the work around it, a turn waits under 2 s
+IMPORT_WAIT_SECONDS = 30  # no model has read an imported chat, so its first answer would know nothing of what is cut
 POLL_SECONDS = 0.03
 
 
 class SummaryOnItsWay(Exception):
-    """The window must be cut, and the summary for that cut is still being made."""
+    """Turns are leaving the window, or have left it, and their summary is still being made."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds  # for which it is worth waiting
 
 
 @dataclass
@@ -43,48 +48,64 @@ class Context:
         return prompt.build(self.prefix, self.preamble, self.with_reply(so_far))
 
 
-def gather(scope: Scope, question: Message, *, may_wait: bool = False, is_new_chat: bool = False) -> Context:
-    """Read the context, and move the window if that is due. Raises SummaryOnItsWay if the caller `may_wait`."""
+def gather(
+    scope: Scope, question: Message, *, goes_on: bool, may_wait: bool = False, is_new_chat: bool = False
+) -> Context:
+    """Read the context, and move the window if that is due. Raises SummaryOnItsWay if the caller `may_wait`.
+
+    A reply that `goes_on`, after an approval or a failure, keeps the notes that it began with.
+    """
     prefix = versions.record_prefix(scope.agent)
     has_no_past = is_new_chat and scope.rules.history_is_the_chat
     past = Past() if has_no_past else history.read(scope, question.depth)
-    window = past.window
-    if may_wait and past.cut and summary.state_of(window) is State.IN_FLIGHT:
-        raise SummaryOnItsWay
-    if _window_must_be_written(scope, past):
-        window = advance_window(scope, past.cut)
-    content = references.for_the_model(scope, question.parts)
+    seconds = IMPORT_WAIT_SECONDS if past.cut and _is_imported(past) else SUMMARY_WAIT_SECONDS
+    if past.cut or (scope.is_summarised and past.standing.state is State.MISSING):
+        advance_window(scope, past.cut)
+        past = replace(past, standing=summary.standing(scope), history=past.kept, cut=None)
+    if may_wait and past.standing.state is State.IN_FLIGHT and past.standing.has_gap:
+        raise SummaryOnItsWay(seconds)
+    shown = showing.before_a_message(scope, past, (question.told_notes or {}) if goes_on else None)
+    _freeze(scope, past.standing.window, question, shown)
     return Context(
         prefix=prefix,
-        preamble=Preamble(window.summary if scope.is_summarised else ""),
-        history=past.kept,
-        question=StoredMessage("user", content, question.header, question.depth),
+        preamble=shown.preamble,
+        history=shown.history,
+        question=replace(history.as_stored(scope, question), news=shown.news),
         previous=past.previous,
-        window_moves=window.moves,
+        window_moves=past.standing.window.moves,
     )
 
 
-def advance_window(scope: Scope, cut: Cut | None) -> Window:
-    """Store the cut and adopt its summary, or have one made."""
-    with writing(scope.user.pk):
-        window = summary.advance(scope, cut)
-        if scope.is_summarised and summary.state_of(window) is State.MISSING:
-            summaries.start_for_what_was_cut(scope)
-    return window
+def advance_window(scope: Scope, cut: Cut | None) -> None:
+    """Store the cut, and have a summary made if none is on its way."""
+    if cut:
+        with writing(scope.user.pk):
+            summary.advance(scope, cut)
+    summaries.start_for_what_was_cut(scope)
 
 
-async def wait_for_summary(scope: Scope) -> None:
-    deadline = time.monotonic() + SUMMARY_WAIT_SECONDS
+async def wait_for_summary(scope: Scope, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        window = await threads.query(scope.window)
-        if summary.state_of(window) is not State.IN_FLIGHT:
+        standing = await threads.query(summary.standing, scope)
+        if standing.state is not State.IN_FLIGHT:
             return
         await asyncio.sleep(POLL_SECONDS)
 
 
-def _window_must_be_written(scope: Scope, past: Past) -> bool:
-    state = summary.state_of(past.window)
-    # The log's row is made at once, so that a deletion always finds it.
-    log_has_no_row = scope.rules.history_is_the_log and past.window.pk is None
-    lacks_summary = scope.is_summarised and state is State.MISSING
-    return past.cut is not None or state is State.DUE or lacks_summary or log_has_no_row
+def _is_imported(past: Past) -> bool:
+    return any(message.role == "user" and not message.header for message in past.history)
+
+
+def _freeze(scope: Scope, window: Window, question: Message, shown: Shown) -> None:
+    """Store which notes this request carries, so that later ones repeat it."""
+    has_new_snapshot = shown.snapshot not in (None, window.notes)
+    has_new_header = shown.told != (question.told_notes or {})
+    if not (has_new_snapshot or has_new_header):
+        return
+    with writing(scope.user.pk):
+        if has_new_snapshot:
+            Window.objects.filter(pk=summary.stored_window(scope).pk).update(notes=shown.snapshot)
+        if has_new_header:
+            question.told_notes = shown.told
+            Message.objects.filter(pk=question.pk).update(told_notes=shown.told)

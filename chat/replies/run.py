@@ -1,6 +1,7 @@
 """A run: the task, owned by no socket, that writes one reply and then stores how it ended."""
 
 import asyncio
+from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 
@@ -102,7 +103,9 @@ class Run:
     def _save(self, final: ReplyState) -> str | None:
         with writing(self._scope.user.pk):
             status = rows.finish(self._reply, final)
-            turn_is_over = status in (Status.COMPLETE, Status.STOPPED, Status.FAILED)
+        # Before the viewers are told, so that their next turn finds the summary on its way.
+        turn_is_over = status in (Status.COMPLETE, Status.STOPPED, Status.FAILED)
+        with suppress(*threads.DATABASE_OUTAGE):  # the next turn has it made
             if turn_is_over and self._fills_the_window(final):
                 summaries.start_for_full_window(self._scope, next_depth=self._reply.depth + 1)
         return status
@@ -120,5 +123,5 @@ class Run:
         shown = self._agent_loop.context
         if shown is None or not self._scope.is_summarised:
             return False
-        next_history = shown.with_reply(references.with_search_results(self._scope, final.parts))
+        next_history = shown.with_reply(references.for_the_model(self._scope, final.parts))
         return window.plan_cut(next_history, history.limits(self._scope, shown.previous)) is not None

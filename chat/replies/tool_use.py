@@ -2,11 +2,14 @@
 
 import asyncio
 import secrets
+from functools import partial
 
 from chat.calls.draft import Draft
 from chat.runtime import tasks
-from chat.tools import execution
-from memory import tool_calls
+from chat.tools import execution, notes
+from memory import history, references, tool_calls
+from memory.blocks import StoredMessage
+from memory.models import Message
 from memory.parts import Part
 from memory.scope import Scope
 from memory.tool_calls import State
@@ -15,19 +18,20 @@ PARALLEL_CALLS = 16
 
 
 class ToolUse:
-    def __init__(self, scope: Scope, draft: Draft) -> None:
+    def __init__(self, scope: Scope, question: Message, draft: Draft) -> None:
         self._scope = scope
+        self._in_view = partial(history.up_to, scope, question)
         self._draft = draft
         self._slots = asyncio.Semaphore(PARALLEL_CALLS)
         self.left_running: list[asyncio.Task[Part]] = []  # the calls that Stop could not end
 
-    async def answer_open_calls(self) -> bool:
-        """Run the draft's open calls in parallel. Return True if some must wait for the user's approval."""
+    async def answer_open_calls(self, request: list[StoredMessage]) -> bool:
+        """Run the open calls that this request led to, in parallel. Return True if some must wait for approval."""
         needs_approval = False
         async with asyncio.TaskGroup() as group:
             for index, part in enumerate(self._draft.parts):
                 match tool_calls.state_of(part):
-                    case State.REQUESTED if tool_calls.name_of(part) in self._scope.agent.confirm_tools:
+                    case State.REQUESTED if self._needs_approval(tool_calls.name_of(part), request):
                         self._draft.replace(index, tool_calls.ask_approval(part, secrets.token_hex(8)))
                         needs_approval = True
                     case State.DECIDED if tool_calls.lacks_approval(part):
@@ -36,9 +40,18 @@ class ToolUse:
                         group.create_task(self._answer(index, part))
         return needs_approval
 
+    def _needs_approval(self, name: str, request: list[StoredMessage]) -> bool:
+        if name in self._scope.agent.confirm_tools:
+            return True
+        changes_notes = notes.is_one(name) and name in self._scope.agent.tools and self._scope.rules.writes_notes
+        return changes_notes and notes.hold_outside_text(request)
+
+    async def _run(self, call: Part) -> Part:
+        return references.without_noted_words(await execution.run(self._scope, call, self._in_view))
+
     async def _answer(self, index: int, call: Part) -> None:
         async with self._slots:
-            running = tasks.spawn(execution.run(self._scope, call))
+            running = tasks.spawn(self._run(call))
             can_be_cancelled = execution.can_be_cancelled(call)
             try:
                 self._draft.replace(index, await (running if can_be_cancelled else asyncio.shield(running)))

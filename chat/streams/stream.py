@@ -58,7 +58,7 @@ def _html_chunk(data: Json) -> Json:
 
 
 def _seen_at_its_end(followed: ReplyToFollow, state: ReplyState) -> SeenMessage:
-    """Return the ended reply. This makes no query, since `_states` has filled in its searches."""
+    """Return the ended reply. This makes no query, since `_states` has filled in its references."""
     ended = copy(followed.reply)  # the original belongs to its run
     ended.status = state.status
     ended.metadata = state.metadata
@@ -67,14 +67,18 @@ def _seen_at_its_end(followed: ReplyToFollow, state: ReplyState) -> SeenMessage:
 
 
 async def _states(followed: ReplyToFollow) -> AsyncGenerator[ReplyState]:
-    """Follow the reply, with the results of each search read once and filled in."""
-    searches: dict[str, Part] = {}  # by their calls' ids
+    """Follow the reply, with what each of its tool calls refers to read once and filled in."""
+    filled: dict[tuple[str, str], Part] = {}
     async with aclosing(follow(followed.reply.pk)) as states:
         async for state in states:
-            finished_searches = filter(references.is_finished_search, state.parts)
-            if unread := [search for search in finished_searches if search["toolCallId"] not in searches]:
-                filled = await threads.query(references.with_search_results, followed.scope, unread)
-                searches |= {search["toolCallId"]: search for search in filled}
-            if searches:
-                state = replace(state, parts=[searches.get(part.get("toolCallId", ""), part) for part in state.parts])
+            referring = filter(references.needs_filling, state.parts)
+            if unread := [call for call in referring if _stage(call) not in filled]:
+                read = await threads.query(references.for_a_viewer, followed.scope, unread)
+                filled |= {_stage(call): call for call in read}
+            if filled:
+                state = replace(state, parts=[filled.get(_stage(part), part) for part in state.parts])
             yield state
+
+
+def _stage(part: Part) -> tuple[str, str]:
+    return part.get("toolCallId", ""), part.get("state", "")

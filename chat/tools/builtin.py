@@ -31,5 +31,9 @@ async def current_time(time_zone: str = "UTC") -> str:
 @tool
 def search_memory(query: str, caller: Caller) -> Json:
     """Search what was said earlier and is no longer in view. Give the key words that it would have held."""
-    found = search.recall(caller._scope, query[: limits.QUERY_CHARACTERS], SEARCH_RESULTS)
-    return {"messages": [message.key for message in found]}  # no text, so that deleting a message removes it here too
+    query = query[: limits.QUERY_CHARACTERS]
+    # Keys and no text, so that deleting a message or a note removes it here too.
+    found = {"messages": [message.key for message in search.recall(caller._scope, query, SEARCH_RESULTS)]}
+    if notes := search.among_notes(caller._scope.notes().current(), query):
+        found["notes"] = [note.key for note in notes[:SEARCH_RESULTS]]
+    return found

@@ -31,9 +31,7 @@ def tool(function: F | None = None, /, *, name: str = "") -> F | Callable[[F], F
     """Register a function, sync or async. Its docstring and signature are what the model is told."""
 
     def register(function: F) -> F:
-        made = _make(function, name or function.__name__)
-        if registry.functions.setdefault(made.name, made) is not made:
-            raise ValueError(f"two tools are named {made.name}")
+        registry.register(_make(function, name or function.__name__))
         return function
 
     return register(function) if function else register
@@ -60,7 +58,8 @@ def _make(function: Callable[..., Any], name: str) -> Tool:
         # Cleaned first, because pydantic cannot encode a lone surrogate.
         return to_jsonable_python(canonical(result), fallback=str)
 
-    return Tool(name, inspect.getdoc(function) or "", _schema(arguments_model), run, can_be_cancelled=is_async)
+    description = inspect.getdoc(function) or ""
+    return Tool(name, description, _schema(arguments_model), run, can_be_cancelled=is_async, module=function.__module__)
 
 
 def _field(parameter: inspect.Parameter, hint: Any) -> Any:

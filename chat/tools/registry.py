@@ -8,9 +8,15 @@ from typing import Any
 
 from django.conf import settings
 
-from memory.blocks import wire_name
+from memory.blocks import StoredMessage, wire_name
 from memory.scope import Scope
 from memory.values import Json, canonical
+
+InView = Callable[[], list[StoredMessage]]  # reads the messages that the calling model has been shown
+
+BUILT_IN_MODULES = ("chat.tools.builtin", "chat.tools.notes")
+# A site's own tool may have had one of these names before Rawi's did, and so takes its place.
+GIVES_WAY = "chat.tools.notes"
 
 
 class ToolError(Exception):
@@ -28,9 +34,10 @@ class Caller:
     agent: str
     chat: str
     _scope: Scope = field(repr=False)
+    _in_view: InView = field(default=list, repr=False)
 
     @classmethod
-    def of(cls, scope: Scope) -> "Caller":
+    def of(cls, scope: Scope, in_view: InView = list) -> "Caller":
         return cls(
             user_id=scope.user.pk,
             username=scope.user.username,
@@ -39,6 +46,7 @@ class Caller:
             agent=scope.agent.slug,
             chat=scope.chat.session_id if scope.chat else "",
             _scope=scope,
+            _in_view=in_view,
         )
 
 
@@ -49,6 +57,7 @@ class Tool:
     parameters: Json
     run: Callable[[Caller, Json], Awaitable[Any]]
     can_be_cancelled: bool = True  # a thread cannot
+    module: str = ""  # of a Python function
 
     def definition(self) -> Json:
         """Return what the model is told of this tool."""
@@ -59,6 +68,19 @@ class Tool:
 
 functions: dict[str, Tool] = {}
 remote: dict[str, dict[str, Tool]] = {}  # by MCP server, as each last listed them
+
+
+def register(tool: Tool) -> None:
+    namesake = functions.get(tool.name)
+    if namesake is None or namesake.module == GIVES_WAY:
+        functions[tool.name] = tool
+    elif tool.module != GIVES_WAY:
+        raise ValueError(f"two tools are named {tool.name}")
+
+
+def is_built_in(name: str) -> bool:
+    load_modules()
+    return name in functions and functions[name].module in BUILT_IN_MODULES
 
 
 def available() -> dict[str, Tool]:
@@ -72,5 +94,5 @@ def available() -> dict[str, Tool]:
 @cache
 def load_modules() -> None:
     """Import the modules of tools, each of which registers its own."""
-    for module in ("chat.tools.builtin", *settings.RAWI_TOOL_MODULES):
+    for module in (*BUILT_IN_MODULES, *settings.RAWI_TOOL_MODULES):
         import_module(module)

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from typing import IO
 
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from chat.rendering.viewing import Viewer, as_seen
+from chat.transfer import memories
 from chat.transfer.formats.rawi import VERSION
 from memory import metadata, parts, tool_calls
-from memory.models import Attachment, Chat, Message, Report, User, Window
+from memory.models import Attachment, Chat, Message, Report, Summary, User, Window
 from memory.parts import Kind, Part
 from memory.scope import Scope
 from memory.values import Json
@@ -36,8 +37,8 @@ def everything(user: User) -> IO[bytes]:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         _write_chats(archive, user, chats)
         _write_attachments(archive, chats)
-        account = json.dumps(_account(user), cls=DjangoJSONEncoder, ensure_ascii=False, indent=1)
-        archive.writestr("account.json", account)
+        for name, content in (("account.json", _account(user)), (memories.FILE_NAME, memories.as_json(user))):
+            archive.writestr(name, json.dumps(content, cls=DjangoJSONEncoder, ensure_ascii=False, indent=1))
     return file
 
 
@@ -116,6 +117,7 @@ def _message(scope: Scope, message: Message, parent_key: str | None) -> Json:
         "status": message.status,
         "hidden": message.hidden,
         "forgotten": message.forgotten,
+        "disowned": bool(message.disowned),
         "created_at": message.created_at.isoformat(),
         "metadata": metadata.public(message.metadata),
         "parts": [_with_path_in_zip(part) for part in as_seen(scope, message, Viewer.EXPORT).parts],
@@ -129,7 +131,9 @@ def _with_path_in_zip(part: Part) -> Part:
 
 
 def _account(user: User) -> Json:
-    windows = Window.objects.filter(user=user).exclude(summary="")
+    in_use = Summary.objects.filter(window=OuterRef("pk"), claimed_until=0, start__lte=OuterRef("start"))
+    windows = Window.objects.filter(user=user).exclude(chat__temporary=True)
+    windows = windows.annotate(summary=Subquery(in_use.order_by("-id").values("text")[:1])).filter(summary__gt="")
     return {
         "profile": {name: getattr(user, name) for name in _PROFILE},
         "summaries": list(windows.values("chat__session_id", "agent__slug", "summary")),

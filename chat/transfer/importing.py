@@ -11,13 +11,13 @@ from django.core.files.uploadedfile import UploadedFile
 from django.utils.translation import gettext as _
 
 from chat import limits, wording
-from chat.agents.lookup import get_agent
+from chat.agents.lookup import get_agent, usable_by
 from chat.conversations import admission
 from chat.errors import Refusal, TooLarge
 from chat.runtime import topics
-from chat.transfer import formats, storing
+from chat.transfer import formats, memories, storing
 from chat.transfer.archives import JsonFile, Unpacker
-from chat.transfer.tree import BadChat, Conversation, LeftOut
+from chat.transfer.tree import WRONG_SHAPE, BadChat, Conversation, LeftOut
 from memory.models import Agent, User
 from memory.scope import rules_of
 from memory.values import Json, clean
@@ -25,11 +25,10 @@ from memory.values import Json, clean
 UPLOAD_UNPACKED_BYTES = 1024 * limits.MB
 COMMAND_UNPACKED_BYTES = 64 * 1024 * limits.MB
 LISTED_FAILURES = 100
+MEMORY_FILES = 10  # each is held until the chats are in
 PROGRESS_SECONDS = 0.25
 
 Progress = Callable[[float], None]  # given the share that is done
-# What reading a chat raises when its JSON has another shape than its format's.
-_WRONG_SHAPE = (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError)
 
 
 @dataclass
@@ -37,6 +36,7 @@ class Counts:
     imported: int = 0
     skipped: int = 0  # empty, or already here
     failed: int = 0
+    notes: int = 0
     failures: list[dict[str, str]] = field(default_factory=list)
     causes: Counter[LeftOut] = field(default_factory=Counter)  # of what was left out of the other chats
 
@@ -45,7 +45,8 @@ class Counts:
         return [{"reason": cause.reason, "count": self.causes[cause]} for cause in LeftOut if self.causes[cause]]
 
     def as_json(self) -> Json:
-        return {name: getattr(self, name) for name in ("imported", "skipped", "failed", "failures", "left_out")}
+        names = ("imported", "skipped", "failed", "notes", "failures", "left_out")
+        return {name: getattr(self, name) for name in names}
 
     def count_left_out(self, conversation: Conversation) -> None:
         for node in conversation.nodes:
@@ -64,7 +65,7 @@ class Counts:
         self.failures = (self.failures + other.failures)[:LISTED_FAILURES]
 
 
-def import_upload(user: User, slug: str, upload: "UploadedFile[Any]") -> Counts:
+def import_upload(user: User, slug: str, upload: "UploadedFile[Any]", own_agents: bool = False) -> Counts:
     if (upload.size or 0) > limits.IMPORT_BYTES:
         raise TooLarge(limits.IMPORT_ADVICE)
 
@@ -72,15 +73,18 @@ def import_upload(user: User, slug: str, upload: "UploadedFile[Any]") -> Counts:
         topics.user(user.pk).publish_on_commit({"kind": "import", "share": share})
 
     assert upload.file
-    return import_file(user, slug, upload.file, upload.name or "", UPLOAD_UNPACKED_BYTES, tell_the_page)
+    return import_file(user, slug, upload.file, upload.name or "", UPLOAD_UNPACKED_BYTES, tell_the_page, own_agents)
 
 
-def import_file(user: User, slug: str, file: IO[bytes], name: str, max_bytes: int, progress: Progress) -> Counts:
+def import_file(
+    user: User, slug: str, file: IO[bytes], name: str, max_bytes: int, progress: Progress, own_agents: bool = False
+) -> Counts:
+    """With `own_agents`, each of Rawi's own chats returns to the agent that it had, if the user can use that here."""
     agent = get_agent(user, slug)
     if not rules_of(agent).keeps_chats:
         raise Refusal(wording.KEEPS_NO_CHATS, "keeps_no_chats")
     unpacker = Unpacker(max_bytes)
-    job = _Import(user, agent, list(unpacker.json_files(file, name)), progress)
+    job = _Import(user, agent, list(unpacker.json_files(file, name)), progress, own_agents)
     job.unreadable += [(member, str(refusal)) for member, refusal in unpacker.passed_over]
     counts = job.run()
     topics.announce_change(user.pk, "")
@@ -93,10 +97,13 @@ class _Import:
     Exports also hold profiles, projects and uploads, so a file's failures count only once it is known to list chats.
     """
 
-    def __init__(self, user: User, agent: Agent, files: list[JsonFile], progress: Progress) -> None:
+    def __init__(self, user: User, agent: Agent, files: list[JsonFile], progress: Progress, own_agents: bool) -> None:
         self.user = user
         self.agent = agent
+        self.agents = {each.slug: each for each in usable_by(user) if rules_of(each).keeps_chats}
+        self.to_own_agents = own_agents
         self.files = files
+        self.memory_files: list[tuple[str, Json]] = []
         self.counts = Counts()
         self.unreadable: list[tuple[str, str]] = []  # the name of each file that gave no chat, and why
         self._progress = progress
@@ -104,13 +111,15 @@ class _Import:
 
     def run(self) -> Counts:
         chat_lists = [file.name for file in self.files if self._import_chats(file)]
-        if not chat_lists:
+        if not chat_lists and not self.memory_files:
             raise self._not_an_export()
+        for name, content in self.memory_files:
+            self._restore_memory(name, content)
         # LibreChat writes a file for each chat. In ChatGPT's zips, the other files are what the user once uploaded.
         folders_of_single_chats = {dirname(name) for name in chat_lists if not _is_named_as_chats(name)}
         for name, reason in self.unreadable:
             is_beside_chats = name.lower().endswith(".json") and dirname(name) in folders_of_single_chats
-            if is_beside_chats or _is_named_as_chats(name):
+            if is_beside_chats or _is_named_as_chats(name) or basename(name) == memories.FILE_NAME:
                 self.counts.fail(name, reason)
         return self.counts
 
@@ -121,6 +130,9 @@ class _Import:
         other_items = 0
         try:
             for item in file.items():
+                if isinstance(item, dict) and memories.MARK in item and len(self.memory_files) < MEMORY_FILES:
+                    self.memory_files.append((file.name, item))
+                    continue
                 read = formats.reader_for(item, file.read_attachment)
                 if read is None:
                     other_items += 1
@@ -147,11 +159,12 @@ class _Import:
         """Import one item, and return whether it had the shape of a chat."""
         try:
             conversation = read()
-            is_new = storing.store(self.user, self.agent, conversation)
+            agent = self.agents.get(conversation.agent, self.agent) if self.to_own_agents else self.agent
+            is_new = storing.store(self.user, agent, conversation)
         except BadChat as error:
             counts.fail(label, str(error))
             return True
-        except _WRONG_SHAPE:
+        except WRONG_SHAPE:
             counts.fail(label, _("Its messages are not laid out as this app's exports are."))
             return False
         counts.count_left_out(conversation)
@@ -160,6 +173,16 @@ class _Import:
         else:
             counts.skipped += 1
         return True
+
+    def _restore_memory(self, name: str, content: Json) -> None:
+        restorer = memories.Restorer(self.user, self.agent, self.agents, self.to_own_agents, self.counts.fail)
+        try:
+            restorer.restore(content)
+        except BadChat as error:
+            self.counts.fail(name, str(error))
+        except WRONG_SHAPE:
+            self.counts.fail(name, _("It is not laid out as this app's exports are."))
+        self.counts.notes += restorer.added
 
     def _tell_progress(self) -> None:
         if time.monotonic() - self._progress_told_at > PROGRESS_SECONDS:

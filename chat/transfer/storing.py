@@ -14,7 +14,7 @@ from chat.documents import uploads
 from chat.errors import Refusal
 from chat.transfer.formats.pieces import check_length
 from chat.transfer.tree import BadChat, Conversation, LeftOut, Node, Placed, arrange
-from memory import branches, index, parts, summary
+from memory import branches, discarding, index, parts
 from memory.models import UNFINISHED, Agent, Attachment, Chat, Message, User
 from memory.parts import Kind, Part
 from memory.storage import writing
@@ -84,7 +84,7 @@ def _stop_remembering(user: User, chat_id: str) -> None:
     for chat in user.chats.filter(session_id=chat_id, remembered=True):
         with writing(user.pk):
             chats.set_fields(chat, remembered=False)
-            summary.discard(summary.drawing_on(chat))
+            discarding.readers_in_other_chats(chat.messages.all())
 
 
 def _prepare(user: User, chat_id: str, entry: Placed, began: datetime | None) -> _Prepared:

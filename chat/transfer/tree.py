@@ -12,6 +12,9 @@ from chat.documents.uploads import Upload
 from memory.parts import Part
 from memory.values import Json
 
+# What reading an export raises when its JSON has another shape than its format's.
+WRONG_SHAPE = (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError)
+
 
 class BadChat(Exception):
     """One chat cannot be imported. Its words are the reason that the user is given."""
@@ -76,6 +79,7 @@ class Conversation:
     pinned: bool = False
     archived: bool = False
     remembered: bool = True
+    agent: str = ""  # the slug of the one that it had in Rawi
     joins_replies: bool = False  # whether one answer may span several nodes
 
 

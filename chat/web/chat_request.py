@@ -57,6 +57,7 @@ class _Options(Strict):
     time_zone: Annotated[_TimeZone | None, or_refuse("timeZone must be an IANA time zone, such as Asia/Amman.")] = (
         Field(None, alias="timeZone")
     )
+    temporary: Annotated[bool | None, or_refuse("temporary must be true or false.")] = None
 
 
 class _Delivery(Strict):
@@ -105,7 +106,7 @@ _message_id = TypeAdapter[str](_MessageId)
 def parse(data: Any, options: Any) -> ChatRequest:
     """Read a request, or raise a Refusal that names its first fault.
 
-    `options` holds locale and timeZone. That is the request itself over HTTP, and its `body` on the socket.
+    `options` holds locale, timeZone and temporary. That is the request itself over HTTP, and its `body` on the socket.
     """
     request = _Request.model_validate(_request_object.validate_python(data, strict=True))
     if request.trigger == "submit-message" and (decisions := _decisions(request)):
@@ -168,6 +169,7 @@ def _new_message(request: _Request, given_options: Json) -> NewMessage:
         edits="" if regenerate else request.message_id or "",
         locale=options.locale or settings.LANGUAGE_CODE,
         time_zone=options.time_zone or "UTC",
+        temporary=bool(options.temporary),
     )
 
 

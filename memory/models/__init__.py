@@ -1,10 +1,13 @@
 from memory.models.accounts import TokenSession, User
-from memory.models.agents import DEFAULT_PROJECT, Agent, AgentVersion, Mode, Project
-from memory.models.chats import UNFINISHED, Attachment, Chat, Message, Status, Window
+from memory.models.agents import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, AgentVersion, Mode, Project
+from memory.models.chats import UNFINISHED, Attachment, Chat, Message, Status
 from memory.models.ledger import ModelCall, Outcome, ProjectMonth, Purpose
 from memory.models.moderation import AuditEntry, Report
+from memory.models.notes import Note, Reading
+from memory.models.windows import Summary, SummarySource, Window
 
 __all__ = [
+    "DEFAULT_AGENT",
     "DEFAULT_PROJECT",
     "UNFINISHED",
     "Agent",
@@ -15,12 +18,16 @@ __all__ = [
     "Message",
     "Mode",
     "ModelCall",
+    "Note",
     "Outcome",
     "Project",
     "ProjectMonth",
     "Purpose",
+    "Reading",
     "Report",
     "Status",
+    "Summary",
+    "SummarySource",
     "TokenSession",
     "User",
     "Window",

@@ -22,12 +22,15 @@ class User(AbstractUser):
         help_text="Input, cached or not, plus output. Empty uses the site's default.",
     )
     monthly_cost_limit = dollars(help_text="In US dollars. Empty uses the site's default.")
+    instructions = models.TextField(
+        blank=True, default="", db_default="", editable=False
+    )  # standing ones, for every chat
+    keeps_notes = models.BooleanField(default=True, db_default=True, editable=False)
     # Words enter the search index hashed with this, so the index holds no text and no other user's matches.
     search_key = models.CharField(max_length=20, default=new_key, editable=False)
     recent_sends = models.JSONField(default=list, editable=False)
-    session_salt = models.CharField(
-        max_length=20, default="", db_default="", editable=False
-    )  # a new one ends every session
+    # A new one ends every session.
+    session_salt = models.CharField(max_length=20, default="", db_default="", editable=False)
 
     class Meta:
         db_table = "ai_users"

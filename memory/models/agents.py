@@ -7,6 +7,7 @@ from memory.models.fields import between, dollars
 from memory.prompt import EFFORTS
 
 DEFAULT_PROJECT = "default"
+DEFAULT_AGENT = "rawi"  # with which the pages start new chats
 
 
 class Mode(models.TextChoices):
@@ -14,7 +15,8 @@ class Mode(models.TextChoices):
 
     NONE = "none", "Nothing: it sees one message at a time, and no chat is kept"
     SESSION = "session", "This chat"
-    USER = "user", "All of the user's chats with this project's agents of this kind"
+    LINKED = "linked", "This chat, the user's notes, and search of their other chats"
+    USER = "user", "All of the user's chats with this project's agents of this kind, and their notes"
 
 
 class ProjectQuerySet(models.QuerySet["Project"]):
@@ -87,6 +89,9 @@ class Agent(models.Model):
         help_text="The most tokens of earlier messages that are sent. The tighter limit wins.",
     )
     memory_summary = models.BooleanField(default=True, help_text="Carry a summary of what left the window.")
+    user_instructions = models.BooleanField(
+        default=True, db_default=True, help_text="Send it the standing instructions that a user has in Settings."
+    )
     cache_ttl = models.CharField(
         "cache lifetime",
         max_length=5,

@@ -43,8 +43,10 @@ class Chat(models.Model):
     pinned = models.BooleanField(default=False)
     archived = models.BooleanField(default=False)
     locked = models.BooleanField(default=False)
-    temporary = models.BooleanField(default=False)  # holds the turns of an agent that keeps no chats, briefly
-    remembered = models.BooleanField(default=True)  # False keeps it out of a `user` agent's log and search
+    temporary = models.BooleanField(default=False)  # never listed, searched or exported, and soon deleted
+    incognito = models.BooleanField(default=False, db_default=False)  # temporary because its user asked for that
+    remembered = models.BooleanField(default=True)  # False keeps it out of the log, other chats' search, and notes
+    sent_branch_end = models.BigIntegerField(null=True)  # while another branch is in view: where the last-used one ends
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
 
@@ -69,6 +71,11 @@ class Chat(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/chat/{self.session_id}"
+
+    @property
+    def holds_lone_turns(self) -> bool:
+        """Whether it only holds, briefly, the turns of an agent that keeps no chats."""
+        return self.temporary and not self.incognito
 
     def set_title(self, title: str) -> None:
         self.title = " ".join(clean(title).split())[:TITLE_LENGTH]
@@ -96,6 +103,9 @@ class Message(models.Model):
     heartbeat = models.FloatField(default=0)  # when a running reply was last saved
     created_at = models.DateTimeField(default=timezone.now)
     header = models.TextField(blank=True)  # a question's <context> line
+    # These two may be null so that SQLite could add them without copying the table.
+    told_notes = models.JSONField(null=True)  # the notes that a question's header tells of: see memory.note_lines
+    disowned = models.BooleanField(null=True)  # its user removed a note that came from it, so no model may make another
     metadata = models.JSONField(default=dict)
     parts = models.JSONField(default=list)
 
@@ -145,37 +155,3 @@ class Attachment(models.Model):
             "filename": self.name,
             "url": self.get_absolute_url(),
         }
-
-
-class Window(models.Model):
-    """The stored cut and summary of one chat, or of one user's log as one agent sees it.
-
-    memory.summary makes every change to these columns, and gives the delete trigger its values.
-    """
-
-    user = models.ForeignKey(User, models.CASCADE, related_name="+")
-    chat = models.OneToOneField(Chat, models.DO_NOTHING, null=True, related_name="+")
-    agent = models.ForeignKey(Agent, models.CASCADE, null=True, related_name="+")
-    start = models.BigIntegerField(default=0)  # the first position that is sent
-    cut_by = models.CharField(max_length=10, blank=True)  # the limit that last moved it
-    moves = models.PositiveIntegerField(default=0)  # how often the cut or the summary has changed
-    # Each summary has the cut that it was made for, and the last position that it read.
-    summary = models.TextField(blank=True)
-    summary_start = models.BigIntegerField(default=0)
-    summary_end = models.BigIntegerField(default=-1)
-    next_summary = models.TextField(blank=True)
-    next_start = models.BigIntegerField(default=0)
-    next_end = models.BigIntegerField(default=-1)
-    previous_summary = models.TextField(blank=True)  # to go back to, if something that `summary` read is edited
-    previous_start = models.BigIntegerField(default=0)
-    previous_end = models.BigIntegerField(default=-1)
-    claimed_until = models.FloatField(default=0)  # while a summary is being made
-    failures = models.PositiveIntegerField(default=0)  # in a row
-    revision = models.PositiveIntegerField(default=0)  # raised to void the claim of a summary in flight
-
-    class Meta:
-        db_table = "ai_windows"
-        constraints = [models.UniqueConstraint(fields=["user", "agent"], name="one_window_an_agent")]
-
-    def __str__(self) -> str:
-        return f"Window {self.pk}"

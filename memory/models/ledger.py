@@ -14,6 +14,7 @@ from memory.models.chats import Chat
 class Purpose(StrEnum):
     REPLY = "reply"
     SUMMARY = "summary"
+    NOTES = "notes"  # reading an imported chat for them
     CHECK = "check"  # by the check_cache command
 
 

@@ -14,6 +14,7 @@ import {
   toastingErrors,
 } from './page.js';
 import { catchUp, chatId, isReplying, onQueued, sendNow, stop, sync } from './replies.js';
+import { deleteChat } from './sidebar.js';
 import { news } from './socket.js';
 import { articleOf, articles, chat, holdAt, keepsChats, stickToEnd, thread } from './thread.js';
 
@@ -146,32 +147,31 @@ actions.report = async button => {
 actions.stop = stop;
 
 actions['choose-agent'] = async ({ value: slug }) => {
-  if (location.pathname === '/') return location.assign(`/?agent=${slug}`);
+  if (location.pathname === '/') return location.assign(`/?agent=${slug}${chat.temporary ? '&temporary=1' : ''}`);
   await fetchHtml(`/chat/${chatId}/update`, { agent: slug });
   location.reload();
 };
 
-async function showMemory(fields) {
-  const query = new URLSearchParams({ agent: chat.agent, chat: chat.chat });
-  $('#memory-body').replaceChildren(await fetchHtml(`/memory?${query}`, fields));
-}
+actions['delete-open-chat'] = () => deleteChat(chatId);
 
-actions.memory = async () => {
-  await showMemory();
-  $('#memory').showModal();
+// Memory
+
+const memory = () => import('./memory.js');
+
+actions.memory = async () => (await memory()).openPanel();
+
+actions.remember = async button => {
+  const article = button.closest('article');
+  const selected = $('.bubble', article).contains(getSelection().anchorNode) ? getSelection().toString().trim() : '';
+  (await memory()).offerToRemember(article, selected);
 };
 
-$('#memory-body').onsubmit = toastingErrors(async event => {
-  event.preventDefault();
-  try {
-    await showMemory(new FormData(event.target, event.submitter));
-  } catch (error) {
-    $('#memory').close(); // or it would cover the toast
-    throw error;
-  }
-  $('#memory button').focus();
+actions['undo-note'] = async ({ value: note }) => {
+  await fetchHtml('/notes/change', { action: 'undo', note });
   await sync();
-});
+};
+
+if (chat.quote && $('.found .bubble')) memory().then(({ markQuote }) => markQuote($('.found .bubble'), chat.quote));
 
 document.addEventListener('keydown', event => {
   if (event.key !== 'Escape' || isComposing(event) || event.defaultPrevented || isOverlayOpen()) return;

@@ -8,7 +8,7 @@ const form = $('#composer');
 const box = $('#box');
 const limits = form.dataset;
 
-const draftName = () => (keepsChats ? chat.chat : '');
+const draftName = () => (keepsChats && chat.chat) || (chat.temporary ? ':temporary' : '');
 const unsent = drafts.takeUnsent(draftName());
 // Only a reload goes on sending. Whoever comes back later, or in another tab, finds the words in the box.
 const isReload = performance.getEntriesByType('navigation')[0]?.type === 'reload';
@@ -112,7 +112,7 @@ export function moveToNewChat() {
   const unsentText = joinedWithBox(queue.splice(0));
   drafts.forget(chat.chat);
   chat.chat = '';
-  box.value = drafts.loadBox('');
+  box.value = drafts.loadBox(draftName());
   takeBack([{ text: unsentText, files: [] }]);
 }
 

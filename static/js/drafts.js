@@ -4,6 +4,9 @@
 // and pass to the next page of that chat only when their own has gone.
 const MAX_CHARACTERS = 1_000_000;
 
+// A temporary chat's words stay in their own tab, and go with it.
+const nowhere = { getItem: () => null, setItem() {}, removeItem() {} };
+const shared = document.querySelector('[data-temporary]') ? nowhere : localStorage;
 const prefix = `draft:${document.body.dataset.user}:`;
 const boxKey = chat => `${prefix}${chat}`;
 const unsentKey = chat => `${prefix}${chat}:unsent`;
@@ -16,7 +19,7 @@ const mayKeep = (chat, text) => text && text.length < MAX_CHARACTERS && !hasForg
 
 export function loadBox(chat) {
   const key = boxKey(chat);
-  savedBox = { key, text: sessionStorage.getItem(key) || localStorage.getItem(key) || '' };
+  savedBox = { key, text: sessionStorage.getItem(key) || shared.getItem(key) || '' };
   sessionStorage.setItem(key, savedBox.text);
   return savedBox.text;
 }
@@ -25,7 +28,7 @@ export function loadBox(chat) {
 export function saveBox(chat, text) {
   const key = boxKey(chat);
   if (text === savedBox.text && key === savedBox.key) return;
-  for (const store of [sessionStorage, localStorage]) {
+  for (const store of [sessionStorage, shared]) {
     if (store.getItem(savedBox.key) === savedBox.text) store.removeItem(savedBox.key);
     if (mayKeep(chat, text)) store.setItem(key, text);
   }
@@ -34,7 +37,7 @@ export function saveBox(chat, text) {
 
 // Returns the lists that `saveUnsent` was given: this tab's own, and those of pages that have gone.
 export function takeUnsent(chat) {
-  const [own, left] = [sessionStorage, localStorage].map(store => {
+  const [own, left] = [sessionStorage, shared].map(store => {
     const json = store.getItem(unsentKey(chat));
     store.removeItem(unsentKey(chat));
     return JSON.parse(json) ?? [];
@@ -52,8 +55,8 @@ export function saveUnsent(chat, items) {
 addEventListener('pagehide', () => {
   const { key, json } = savedUnsent;
   if (!sessionStorage.getItem(key)) return;
-  const leftEarlier = JSON.parse(localStorage.getItem(key)) ?? [];
-  localStorage.setItem(key, JSON.stringify([...leftEarlier, ...JSON.parse(json)]));
+  const leftEarlier = JSON.parse(shared.getItem(key)) ?? [];
+  shared.setItem(key, JSON.stringify([...leftEarlier, ...JSON.parse(json)]));
 });
 
 export function forget(chat) {

@@ -91,9 +91,22 @@ export function answerOf(dialog) {
   return new Promise(resolve => dialog.addEventListener('close', () => resolve(dialog.returnValue), { once: true }));
 }
 
-export function askToConfirm(question) {
+export function askToConfirm(question, details = '') {
   $('#confirm-question').textContent = question;
+  $('#confirm-details').replaceChildren(details);
   return answerOf($('#confirm'));
+}
+
+// Posts a form, which keeps what was typed, and puts the answer in its <output>. Returns whether it was taken.
+export async function submit(event, url) {
+  event.preventDefault();
+  const form = event.target;
+  const output = $('output', form);
+  output.value = '';
+  const answer = await fetchHtml(url, new FormData(form, event.submitter)).catch(error => error);
+  output.classList.toggle('danger', answer instanceof Error);
+  output.value = answer.message ?? answer.textContent;
+  return !(answer instanceof Error);
 }
 
 export function placeMenu(menu, anchor) {

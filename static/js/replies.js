@@ -48,7 +48,7 @@ export function sync(place) {
 
 function leaveDeletedChat() {
   composer.moveToNewChat(); // or what waits would be sent, and bring the chat back
-  location.replace('/');
+  location.replace(chat.temporary ? '/?temporary=1' : '/');
 }
 
 async function showStoredChat(place) {
@@ -166,7 +166,7 @@ function exchange(frame, asked) {
   }
 
   let handling = Promise.resolve(); // frames are handled in their order, although some wait for the network
-  request({ ...frame, id: chatId, body: { agent: chat.agent } }, received => {
+  request({ ...frame, id: chatId, body: { agent: chat.agent, temporary: Boolean(chat.temporary) } }, received => {
     handling = handling.then(() => handle(received));
   });
 }
@@ -184,7 +184,7 @@ async function onStart(key, frame) {
   composer.draw();
   announce(phrases.replying);
   if (frame.type === 'resume') return sync();
-  showOpenChat(keepsChats && chat.agent);
+  showOpenChat(keepsChats && !chat.temporary && chat.agent);
   await sync({ atEnd: true });
   stickToEnd();
 }

@@ -1,5 +1,16 @@
-// The settings page: the theme, confirmations, and importing.
-import { $, $$, actions, askToConfirm, headers, phrases, setCookie } from './page.js';
+// The settings page: the theme, confirmations, instructions, and importing.
+import {
+  $,
+  $$,
+  actions,
+  askToConfirm,
+  fetchHtml,
+  headers,
+  phrases,
+  setCookie,
+  submit,
+  toastingErrors,
+} from './page.js';
 import './sidebar.js';
 import { news } from './socket.js';
 
@@ -15,12 +26,18 @@ actions.theme = ({ value }) => {
 markTheme();
 
 for (const form of $$('[data-confirm]')) {
-  form.onsubmit = async event => {
+  form.onsubmit = toastingErrors(async event => {
     if (!event.submitter) return; // this is the submit that follows the confirmation
     event.preventDefault();
-    if (await askToConfirm(form.dataset.confirm)) form.requestSubmit();
-  };
+    const details = form.keep_notes ? await fetchHtml(form.action) : '';
+    if (!(await askToConfirm(form.dataset.confirm, details))) return;
+    if (form.keep_notes) form.keep_notes.value = Boolean($('#keep-notes')?.checked);
+    form.requestSubmit();
+  });
 }
+
+$('#instructions').onsubmit = event => submit(event, event.target.action);
+$('#instructions').oninput = ({ target }) => $('output', target.form).replaceChildren();
 
 const UPLOAD_SHARE = 0.3; // of the progress bar; the server's work is the rest
 const form = $('#import');
@@ -36,7 +53,8 @@ function showBusy(isBusy) {
 function outcome({ error, failures, left_out: leftOut, ...counts }) {
   if (error) return error.message;
   const summary = form.dataset.counts.replace(/{(\w+)}/g, (_, name) => counts[name]);
-  const lines = [summary, ...failures.map(({ chat, reason }) => `${chat}: ${reason}`)];
+  const notes = counts.notes ? [`${form.dataset.notes} ${counts.notes}`] : [];
+  const lines = [summary, ...notes, ...failures.map(({ chat, reason }) => `${chat}: ${reason}`)];
   if (leftOut.length) lines.push(form.dataset.leftOut, ...leftOut.map(({ reason, count }) => `${reason}: ${count}`));
   return lines.join('\n');
 }
@@ -57,6 +75,9 @@ form.onsubmit = event => {
   upload.onloadend = () => {
     showBusy(false);
     output.value = upload.response ? outcome(upload.response) : phrases.offline;
+    const project = upload.response?.readable_in;
+    $('#offer-reading').hidden = !project;
+    $('#offer-reading a').search = `?project=${project}`;
   };
   upload.open('POST', form.action);
   for (const [name, value] of Object.entries(headers)) upload.setRequestHeader(name, value);

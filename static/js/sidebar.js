@@ -167,13 +167,16 @@ actions.pin = () => updateChosen({ pinned: !('pinned' in chosen) });
 actions.archive = () => updateChosen({ archived: !('archived' in chosen) });
 actions.export = () => location.assign(`/chat/${chosen.chat}/export`);
 
-actions.delete = async () => {
-  const isConfirmed = await askToConfirm(phrases.deleteChat);
+export async function deleteChat(id) {
+  const url = `/chat/${id}/delete`;
+  const isConfirmed = await askToConfirm(phrases.deleteChat, await fetchHtml(url));
   if (!isConfirmed) return;
-  await fetchHtml(`/chat/${chosen.chat}/delete`, {});
-  if (location.pathname === `/chat/${chosen.chat}`) location.replace('/');
+  await fetchHtml(url, { keep_notes: Boolean($('#keep-notes')?.checked) });
+  if (location.pathname === `/chat/${id}`) location.replace('/');
   else await refresh();
-};
+}
+
+actions.delete = () => deleteChat(chosen.chat);
 
 actions.rename = () => {
   const link = $('a', rowOf(chosen.chat));

@@ -69,7 +69,7 @@ function removeUnwanted(shown, wanted) {
 function showDetails() {
   const { title, total, cut: sentence, cutBefore } = thread.dataset;
   $('h1').textContent = title || $('h1').dataset.untitled;
-  document.title = title ? `${title} · Rawi` : 'Rawi';
+  document.title = title && !chat.temporary ? `${title} · Rawi` : 'Rawi'; // which the browser's history keeps
   $('#total > span').textContent = total ?? '';
   windowLine.textContent = sentence;
   windowLine.remove();

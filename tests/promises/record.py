@@ -47,7 +47,7 @@ def use(server, simulator):
         simulator.control("rules", summary={"text": f"The summary of {chat}."})
         for number in range(5):
             user.say(agents[chat], chat, f"zebra {number}" + sim(words=5))
-        stored = f"SELECT 1 FROM ai_windows WHERE summary = 'The summary of {chat}.'"
+        stored = f"SELECT 1 FROM ai_summaries WHERE text = 'The summary of {chat}.'"
         until(lambda query=stored: server.sql(query), "the summary")
     simulator.control("rules", summary={"text": "The summary of personal."})  # this turn makes another cut
     user.say(agents["personal"], "searched", "find it" + calls("search_memory", query="zebra"))

@@ -35,14 +35,14 @@ def test_a_chat_that_moves_out_of_the_log_takes_its_words_and_their_summary(user
     assert user.search(personal, "zebras") == []
 
 
-def test_a_chat_that_moves_into_the_log_brings_its_last_turns(user, personal, agent, simulator):
+def test_a_chat_that_moves_into_the_log_brings_its_turns(user, personal, agent, simulator):
     user.say(agent, "moved", "lions")
     user.say(agent, "moved", "zebras")
     user.do("PATCH", "/chats/moved", agent=personal)
 
     user.say(personal, "other", "hello")
     assert "zebras" in shown(simulator)
-    assert "lions" not in shown(simulator)  # half a window of 4 is one turn
+    assert "lions" in shown(simulator)
     assert user.search(personal, "lions")[0] == "lions"
 
 

@@ -16,12 +16,9 @@ def fill(user, agent, chat, turns):
 
 
 def stored_summaries(server, user):
-    return [
-        text
-        for row in server.sql(f"SELECT summary, next_summary FROM ai_windows WHERE user_id = {user.id}")
-        for text in row
-        if text
-    ]
+    own_windows = f"SELECT id FROM ai_windows WHERE user_id = {user.id}"
+    rows = server.sql(f"SELECT text FROM ai_summaries WHERE window_id IN ({own_windows}) ORDER BY id")
+    return [text for (text,) in rows if text]
 
 
 def test_none_sees_one_message_and_keeps_only_its_usage(user, staff, server, simulator):
@@ -112,7 +109,7 @@ def test_a_failed_summary_loses_no_turn_and_is_made_again(user, staff, server, s
     until(lambda: server.sql(f"SELECT failures FROM ai_windows WHERE user_id = {user.id}") == [(2,)], "two failures")
     fill(user, agent, "c", 1)
     assert len(simulator.summaries()) == 2
-    server.sql(f"UPDATE ai_windows SET claimed_until = claimed_until - 300 WHERE user_id = {user.id}")
+    server.sql(f"UPDATE ai_windows SET failed_at = failed_at - 300 WHERE user_id = {user.id}")
     simulator.control("rules")
     user.say(agent, "c", "more")
     assert until(lambda: stored_summaries(server, user), "the summary")
@@ -121,7 +118,7 @@ def test_a_failed_summary_loses_no_turn_and_is_made_again(user, staff, server, s
 
 def test_words_before_a_tool_call_are_no_summary(user, staff, server, simulator):
     agent = staff.new_agent(memory_window=4, tools=["calculator"])
-    simulator.control("rules", summary={"tools": [[{"name": "calculator", "input": {}}]], "preamble": "Looking."})
+    simulator.control("rules", summary={"tools": [[{"name": "calculator", "input": {}}]] * 3, "preamble": "Looking."})
     fill(user, agent, "c", 3)
     until(lambda: server.sql(f"SELECT failures FROM ai_windows WHERE user_id = {user.id}") == [(1,)], "a failure")
     assert stored_summaries(server, user) == []
@@ -138,13 +135,13 @@ def test_a_deleted_chat_leaves_every_summary_even_one_in_flight(user, staff, ser
     fill(user, agent, "kept", 1)
     assert secret in stored_summaries(server, user)
     assert until(lambda: len(simulator.summaries()) == 2, "a summary in flight")
+    simulator.control("rules", summary={"text": "CLEAN"})
     user.do("DELETE", "/chats/doomed") if how == "api" else server.sql(
         f"DELETE FROM ai_chats WHERE user_id = {user.id} AND session_id = 'doomed'"
     )
-    simulator.control("rules", summary={"text": "CLEAN"})
     until(lambda: "ended" in simulator.summaries()[1], "the summary's end")
     user.say(agent, "kept", "what do you know?")
-    until(lambda: stored_summaries(server, user) == ["CLEAN"], "a new summary")
+    until(lambda: set(stored_summaries(server, user)) == {"CLEAN"}, "a new summary")
     assert secret not in shown(simulator) + sent(simulator.summaries()[-1])
     assert server.tables_holding(secret) == []
 
@@ -172,8 +169,8 @@ def test_an_edit_of_a_summarised_turn_goes_back_to_the_summary_before(user, staf
     simulator.control("rules", summary={"text": "CLEAN"})
     user.say(agent, "c", "edited", message_id="m", messageId="m")
     assert "SECRET" not in shown(simulator)
-    assert "OLDER NOTES" in shown(simulator)
     until(lambda: "CLEAN" in stored_summaries(server, user), "the summary to be made again")
+    assert "OLDER NOTES" in sent(simulator.summaries()[-1])
 
 
 def test_an_edit_at_the_start_of_the_window_brings_back_the_turns_before_it(user, staff, simulator):

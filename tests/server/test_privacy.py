@@ -47,7 +47,7 @@ def test_once_an_erasure_returns_the_text_is_nowhere(user, staff, server, simula
     user.do("POST", "/chats/c/reports", message=turn.metadata["key"], reason=secret)
     user.chats(f"q={secret}")
     running = user.post(agent, "c", secret + sim(text=f"{secret} " * 2000, rate=50))
-    assert {"ai_messages", "ai_files", "ai_reports", "ai_windows"} <= set(server.tables_holding(secret))
+    assert {"ai_messages", "ai_files", "ai_reports", "ai_summaries"} <= set(server.tables_holding(secret))
     calls_before = server.sql(f"SELECT id FROM ai_model_calls WHERE user_id = {user.id}")
     if how == "by-staff":
         staff.browser_session().submit(f"/admin/memory/user/{user.id}/delete/", post="yes")

@@ -4,11 +4,14 @@ GET  /control/calls?since=N&bodies=1   the calls so far, with usage and bill
 POST /control/answers {question: answer}   fixed answers, matched on the end of the user's text
 POST /control/clock {"seconds": N}     age the cache
 POST /control/rules {...}              context: most tokens a request may hold; unreported: give no cache counts;
-                                       refuse_thinking: refuse every signature; summary: an order for Rawi's summaries
+                                       refuse_thinking: refuse every signature; summary: an order for Rawi's summaries;
+                                       filtered, declined: a word that gets any request a 400, or Claude's refusal;
+                                       echo: a pattern, of which a summary then repeats every match that it has read
 """
 
 import asyncio
 import json
+import re
 import sys
 import time
 from functools import partial
@@ -52,6 +55,8 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
         call["summary"] = "This message is from Rawi" in prompt.question
         question = f"@sim{json.dumps(rules['summary'])}" if call["summary"] and "summary" in rules else prompt.question
         reply = plan(question, prompt.rounds_done, prompt.offered, answers)
+        if call["summary"] and "echo" in rules:
+            reply = Reply(["Said:", *(f" {word}" for word in sorted(set(re.findall(rules["echo"], json.dumps(body)))))])
         key = request.headers.get("authorization", "")
         if "wrong" in key:
             return refusal(call, 401, "authentication_error", f"Incorrect API key provided: {key}")
@@ -61,6 +66,10 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
             return refusal(call, 400, "invalid_request_error", "prompt is too long")
         if rules.get("refuse_thinking") and '"signature"' in json.dumps(body):
             return refusal(call, 400, "invalid_request_error", "The block is bound to a different conversation.")
+        if "filtered" in rules and rules["filtered"] in json.dumps(body):
+            return refusal(call, 400, "invalid_request_error", "The prompt was stopped by the content filter.")
+        if "declined" in rules and rules["declined"] in json.dumps(body):
+            reply = Reply(fault="declined")
         if reply.fault == "500":
             return refusal(call, 500, "api_error", "Internal server error")
         if reply.fault == "429-once" and prompt.question not in throttled:

@@ -9,7 +9,7 @@ from django.test.client import Client, ClientHandler
 
 from chat.accounts import tokens
 from chat.agents import ready_made
-from memory.models import Agent, Attachment, Chat, Message, ModelCall, Report, User
+from memory.models import Agent, Attachment, Chat, Message, ModelCall, Note, Report, User
 
 
 def new_chat(owner, name="c", text="SECRET WORDS"):
@@ -21,7 +21,8 @@ def new_chat(owner, name="c", text="SECRET WORDS"):
     file = Attachment.objects.create(message=question, name="a.txt", media_type="text/plain", tokens=1, data=b"x")
     report = Report.objects.create(message=reply, reason="rude")
     call = ModelCall.objects.create(user=owner, chat=chat, agent=agent, version=agent.version, project=agent.project)
-    return SimpleNamespace(chat=chat, question=question, reply=reply, file=file, report=report, call=call)
+    note = Note.objects.create(user=owner, project=agent.project, text=text, source=question, quote=text)
+    return SimpleNamespace(chat=chat, question=question, reply=reply, file=file, report=report, call=call, note=note)
 
 
 @cache

@@ -111,20 +111,21 @@ def test_the_last_administrator_stays(cast):
 
 
 def test_hiding_takes_the_title_and_summaries_and_can_be_undone(cast):
-    window = Window.objects.create(user=cast.owner, chat=cast.chat, summary="SECRET WORDS")
+    window = Window.objects.create(user=cast.owner, chat=cast.chat)
+    window.summaries.create(text="SECRET WORDS").sources.create(message=cast.question)
     desk, owner, url = signed_in(cast.moderator), signed_in(cast.owner), f"/admin/memory/chat/{cast.chat.pk}/change/"
     both = [cast.question.key, cast.reply.key]
     desk.post(url, {"action": "hide", "message": both})
-    window.refresh_from_db()
     pages = [
         "/chat/c",
         "/api/v1/chats",
         "/api/v1/chats/c/messages",
         "/chat/c/export",
         "/search?q=secret",
+        "/notes",
         "/memory?agent=anthropic&chat=c",
     ]
-    assert window.summary == ""
+    assert not window.summaries.exists()
     assert not any(b"SECRET" in owner.get(path).content for path in pages)
     assert owner.get(cast.file.get_absolute_url()).status_code == 404
     desk.post(url, {"action": "unhide", "message": both})
@@ -298,3 +299,16 @@ def test_staff_who_may_only_view_agents_can_open_one(cast):
     page = signed_in(cast.moderator).get(f"/admin/memory/agent/{cast.chat.agent_id}/change/")
     assert page.status_code == 200
     assert cast.chat.agent.model in page.text
+
+
+def test_notes_are_read_only_with_the_right_to_transcripts_and_that_is_recorded(cast):
+    desk, url = signed_in(cast.moderator), f"/admin/memory/chat/notes/{cast.owner.pk}/"
+    assert url.encode() in desk.get("/admin/memory/user/").content
+    assert b"SECRET WORDS" in desk.get(url).content
+    assert AuditEntry.objects.filter(action="read-notes", actor=cast.moderator, subject=cast.owner).count() == 1
+    assert desk.get(f"/admin/memory/chat/notes/{cast.administrator.pk}/").status_code == 403
+
+    rights = cast.moderator.groups.get().permissions
+    rights.remove(rights.get(codename="read_transcript"))
+    assert desk.get(url).status_code == 403
+    assert url.encode() not in desk.get("/admin/memory/user/").content

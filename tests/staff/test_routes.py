@@ -27,10 +27,13 @@ RULES = {
     r"accounts/password/(change|set)/": USERS,
     r"accounts/(email|3rdparty)/": NOBODY,  # until mail or single sign-on is set up
     r"accounts/reauthenticate/(code/(confirm/)?)?": USERS,
-    r"|memory|local-model|sidebar|search|usage|settings(/(import|export|delete-chats|delete-account))?": USERS,
+    r"|memory|local-model|sidebar|search|usage|settings(/(import|export|delete-chats|delete-account|instructions))?": USERS,
+    r"notes(/(list|change|reading))?|api/v1/memory/(context|summary|reset|notes)": USERS,
+    r"api/v1/memory/notes/<slug:id>(/undo)?": OWNER,
+    r"admin/memory/chat/notes/<int:user_id>/": STAFF,
     r"api/v1/(me|chats|memory/search|import|export|agents/<slug:slug>/chat(/<str:id>/stream)?)": USERS,
     r"api/v1/(agents(/<slug:slug>)?|projects)": {"read": USERS, "write": ADMINISTRATOR},
-    r"chat/<slug:id>(/(thread|update|delete|stop|report|export))?": OWNER,
+    r"chat/<slug:id>(/(thread|update|delete|stop|report|export|remember))?": OWNER,
     r"api/v1/chats/<str:id>(/(messages|stop|reports|export))?": OWNER,
     r"api/v1/files/<slug:key>": OWNER | STAFF,
     r"api/v1/users(/<int:id>)?": {"read": STAFF, "write": ADMINISTRATOR},
@@ -66,7 +69,9 @@ def address(route, cast):
     pk = next((target.pk for name, target in owned.items() if f"/{name}/" in route), cast.owner.pk)
     values = {
         r"<\w+:slug>": "anthropic",
+        r"(?<=notes/)<slug:id>": cast.note.key,
         r"<(slug|str):id>": "c",
+        r"<int:user_id>": str(cast.owner.pk),
         r"<slug:key>": cast.file.key,
         r"\(\?P<app_label>.*?\)": "memory",
     }
@@ -100,7 +105,7 @@ def test_a_route_keeps_its_rule(cast, route):
     assert rule is not None, "state who may use this route in RULES"
     url = address(route, cast)
     clients = {who: signed_in(getattr(cast, who, None)) for who in ANYONE}
-    for method in ("GET", "POST", "PATCH", "DELETE") if route.startswith("api/") else ("GET", "POST"):
+    for method in ("GET", "POST", "PUT", "PATCH", "DELETE") if route.startswith("api/") else ("GET", "POST"):
         allowed = rule["read" if method == "GET" else "write"] if isinstance(rule, dict) else rule
         outcomes = {who: attempt(who, client, method, url) for who, client in clients.items()}
         admitted = {who for who, outcome in outcomes.items() if outcome}

@@ -12,6 +12,7 @@ from websockets.sync.client import connect
 from tests.support.processes import until
 
 PASSWORD = "correct-horse-battery-7"
+NOTE_TOOLS = ["forget", "remember", "search_memory"]
 MODELS = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.1-sol", "selfhosted": "simulated"}
 
 
@@ -26,6 +27,10 @@ def sim(**order):
 
 def calls(name, count=1, **arguments):
     return sim(tools=[[{"name": name, "input": arguments}] * count])
+
+
+def noting(text, quote, **more):
+    return calls("remember", text=text, quote=quote, **more)
 
 
 def text_of(message):
@@ -162,9 +167,15 @@ class Client:
         assert response.ok, response.text
         return [result["text"] for result in response.json()["results"]]
 
-    def upload(self, agent, content, name="export.json"):
+    def notes(self, query=""):
+        return self.do("GET", f"/memory/notes?limit=1000&{query}")["results"]
+
+    def context(self, agent, chat=""):
+        return self.do("GET", f"/memory/context?agent={agent}&chat={chat}")
+
+    def upload(self, agent, content, name="export.json", **fields):
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
-        return self.ask("POST", "/import", data={"agent": agent}, files={"file": (name, content)})
+        return self.ask("POST", "/import", data={"agent": agent, **fields}, files={"file": (name, content)})
 
     def socket(self, **options):
         return Socket(self, **options)

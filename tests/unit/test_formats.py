@@ -81,7 +81,7 @@ def test_a_failed_call_stays_failed_and_one_with_no_result_is_closed():
 
 def test_another_apps_search_memory_is_not_read_as_references_to_stored_messages():
     call, _ = pieces.tool_parts("a", "search_memory", {}, {"results": ["a key"]})
-    assert references.with_search_results(None, [call]) == [call]
+    assert references.for_the_model(None, [call]) == [call]
 
 
 def test_claudes_pasted_text_becomes_a_file_and_a_file_that_is_missing_says_so():

@@ -44,7 +44,7 @@ def earlier(built, **changes):
 
 
 def test_the_summary_comes_first_and_the_users_words_last():
-    built = prompt.build(PREFIX, Preamble("notes"), [user("one"), assistant("a"), user("  two ")])
+    built = prompt.build(PREFIX, Preamble(summary="notes"), [user("one"), assistant("a"), user("  two ")])
     assert [block.text for block in built.entries[0].blocks] == [
         "<earlier_summary>\nnotes\n</earlier_summary>",
         "<context/>",
@@ -68,7 +68,7 @@ def test_reasoning_is_replayed_only_under_its_own_prefix_and_model():
         (replace(PREFIX, system="New."), ""),
         (replace(PREFIX, model="other"), ""),
     ]:
-        assert kinds(prompt.build(static, Preamble(summary), history))[1] == ["text"]
+        assert kinds(prompt.build(static, Preamble(summary=summary), history))[1] == ["text"]
 
 
 def test_reasoning_with_nothing_after_it_is_not_sent():
@@ -81,13 +81,15 @@ def test_repeated_call_ids_are_made_unique():
     assert [b.call_id for entry in built.entries for b in entry.blocks if b.call_id] == ["c1", "c1", "c1_1", "c1_1"]
 
 
-def test_markers_go_on_a_copy_and_there_are_at_most_four():
+@pytest.mark.parametrize(("notes", "marked"), [("", None), ("<notes>", 0)])
+def test_markers_go_on_a_copy_and_there_are_at_most_four(notes, marked):
+    preamble = Preamble(notes=notes, summary="notes")
     history = [user("a"), assistant(*[call(f"c{n}") for n in range(18)]), user("b")]
-    built, provider = prompt.build(PREFIX, Preamble("notes"), history), configured()["anthropic"]
-    marks = cache.marks(built, earlier(prompt.build(PREFIX, Preamble("notes"), history[:1])), will_be_extended=True)
+    built, provider = prompt.build(PREFIX, preamble, history), configured()["anthropic"]
+    marks = cache.marks(built, earlier(prompt.build(PREFIX, preamble, history[:1])), will_be_extended=True)
     for _ in range(2):
         assert str(provider.body(Request(built, marks, False, "key", "user"))).count("cache_control") == 4
-    assert marks == Marks(0, 3)
+    assert marks == Marks(0, 3, marked)
     assert "cache_control" not in str(history) + str(built.entries) + str(PREFIX.tools)
 
 

@@ -5,7 +5,7 @@ import re
 
 from tests.support.processes import ROOT
 
-MODES = {"none", "session", "user"}
+MODES = {"none", "session", "linked", "user"}
 
 
 def comparisons():

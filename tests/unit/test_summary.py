@@ -5,8 +5,8 @@ import time
 import pytest
 
 from chat.agents import ready_made
-from memory import summary
-from memory.models import Agent, Chat, User, Window
+from memory import discarding, summary
+from memory.models import Agent, Chat, Message, Summary, SummarySource, User, Window
 from memory.scope import Scope
 from memory.summary import State
 from memory.window import Cut
@@ -23,68 +23,86 @@ def chat(scope):
     return Chat.objects.create(user=scope.user, agent=scope.agent, session_id="c")
 
 
+@pytest.fixture
+def said(scope, chat):
+    """Three messages, each in a chat of its own."""
+    chats = [chat, *(Chat.objects.create(user=scope.user, agent=scope.agent, session_id=name) for name in "de")]
+    return [Message.objects.create(chat=each, user=scope.user, role="user", depth=0) for each in chats]
+
+
 def state(scope):
-    return summary.state_of(scope.window())
+    return summary.standing(scope).state
+
+
+def text(scope):
+    current = summary.standing(scope).current
+    return current and current.text
+
+
+def cut_with_summary(scope, start, words, read):
+    summary.deliver(summary.claim(scope, start, [message.pk for message in read]), words)
+    summary.advance(scope, Cut(start, "messages"))
 
 
 def test_a_summary_that_is_made_ahead_waits_for_its_cut(scope):
     assert state(scope) is State.SETTLED
-    claim = summary.claim(scope)
+    claim = summary.claim(scope, 4, [])
     assert state(scope) is State.IN_FLIGHT
-    assert summary.claim(scope) is None
-    summary.deliver(claim, "Notes.", start=4, end=7)
-    assert state(scope) is State.READY
-    assert summary.advance(scope, None).summary == ""
-    assert summary.text_after(scope.window(), Cut(4, "messages")) == "Notes."
-    assert summary.advance(scope, Cut(4, "messages")).summary == "Notes."
-    assert state(scope) is State.SETTLED
+    summary.deliver(claim, "Notes.")
+    assert (state(scope), text(scope)) == (State.READY, None)
+    assert summary.standing(scope).summary_after(Cut(4, "messages")).text == "Notes."
+    summary.advance(scope, Cut(4, "messages"))
+    assert (state(scope), text(scope)) == (State.SETTLED, "Notes.")
 
 
-def test_a_summary_that_fails_twice_rests_and_a_late_one_is_due(scope):
+def test_a_summary_that_fails_twice_rests_and_a_late_one_joins_at_once(scope):
     summary.advance(scope, Cut(4, "messages"))
     for _ in range(2):
         assert state(scope) is State.MISSING
-        summary.deliver(summary.claim(scope), "", start=4, end=3)
+        summary.fail(summary.claim(scope, 4, []))
     assert state(scope) is State.RESTING
-    Window.objects.update(claimed_until=time.time() - summary.REST_SECONDS - 1)
+    Window.objects.update(failed_at=time.time() - summary.REST_SECONDS - 1)
     assert state(scope) is State.MISSING
-    summary.deliver(summary.claim(scope), "Notes.", start=4, end=3)
-    assert state(scope) is State.DUE
-    assert summary.advance(scope, None).summary == "Notes."
+    summary.deliver(summary.claim(scope, 4, []), "Notes.")
+    assert (state(scope), text(scope)) == (State.SETTLED, "Notes.")
 
 
 def test_a_claim_lasts_only_while_it_is_renewed(scope):
-    claim = summary.claim(scope)
-    Window.objects.update(claimed_until=time.time() + 1)
+    claim = summary.claim(scope, 4, [])
+    Summary.objects.update(claimed_until=time.time() + 1)
     summary.renew(claim)
-    assert scope.window().claimed_until > time.time() + summary.CLAIM_SECONDS / 2
-    Window.objects.update(claimed_until=time.time() - 1)
+    assert Summary.objects.get().claimed_until > time.time() + summary.CLAIM_SECONDS / 2
+    Summary.objects.update(claimed_until=time.time() - 1)
     summary.renew(claim)
-    assert summary.claim(scope) is not None
+    assert state(scope) is State.SETTLED
 
 
-def test_the_trigger_leaves_a_window_just_as_discarding_does(scope, chat):
-    filled = {"start": 9, "claimed_until": time.time() + 5, "revision": 3}
-    for slot in (summary.PREVIOUS, summary.CURRENT, summary.NEXT):
-        filled |= slot.holding("Notes.", 4, 7)
-    Window.objects.create(user=scope.user, agent=scope.agent, **filled)
-    summary.discard(summary.drawing_on(chat))
-    discarded = Window.objects.values().get()
-    Window.objects.update(**filled)
-    chat.delete()
-    assert Window.objects.values().get() == discarded
-    assert "Notes." not in discarded.values()
-    assert (discarded["summary_end"], discarded["previous_end"], discarded["revision"]) == (-1, -1, 4)
+@pytest.mark.parametrize("by_trigger", [True, False])
+@pytest.mark.parametrize(("gone", "left"), [(0, None), (1, "First."), (2, "Second.")])
+def test_a_message_takes_the_summary_that_read_it_and_those_made_from_that(scope, said, by_trigger, gone, left):
+    cut_with_summary(scope, 2, "First.", said[:1])
+    cut_with_summary(scope, 4, "Second.", said[1:2])
+    if by_trigger:
+        said[gone].chat.delete()
+    else:
+        discarding.readers_of(said[gone].chat.messages.all())
+    assert text(scope) == left
+    assert state(scope) is (State.SETTLED if gone == 2 else State.MISSING)
+    assert SummarySource.objects.count() == gone
 
 
-@pytest.mark.parametrize(("deleted_meanwhile", "left"), [(False, State.SETTLED), (True, State.MISSING)])
-def test_giving_up_on_a_summary_does_not_undo_a_deletions_call_for_a_new_one(scope, chat, deleted_meanwhile, left):
-    Window.objects.create(user=scope.user, agent=scope.agent, start=6, summary="Notes.", summary_start=4)
-    claim = summary.claim(scope)
-    read = scope.window()
-    if deleted_meanwhile:
-        chat.delete()
-    summary.give_up(read)
-    summary.deliver(claim, "", 0, -1)
-    assert state(scope) is left
-    assert scope.window().failures == 0
+def test_a_summary_in_flight_lands_nowhere_once_its_source_is_deleted(scope, said):
+    summary.advance(scope, Cut(4, "messages"))
+    claim = summary.claim(scope, 4, [said[0].pk])
+    said[0].chat.delete()
+    summary.deliver(claim, "Notes.")
+    summary.fail(claim)
+    assert (state(scope), Summary.objects.count(), scope.window().failures) == (State.MISSING, 0, 0)
+
+
+def test_the_users_own_summary_outlives_the_one_that_folded_it_in(scope, said):
+    cut_with_summary(scope, 2, "First.", said[:1])
+    summary.save_own(scope, "Mine.")
+    cut_with_summary(scope, 4, "Mine, and more.", said[1:2])
+    Chat.objects.all().delete()
+    assert text(scope) == "Mine."

@@ -17,15 +17,16 @@ class Command(BaseCommand):
         parser.add_argument("file", type=Path, help="a zip or JSON export")
         parser.add_argument("--user", required=True, help="whose chats they become")
         parser.add_argument("--agent", required=True, help="the slug of an agent that keeps chats")
+        parser.add_argument("--own-agents", action="store_true", help="return Rawi's chats to the agents that they had")
 
-    def handle(self, *args: Any, file: Path, user: str, agent: str, **options: Any) -> None:
+    def handle(self, *args: Any, file: Path, user: str, agent: str, own_agents: bool, **options: Any) -> None:
         owner = User.objects.filter(username=user).first()
         if owner is None:
             raise CommandError(f"There is no user named {user}.")
         try:
             with file.open("rb") as opened:
                 counts = importing.import_file(
-                    owner, agent, opened, file.name, importing.COMMAND_UNPACKED_BYTES, self._show_progress
+                    owner, agent, opened, file.name, importing.COMMAND_UNPACKED_BYTES, self._show_progress, own_agents
                 )
         except OSError as error:
             raise CommandError(f"{file} cannot be read ({error.strerror}).") from None
@@ -35,6 +36,8 @@ class Command(BaseCommand):
             self.stderr.write(f"{failure['chat']!r}: {failure['reason']}")
         for left_out in counts.left_out:
             self.stderr.write(f"left out {left_out['count']}: {left_out['reason']}")
+        if counts.notes:
+            self.stdout.write(f"notes added: {counts.notes}")
         self.stdout.write(f"imported {counts.imported}, skipped {counts.skipped}, failed {counts.failed}")
 
     def _show_progress(self, share: float) -> None:

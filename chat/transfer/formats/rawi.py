@@ -33,6 +33,7 @@ def read(item: Json, read_attachment: Callable[[str], bytes]) -> Conversation:
         pinned=bool(item.get("pinned")),
         archived=bool(item.get("archived")),
         remembered=bool(item.get("remembered", True)),
+        agent=str(item.get("agent", "")),
     )
 
 
@@ -54,6 +55,7 @@ def _node(message: Json, read_attachment: Callable[[str], bytes]) -> Node:
         "status": Status.INTERRUPTED if status in UNFINISHED else status,
         "hidden": bool(message.get("hidden")),
         "forgotten": bool(message.get("forgotten")),
+        "disowned": True if message.get("disowned") else None,
         "metadata": _metadata(message.get("metadata") or {}),
     }
     return node
@@ -84,7 +86,8 @@ def _tool_call(given: Part) -> Part:
         return call
     output = given["output"]
     if given["type"] == parts.SEARCH_TYPE:
-        output = {"messages": [str(key) for key in output["messages"][:MAX_SEARCH_RESULTS]]}
+        names = ("messages", "notes") if "notes" in output else ("messages",)
+        output = {name: [str(key) for key in output[name][:MAX_SEARCH_RESULTS]] for name in names}
     return tool_calls.succeed(call, output)
 
 

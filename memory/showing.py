@@ -1,0 +1,74 @@
+"""Puts together all that stands before a new message. Requests, summaries and the Memory panel all get it here."""
+
+from dataclasses import dataclass, field, replace
+
+from django.db.models import CharField
+from django.db.models.functions import Cast, Left
+
+from memory import note_lines, references
+from memory.blocks import StoredMessage
+from memory.history import Past
+from memory.note_lines import Line, Notebook, Told
+from memory.prompt import Preamble
+from memory.scope import Scope
+
+LEAST_NOTE_TOKENS = 500
+
+
+@dataclass(frozen=True)
+class Shown:
+    preamble: Preamble
+    history: list[StoredMessage]
+    snapshot: list[str] | None = None  # the keys of the notes in the preamble; None if the chat reads none
+    told: Told = field(default_factory=dict)  # what the new message's header tells
+    news: str = ""  # the same, written out
+    notes: frozenset[str] = frozenset()  # the keys of all the current notes that the request carries
+
+
+def before_a_message(scope: Scope, past: Past, already_told: Told | None = None) -> Shown:
+    """Show the past once its cut is made. A reply that goes on gives what its question was `already_told`."""
+    standing = past.standing
+    summary = standing.summary_after(past.cut)
+    has_moved = past.cut is not None or standing.start != standing.window.start
+    is_first_turn = not past.kept and already_told is None
+    snapshot = None if has_moved or is_first_turn else standing.window.notes
+    summary_text = summary.text if summary and scope.is_summarised else ""
+    return around(scope, past.kept, summary_text, snapshot, already_told)
+
+
+def around(
+    scope: Scope, turns: list[StoredMessage], summary: str, snapshot: list[str] | None, told: Told | None = None
+) -> Shown:
+    """Put a preamble before these turns, and write out their headers. With no `snapshot`, a new one is taken."""
+    can_try_to_write = references.REMEMBER in scope.agent.tools
+    if not scope.rules.reads_notes:
+        return Shown(Preamble(scope.instructions, note_lines.NOTES_ARE_OFF if can_try_to_write else "", summary), turns)
+    notebook = _notebook(scope)
+    chosen = notebook.chosen(_budget(scope))
+    if snapshot is None:
+        snapshot = chosen
+    known = set(snapshot)
+    for message in turns:
+        known.update(message.told, references.noted_keys(message.parts))
+    if told is None:
+        told = notebook.news(chosen, known)
+    remarks = [note_lines.NOTES_ARE_READ_ONLY] if can_try_to_write and not scope.rules.writes_notes else []
+    return Shown(
+        preamble=Preamble(scope.instructions, notebook.snapshot_text(snapshot, remarks), summary),
+        history=[replace(each, news=notebook.news_text(each.told, snapshot)) if each.told else each for each in turns],
+        snapshot=snapshot,
+        told=told,
+        news=notebook.news_text(told, snapshot),
+        notes=frozenset(filter(notebook.is_current, known.union(told))),
+    )
+
+
+def _notebook(scope: Scope) -> Notebook:
+    # The day is cut from the time as text, since parsing a thousand times takes longer than all the rest.
+    rows = scope.notes().annotate(day=Left(Cast("created_at", CharField()), 10)).order_by("created_at", "id")
+    return Notebook(map(Line._make, rows.values_list(*Line._fields)))
+
+
+def _budget(scope: Scope) -> int:
+    """Give a model with a small window fewer notes."""
+    return min(note_lines.BUDGET_TOKENS, max(LEAST_NOTE_TOKENS, scope.agent.memory_max_tokens // 2))

@@ -1,0 +1,82 @@
+// The chat page's Memory panel and its notes. It is loaded when first needed.
+import { $, fetchHtml, submit, toast } from './page.js';
+import { sync } from './replies.js';
+import { chat } from './thread.js';
+
+const SUMMARY_POLL_MS = 1000;
+
+const panel = $('#memory');
+const body = $('#memory-body');
+let newestRequest = 0;
+let pollTimer;
+
+const hasTyped = () => $('#summary')?.value !== $('#summary')?.defaultValue;
+
+async function draw(fields, { unlessTyping = false } = {}) {
+  clearTimeout(pollTimer);
+  const thisRequest = ++newestRequest;
+  const query = new URLSearchParams({ agent: chat.agent, chat: chat.chat, temporary: chat.temporary ?? '' });
+  const fresh = await fetchHtml(`/memory?${query}`, fields);
+  if (thisRequest !== newestRequest || (unlessTyping && hasTyped())) return;
+  if (unlessTyping && $('[data-is-being-written]', fresh)) return poll(); // nothing has changed yet
+  body.replaceChildren(fresh);
+  if ($('[data-is-being-written]', body)) poll();
+}
+
+function poll() {
+  const again = () => panel.open && draw(undefined, { unlessTyping: true }).catch(poll);
+  pollTimer = setTimeout(again, SUMMARY_POLL_MS);
+}
+
+export async function openPanel() {
+  await draw();
+  panel.showModal();
+}
+
+body.onsubmit = async event => {
+  event.preventDefault();
+  try {
+    await draw(new FormData(event.target, event.submitter));
+  } catch (error) {
+    Object.assign($('#memory-error'), { hidden: false, textContent: error.message });
+  }
+  $('#memory-error:not([hidden])')?.focus();
+  if (!panel.contains(document.activeElement)) $('button', panel).focus();
+  await sync();
+};
+
+export function offerToRemember(article, selected) {
+  const form = $('#remember form');
+  form.reset();
+  form.message.value = article.dataset.key;
+  form.text.value = selected || article.dataset.text;
+  form.onsubmit = async event => {
+    if (event.submitter?.formNoValidate) return; // Cancel
+    if (!(await submit(event, `/chat/${chat.chat}/remember`))) return;
+    $('#remember').close();
+    toast($('output', form).value);
+    await sync();
+  };
+  $('#remember').showModal();
+}
+
+// Marks the words that a note came from, however they are spaced.
+export function markQuote(bubble, quote) {
+  const sought = quote.replace(/\s/g, '');
+  const places = [];
+  let text = '';
+  for (const nodes = document.createTreeWalker(bubble, NodeFilter.SHOW_TEXT); nodes.nextNode();) {
+    for (const { 0: character, index } of nodes.currentNode.data.matchAll(/\S/g)) {
+      text += character;
+      places.push([nodes.currentNode, index]);
+    }
+  }
+  const start = text.indexOf(sought);
+  if (start < 0 || !CSS.highlights) return;
+  const [lastNode, lastIndex] = places[start + sought.length - 1];
+  const range = new Range();
+  range.setStart(...places[start]);
+  range.setEnd(lastNode, lastIndex + 1);
+  CSS.highlights.set('quote', new Highlight(range));
+  $('#scroller').scrollBy(0, range.getBoundingClientRect().top - innerHeight / 2);
+}
