@@ -11,6 +11,7 @@ from memory import tokens
 
 BUDGET_TOKENS = 3000
 NEWEST_SHARE = 0.1  # of the budget, for a model's newest notes even if the user's own have filled it
+MOST_LACKING_SHARE = 0.1
 LINE_TOKENS = 12  # an id and a date
 
 NOTES_LEAD = "What is known of this user from earlier, oldest first. Each line is an id, the date noted, and the note."
@@ -43,6 +44,11 @@ class Notebook:
         left = max(budget - spent, round(budget * NEWEST_SHARE))
         others, _spent = _within([line for line in newest_first if not line.by_user], left)
         return [line.key for line in self._lines({line.key for line in own + others})]
+
+    def is_nearly(self, snapshot: Collection[str], chosen: Collection[str]) -> bool:
+        """Say whether an older snapshot can stand in for the chosen notes, with the few that it lacks told apart."""
+        lacking = set(chosen).difference(snapshot)
+        return len(lacking) <= MOST_LACKING_SHARE * len(snapshot) and all(map(self.is_current, snapshot))
 
     def news(self, chosen: Collection[str], known: Collection[str]) -> Told:
         """Say what a model that has been given the `known` notes must be told."""

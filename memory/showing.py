@@ -8,6 +8,7 @@ from django.db.models.functions import Cast, Left
 from memory import note_lines, references
 from memory.blocks import StoredMessage
 from memory.history import Past
+from memory.models import Window
 from memory.note_lines import Line, Notebook, Told
 from memory.prompt import Preamble
 from memory.scope import Scope
@@ -33,20 +34,29 @@ def before_a_message(scope: Scope, past: Past, already_told: Told | None = None)
     is_first_turn = not past.kept and already_told is None
     snapshot = None if has_moved or is_first_turn else standing.window.notes
     summary_text = summary.text if summary and scope.is_summarised else ""
-    return around(scope, past.kept, summary_text, snapshot, already_told)
+    cached = _last_snapshot(scope) if is_first_turn and scope.rules.reads_notes else []
+    return around(scope, past.kept, summary_text, snapshot, already_told, cached)
 
 
 def around(
-    scope: Scope, turns: list[StoredMessage], summary: str, snapshot: list[str] | None, told: Told | None = None
+    scope: Scope,
+    turns: list[StoredMessage],
+    summary: str,
+    snapshot: list[str] | None,
+    told: Told | None = None,
+    cached: list[str] | None = None,
 ) -> Shown:
-    """Put a preamble before these turns, and write out their headers. With no `snapshot`, a new one is taken."""
+    """Put a preamble before these turns, and write out their headers.
+
+    With no `snapshot`, a new one is taken, unless the one that is probably `cached` will do.
+    """
     can_try_to_write = references.REMEMBER in scope.agent.tools
     if not scope.rules.reads_notes:
         return Shown(Preamble(scope.instructions, note_lines.NOTES_ARE_OFF if can_try_to_write else "", summary), turns)
     notebook = _notebook(scope)
     chosen = notebook.chosen(_budget(scope))
     if snapshot is None:
-        snapshot = chosen
+        snapshot = cached if cached and notebook.is_nearly(cached, chosen) else chosen
     known = set(snapshot)
     for message in turns:
         known.update(message.told, references.noted_keys(message.parts))
@@ -61,6 +71,12 @@ def around(
         news=notebook.news_text(told, snapshot),
         notes=frozenset(filter(notebook.is_current, known.union(told))),
     )
+
+
+def _last_snapshot(scope: Scope) -> list[str]:
+    """Return the snapshot of the user's last chat with this agent."""
+    windows = Window.objects.filter(user=scope.user, chat__agent=scope.agent, chat__temporary=False)
+    return windows.order_by("-id").values_list("notes", flat=True).first() or []
 
 
 def _notebook(scope: Scope) -> Notebook:

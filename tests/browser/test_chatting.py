@@ -229,7 +229,7 @@ def test_settings_import_theme_language_and_erasure(user, visit, tmp_path):
     )
     page.set_input_files("#import-file", export)
     page.get_by_role("button", name="Import chats").click()
-    expect(page.locator("output")).to_contain_text("Failed: 1.\n<b>: ")
+    expect(page.locator("#import output")).to_contain_text("Failed: 1.\n<b>: ")
     page.get_by_role("button", name="Dark").click()
     page.get_by_role("button", name="العربية").click()
     expect(page.locator("html[dir=rtl][data-theme=dark] h1")).to_have_text("الإعدادات")

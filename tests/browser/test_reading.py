@@ -7,7 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.support.browser import PHONE, idle, in_firefox_too, say, type_and_send
-from tests.support.client import calls, sim
+from tests.support.client import NOTE_TOOLS, calls, noting, sim
 from tests.support.samples import chatgpt_chat
 
 RICH = r"""## Heading
@@ -171,10 +171,14 @@ def faults(page, options=WCAG):
     ids=["light", "dark-arabic", "phone-arabic", "phone-dark"],
 )
 def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server, visit, looks):
-    agent = staff.new_agent(memory_mode="user", tools=["calculator", "tally"], confirm_tools=["tally"], memory_window=4)
+    agent = staff.new_agent(
+        memory_mode="user", tools=["calculator", "tally", *NOTE_TOOLS], confirm_tools=["tally"], memory_window=4
+    )
     staff.do("PATCH", f"/users/{user.id}", daily_token_limit=10**6, monthly_cost_limit=5)
     for steer in (
         sim(text=RICH, think="Hm."),
+        noting("y" * 80, "xxx"),
+        calls("search_memory", query="x" * 80),
         calls("calculator", expression="1"),
         sim(fault="error"),
         calls("tally", path="x"),
@@ -190,8 +194,9 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
         )
         if "is_mobile" in looks:
             small = """[...document.querySelectorAll('a, button, input, select, textarea, summary')].filter(e => {
-                const { width, height } = e.getBoundingClientRect();
-                return e.checkVisibility({ visibilityProperty: true }) && !e.closest('.prose :is(p, td)') && Math.min(width, height) < 43.9;
+                const { width, height } = (e.closest('label') ?? e).getBoundingClientRect();
+                const isInASentence = e.closest('.prose :is(p, td), p.hint');
+                return e.checkVisibility({ visibilityProperty: true }) && !isInASentence && Math.min(width, height) < 43.9;
             }).map(e => e.outerHTML.slice(0, 90))"""
             found.extend(page.evaluate(small))
 
@@ -204,6 +209,8 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
         "/",
         "/settings",
         "/usage",
+        "/notes",
+        "/?temporary=1",
         "/chat/unknown",
         "/accounts/password/change/",
         "/accounts/logout/",
@@ -215,6 +222,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
     for opener, opened in [
         ("#open-memory", "#summary"),
         ("#agent", "#agent-menu"),
+        ("[data-do=remember] >> nth=0", "#to-remember"),
         ("[data-do=report] >> nth=0", "#reason"),
     ]:
         page.click(opener)
@@ -243,6 +251,7 @@ def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
         *lists,
         *forms,
         f"memory/chat/{chat}/change/",
+        f"memory/chat/notes/{user.id}/",
         "memory/agent/1/versions/",
         "../api/docs",
     ):

@@ -124,6 +124,15 @@ def test_a_new_chat_reads_the_notes_from_the_cache(user, linked, simulator):
     first, second = simulator.replies()
     assert first["total"] - second["read"] < 100
 
+    new = add(user, "A NEW FACT")
+    user.say(linked, "c", "good evening")
+    assert "A NEW FACT" in shown(simulator)
+    assert simulator.replies()[-1]["read"] == second["read"]
+    tell(user, linked, "c", "A NEWER FACT", replaces=new["id"])
+    tell(user, linked, "c", "Number 7 is fun.", replaces=user.notes("q=number 7 is")[0]["id"])
+    user.say(linked, "d", "good night")
+    assert [text in shown(simulator) for text in ("A NEW FACT", "number 7 is dull", "7 is fun")] == [False, False, True]
+
 
 def test_past_the_limits_nothing_is_stored_or_dropped_and_search_finds_what_is_not_sent(user, linked, simulator):
     tell(user, linked, "c", "Keeps bees.")
