@@ -171,7 +171,8 @@ actions['undo-note'] = async ({ value: note }) => {
   await sync();
 };
 
-if (chat.quote && $('.found .bubble')) memory().then(({ markQuote }) => markQuote($('.found .bubble'), chat.quote));
+const quoted = chat.quote && $('.found .bubble');
+if (quoted) memory().then(({ markQuote }) => markQuote(quoted, chat.quote));
 
 document.addEventListener('keydown', event => {
   if (event.key !== 'Escape' || isComposing(event) || event.defaultPrevented || isOverlayOpen()) return;

@@ -41,6 +41,7 @@ export async function reloadThread(keyBeingDrawn, { atEnd, around } = {}) {
   let next = null;
   for (const article of wanted.reverse()) {
     const old = articleOf(article.dataset.key);
+    if (old?.matches('.found')) article.classList.add('found');
     if (!old) thread.insertBefore(article, next);
     else if (old.dataset.key !== keyBeingDrawn() && !$('.editor', old)) morph(old, article);
     next = old ?? article;
