@@ -6,13 +6,13 @@ import platform
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import bill, engine, importing, recall, scale, soak, start, streams, year
+from tests.benchmarks import bill, engine, importing, noting, recall, scale, soak, start, streams, year
 from tests.support.processes import Postgres, Redis, Simulator
 from tests.support.server import FROM_SCRATCH, Server
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (start, streams, bill, year, scale, recall, importing, soak, engine)
+    for module in (start, streams, bill, year, scale, recall, importing, soak, engine, noting)
 }
 
 
@@ -49,7 +49,7 @@ def main():
     parser.add_argument(
         "--mt-bench", type=Path, help="for bill: the folder with MT-Bench's questions and GPT-4's answers"
     )
-    parser.add_argument("--model", default="1.7B", help="for engine: a value of RAWI_LOCAL_MODEL")
+    parser.add_argument("--model", default="1.7B", help="for engine and noting: a value of RAWI_LOCAL_MODEL")
     options = parser.parse_args()
     if unknown := set(options.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {min(unknown)}")

@@ -12,7 +12,7 @@ from memory.values import Json
 OPEN = "<tool_call>"
 CLOSE = "</tool_call>"
 _FIRST_KEYS = ("type", "name", "description")
-_CONTEXT_LINE = re.compile(r"<context>(.{1,200}?)</context>\n\n")
+_CONTEXT_LINE = re.compile(r"(?:^|(?<=>\n\n))<context>(.{1,200}?)</context>\n\n")  # first, or after the preamble
 
 
 def with_context_apart(body: Json) -> Json:
@@ -24,9 +24,9 @@ def with_context_apart(body: Json) -> Json:
     for message in body["messages"]:
         text = message["content"]
         is_users_text = message["role"] == "user" and isinstance(text, str)
-        if is_users_text and (line := _CONTEXT_LINE.match(text)):
+        if is_users_text and (line := _CONTEXT_LINE.search(text)):
             messages.append({"role": "system", "content": line[1]})
-            messages.append(message | {"content": text[line.end() :]})
+            messages.append(message | {"content": text[: line.start()] + text[line.end() :]})
         else:
             messages.append(message)
     return body | {"messages": messages}
