@@ -4,9 +4,11 @@ A deletion does this by trigger (memory.triggers). These functions are for text 
 no longer see. What the user saved has no sources, and so is never discarded. Callers hold `storage.writing`.
 """
 
-from django.db.models import F, Min, Q, QuerySet
+from django.db.models import Count, F, Min, Q, QuerySet
 
 from memory.models import Message, Note, Summary, SummarySource
+
+RECENT_SUMMARIES = 4
 
 
 def readers_of(messages: QuerySet[Message]) -> None:
@@ -24,12 +26,24 @@ def readers_in_the_log(messages: QuerySet[Message]) -> None:
 
 
 def repeaters_of(note: Note) -> None:
-    """Discard those that repeat a note's words, or that still may.
+    """Discard those that had a note as a search result, or had it in view and repeat its words, or still may.
 
     Every summary has the notes in view, and is asked to leave them out. To discard all of them would lose far more.
     """
-    by_a_model = Summary.objects.filter(window__user=note.user_id, saved_at_cut=None)
-    _discard(by_a_model.filter(Q(text__contains=note.text) | Q(claimed_until__gt=0)))
+    may_repeat = Q(text__icontains=note.text.rstrip(".")) | Q(claimed_until__gt=0)
+    read_it = Q(notes_found__contains=note.key) | Q(may_repeat, notes_in_view__contains=note.key)
+    _discard(Summary.objects.filter(read_it, window__user=note.user_id))
+
+
+def those_lacking(message: Message) -> None:
+    """Discard the summaries that were made while a message was hidden, if making them again would reach back to it."""
+    covering = Q(window__chat=message.chat_id, start__gt=message.depth)
+    if message.log_position is not None:
+        logs = Q(window__user=message.user_id, window__agent__project=message.chat.agent.project_id)
+        covering |= logs & Q(start__gt=message.log_position)
+    later = Summary.objects.filter(covering, saved_at_cut=None)
+    recent = later.values("window").annotate(count=Count("id")).filter(count__lte=RECENT_SUMMARIES).values("window")
+    _discard(later.filter(window__in=recent))
 
 
 def _discard_by(sources: QuerySet[SummarySource]) -> None:

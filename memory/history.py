@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
 from memory import blocks, branches, cache, log, parts, references, refused, summary
 from memory.blocks import StoredMessage
@@ -79,24 +79,35 @@ def limits(scope: Scope, previous: PreviousRequest | None) -> Limits:
     return Limits(scope.agent.memory_window, scope.agent.memory_max_tokens, cache.token_ratio(previous))
 
 
-def backlog(scope: Scope, standing: Standing) -> Backlog:
+def backlog(scope: Scope, standing: Standing, end: int | None = None) -> Backlog:
     """Read as much as one call can summarise of the turns between the summary and the cut, oldest first.
 
     Of turns that have been in a summary before, only the newest four windows are read again. Turns that never were,
     as after an import, are limited by the tokens of four windows alone.
     """
+    end = standing.start if end is None else end
     position = scope.position_field
-    rows = _shown_from(scope, standing.covered_to).filter(**{f"{position}__lt": standing.start})
-    never_read = rows.filter(**{f"{position}__gte": standing.window.summarised_to})[:MOST_MESSAGES_SUMMARISED].count()
-    count = max(never_read, WINDOWS_SUMMARISED * max(TURN, scope.agent.memory_window))
-    candidates = _newest(scope, rows, count, position)
+    rows = _shown_from(scope, standing.covered_to).filter(**{f"{position}__lt": end})
+    never_read = rows.filter(**{f"{position}__gte": standing.window.summarised_to})
+    count = max(
+        never_read[:MOST_MESSAGES_SUMMARISED].count(), WINDOWS_SUMMARISED * max(TURN, scope.agent.memory_window)
+    )
     tokens = scope.agent.memory_max_tokens
-    turns = blocks.turns(candidates)
+    turns = blocks.turns(_newest(scope, rows, count, position))
     affordable = turns[len(turns) - turns_within(turns[::-1], WINDOWS_SUMMARISED * tokens) :]
+    if affordable and scope.rules.history_is_the_log and (joined_at := _crowds_out(never_read, affordable[0][0])):
+        return backlog(scope, standing, joined_at)
     in_this_call = turns_within(affordable, tokens)
     later = affordable[in_this_call:]
     messages = [message for turn in affordable[:in_this_call] for message in turn]
-    return Backlog(messages, later[0][0].position if later else standing.start)
+    return Backlog(messages, later[0][0].position if later else end)
+
+
+def _crowds_out(never_read: QuerySet[Message], oldest_affordable: StoredMessage) -> int | None:
+    """Return where a long chat joined the log, if it would keep the turns before it out of every summary."""
+    passed_over = never_read.filter(log_position__lt=oldest_affordable.position)
+    last_of_others = passed_over.exclude(chat=oldest_affordable.chat_id).aggregate(last=Max("log_position"))["last"]
+    return last_of_others + 1 if last_of_others else None
 
 
 def previous_request(scope: Scope) -> PreviousRequest | None:
@@ -142,16 +153,24 @@ def _about_to_join(scope: Scope, chat: Chat, count: int) -> list[StoredMessage]:
 
 def _newest(scope: Scope, rows: QuerySet[Message], count: int, position_field: str) -> list[StoredMessage]:
     """Read the newest `count` of these rows, oldest first, without the turns that a provider refused."""
-    columns = ("role", "parts", "header", position_field, "id", "chat_id", "told_notes", "parent", "metadata__reason")
-    newest_first = rows.order_by(f"-{position_field}", "-id").values_list(*columns, named=True)
+    columns = ("id", "chat_id", "parent", "role", "status", "parts", "header", "told_notes", "metadata__reason")
+    newest_first = rows.order_by(f"-{position_field}", "-id").values_list(*columns, position_field, named=True)
     left_out: set[int] = set()
     while True:
         found = list(newest_first.exclude(pk__in=left_out)[:count]) if count else []
-        refused_turns = {pk for row in found if row.metadata__reason in refused.REASONS for pk in (row.id, row.parent)}
+        refused_turns = refused.turns_among(found)
         if not refused_turns:
             break
-        left_out |= refused_turns - {None}
+        left_out |= refused_turns
     return [
-        StoredMessage(role, references.for_the_model(scope, content), header, position, pk, chat_id, told or {})
-        for role, content, header, position, pk, chat_id, told, _parent, _reason in reversed(found)
+        StoredMessage(
+            role=row.role,
+            parts=references.for_the_model(scope, row.parts),
+            header=row.header,
+            position=getattr(row, position_field),
+            message_id=row.id,
+            chat_id=row.chat_id,
+            told=row.told_notes or {},
+        )
+        for row in reversed(found)
     ]

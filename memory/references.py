@@ -29,7 +29,7 @@ def for_the_model(scope: Scope, content: list[Part]) -> list[Part]:
         elif _is_finished_search(part):
             part = _with_results(scope, part, with_titles=False)
         elif _refers_to_a_note(part):
-            part = _with_note(scope, part)
+            part = _with_note(scope.notes(), part) if scope.rules.reads_notes else _without_note(part)
         filled.append(part)
     return filled
 
@@ -65,6 +65,13 @@ def found_keys(content: list[Part]) -> Iterator[str]:
             yield from (result["message"] for result in output.get("results", ()))
 
 
+def found_notes(content: list[Part]) -> Iterator[str]:
+    """Yield the notes that these filled-in parts show as search results."""
+    for part in content:
+        if part["type"] == parts.SEARCH_TYPE and isinstance(output := part.get("output"), dict):
+            yield from (note["id"] for note in output.get("notes", ()))
+
+
 def is_receipt(part: Part) -> bool:
     """Say whether this is a filled-in call that has made a note."""
     output = part.get("output")
@@ -75,7 +82,7 @@ def _for_a_viewer(scope: Scope, call: Part) -> Part:
     if _is_finished_search(call):
         return _with_results(scope, call, with_titles=True)
     if _refers_to_a_note(call):
-        return _with_lineage(scope, _with_note(scope, call))
+        return _with_lineage(scope, _with_note(_notes(scope), call))
     named = str(call["input"].get("note") or call["input"].get("replaces") or "")
     return call | {"title": _notes(scope).filter(key=named).values_list("text", flat=True).first() or ""}
 
@@ -104,13 +111,17 @@ def _asks_about_a_note(part: Part) -> bool:
 
 
 def _notes(scope: Scope) -> NoteQuerySet:
-    """Return the notes that this chat's own calls may show, even if it no longer reads any others."""
-    return Note.objects.filter(user=scope.user, project=scope.agent.project_id).visible()
+    """Return the notes that this chat's own calls may show to people, even if its model no longer reads any."""
+    return Note.objects.filter(user=scope.user).visible()
 
 
-def _with_note(scope: Scope, call: Part) -> Part:
+def _without_note(call: Part) -> Part:
+    return call | {"input": {"text": "(not shown)", "quote": ""}, "output": {"status": "Notes are off in this chat."}}
+
+
+def _with_note(notes: NoteQuerySet, call: Part) -> Part:
     key = str(call["output"][NOTE_REFERENCE])
-    for text, quote in _notes(scope).filter(key=key).values_list("text", "quote"):
+    for text, quote in notes.filter(key=key).values_list("text", "quote"):
         output = {"note": key, "status": str(call["output"].get("status"))}
         return call | {"input": call["input"] | {"text": text, "quote": quote}, "output": output}
     output = {"note": key, "status": "deleted", "advice": "This note has been removed. Do not make it again unasked."}
@@ -118,16 +129,15 @@ def _with_note(scope: Scope, call: Part) -> Part:
 
 
 def _with_lineage(scope: Scope, call: Part) -> Part:
-    """Add the text that a note replaced, and whether it has been replaced in turn."""
+    """Add the text that a note replaced, and whether it has been replaced in turn, or become the user's own."""
     key = call["output"]["note"]
     related = _notes(scope).filter(lineage__in=_notes(scope).filter(key=key).values("lineage"))
-    texts = dict(related.order_by("id").values_list("key", "text"))
-    if key not in texts:
-        return call
-    keys = list(texts)
-    earlier = keys[: keys.index(key)]
-    details = {"replaced": texts[earlier[-1]] if earlier else None, "current": key == keys[-1]}
-    return call | {"output": call["output"] | details}
+    notes = list(related.order_by("id"))
+    for earlier, note in zip([None, *notes], notes, strict=False):
+        if note.key == key:
+            details = {"replaced": earlier and earlier.text, "current": note is notes[-1], "own": note.by_user}
+            return call | {"output": call["output"] | details}
+    return call
 
 
 def _with_results(scope: Scope, search: Part, with_titles: bool) -> Part:

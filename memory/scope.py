@@ -128,7 +128,8 @@ class Scope:
     def calls(self) -> QuerySet[ModelCall]:
         """Return the ledger's rows for this conversation."""
         if self.rules.history_is_the_log:
-            return ModelCall.objects.filter(user=self.user, agent=self.agent)
+            in_a_chat_apart = Q(chat__incognito=True) | Q(chat__remembered=False)
+            return ModelCall.objects.filter(user=self.user, agent=self.agent).exclude(in_a_chat_apart)
         if self._is_one_chat:
             return ModelCall.objects.filter(chat=self.chat)
         return ModelCall.objects.none()

@@ -24,6 +24,7 @@ class Shown:
     told: Told = field(default_factory=dict)  # what the new message's header tells
     news: str = ""  # the same, written out
     notes: frozenset[str] = frozenset()  # the keys of all the current notes that the request carries
+    all_notes: frozenset[str] = frozenset()  # the same, with those that have been replaced
 
 
 def before_a_message(scope: Scope, past: Past, already_told: Told | None = None) -> Shown:
@@ -70,6 +71,7 @@ def around(
         told=told,
         news=notebook.news_text(told, snapshot),
         notes=frozenset(filter(notebook.is_current, known.union(told))),
+        all_notes=frozenset(known.union(told)),
     )
 
 

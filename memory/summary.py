@@ -97,11 +97,23 @@ def advance(scope: Scope, cut: Cut) -> None:
     _drop_earlier_series(window)
 
 
-def claim(scope: Scope, cut_at: int, message_ids: Iterable[int]) -> Summary:
+def claim(
+    scope: Scope,
+    cut_at: int,
+    message_ids: Iterable[int],
+    notes_in_view: Iterable[str] = (),
+    notes_found: Iterable[str] = (),
+) -> Summary:
     """Take on the summary for this cut, which will read these messages. Callers have seen that no other is coming."""
     window = stored_window(scope)
     window.summaries.filter(claimed_until__gt=0).delete()  # whose process died
-    claimed = window.summaries.create(series=_series(window), start=cut_at, claimed_until=time.time() + CLAIM_SECONDS)
+    claimed = window.summaries.create(
+        series=_series(window),
+        start=cut_at,
+        claimed_until=time.time() + CLAIM_SECONDS,
+        notes_in_view=" ".join(notes_in_view),
+        notes_found=" ".join(notes_found),
+    )
     sources = (SummarySource(summary=claimed, message_id=message_id) for message_id in set(message_ids))
     SummarySource.objects.bulk_create(sources, batch_size=400)
     return claimed
@@ -173,9 +185,11 @@ def can_undo_clearing(window: Window) -> bool:
     return bool(window.pk) and window.summaries.filter(series__lt=_series(window)).exclude(text="").exists()
 
 
-def undo_clearing(window: Window) -> None:
-    if can_undo_clearing(window):
+def undo_clearing(window: Window) -> bool:
+    """Bring back what the user cleared, and return whether that was still possible."""
+    if is_possible := can_undo_clearing(window):
         window.summaries.filter(series=_series(window)).delete()
+    return is_possible
 
 
 def follow_branch(chat: Chat) -> None:

@@ -24,8 +24,10 @@ _DISCARD_SUMMARIES = """
 """
 _READ_THE_MESSAGE = "reader.id IN (SELECT summary_id FROM ai_summary_sources WHERE message_id = OLD.id)"
 _MAY_REPEAT_THE_NOTE = """
-    reader.window_id IN (SELECT id FROM ai_windows WHERE user_id = OLD.user_id) AND reader.saved_at_cut IS NULL
-    AND (reader.claimed_until > 0 OR {find}(reader.text, OLD.text) > 0)
+    reader.window_id IN (SELECT id FROM ai_windows WHERE user_id = OLD.user_id) AND (
+        {find}(reader.notes_found, OLD.key) > 0
+        OR {find}(reader.notes_in_view, OLD.key) > 0
+            AND (reader.claimed_until > 0 OR {find}(lower(reader.text), lower(rtrim(OLD.text, '.'))) > 0))
 """
 _FIND = {"postgresql": "strpos", "sqlite": "instr"}
 _AFTER_MESSAGE = """

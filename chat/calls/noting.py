@@ -1,9 +1,12 @@
 """Lets a side call keep notes. It runs only `remember`, and only where that would need no approval."""
 
+from functools import partial
+
 from chat.calls import side
 from chat.tools import execution, notes
 from memory import tool_calls
 from memory.blocks import StoredMessage
+from memory.models import Message
 from memory.parts import Part
 from memory.references import REMEMBER
 from memory.scope import Scope
@@ -17,5 +20,12 @@ def is_allowed(scope: Scope, turns: list[StoredMessage]) -> bool:
 
 async def use_tool(scope: Scope, turns: list[StoredMessage], call: Part) -> Part:
     if tool_calls.name_of(call) == REMEMBER and is_allowed(scope, turns):
-        return await execution.run(scope, call, lambda: turns)
+        return await execution.run(scope, call, partial(_quotable, turns))
     return await side.no_tool(call)
+
+
+def _quotable(turns: list[StoredMessage]) -> list[StoredMessage]:
+    """Leave out the messages whose note the user has removed, since nobody would see it being made again."""
+    in_view = Message.objects.filter(pk__in=[turn.message_id for turn in turns])
+    disowned = set(in_view.filter(disowned=True).values_list("pk", flat=True))
+    return [turn for turn in turns if turn.message_id not in disowned]

@@ -20,6 +20,8 @@ from memory.parts import Part
 from memory.prompt import Preamble, Prompt
 from memory.tool_calls import State
 
+ANNOUNCEMENT_CHARACTERS = 200
+
 
 async def no_tool(call: Part) -> Part:
     return tool_calls.fail(call, "This tool cannot be used now. Do what the last message asks, without it.")
@@ -53,18 +55,24 @@ class Answer:
 async def ask(side_call: SideCall) -> Answer:
     """Make the call. Raises ProviderError, or OverLimit if a budget is spent."""
     draft = Draft()
-    for _step in range(side_call.max_steps):
+    beside_calls = ""  # the longest text that came with tool calls
+    for steps_left in reversed(range(side_call.max_steps)):
         first_part = len(draft.parts)
         call = await threads.query(_admit, side_call, draft.snapshot())
         await making.run(call, draft)
         written = draft.snapshot()[first_part:]
+        text = parts.text_of(written)
         if call.report.finish == "content-filter":
             break
-        if not any(map(parts.is_tool, written)):  # what comes before a tool call only announces it
-            return Answer(parts.text_of(written), call)
+        if not any(map(parts.is_tool, written)):
+            # A few words before a call only announce it. Many are the answer, which a mere "Done." then follows.
+            answered_earlier = len(beside_calls) > ANNOUNCEMENT_CHARACTERS > len(text)
+            return Answer(beside_calls if answered_earlier else text, call)
+        beside_calls = max(beside_calls, text, key=len)
+        use_tool = no_tool if steps_left == 1 else side_call.use_tool  # so that the last step answers
         for index, part in enumerate(draft.parts):
             if tool_calls.state_of(part) is State.REQUESTED:
-                draft.replace(index, await side_call.use_tool(part))
+                draft.replace(index, await use_tool(part))
     return Answer("", call)
 
 

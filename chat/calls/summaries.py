@@ -25,7 +25,7 @@ from memory.showing import Shown
 from memory.storage import writing
 from memory.summary import State
 
-MAX_STEPS = 3  # so that a model which keeps notes first still ends in a summary
+MAX_STEPS = 4  # two for notes, one whose calls are refused, and the summary
 IN_USE_DAYS = 7  # a window that has rested for longer gets its summary with its next message, if there is one
 
 
@@ -108,7 +108,9 @@ def _start(scope: Scope, material: _Material) -> None:
     turns = material.shown.history
     found_keys = [key for message in turns for key in references.found_keys(message.parts)]
     found = scope.searchable().filter(user=scope.user, key__in=found_keys).values_list("pk", flat=True)
-    claimed = summary.claim(scope, material.cut_at, [*(message.message_id for message in turns), *found])
+    read = [*(message.message_id for message in turns), *found]
+    found_notes = {key for message in turns for key in references.found_notes(message.parts)}
+    claimed = summary.claim(scope, material.cut_at, read, material.shown.all_notes, found_notes)
     transaction.on_commit(lambda: tasks.soon(tasks.spawn, _make(scope, claimed, material)))
 
 

@@ -137,7 +137,8 @@ def rewrite_summary(scope: Scope, text: str, seen_version: int | None = None) ->
 
 def undo_clearing(scope: Scope) -> None:
     with writing(scope.user.pk):
-        summary.undo_clearing(scope.window())
+        if not summary.undo_clearing(scope.window()):
+            raise Conflict(_("The summary has changed since you opened it. Nothing was saved."), "summary_changed")
 
 
 def start_afresh(scope: Scope, delete_notes: bool = False) -> None:

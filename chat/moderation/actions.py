@@ -21,6 +21,8 @@ def set_hidden(actor: User, message: Message, hidden: bool) -> bool:
             return False
         if hidden:
             _take_out_of_memory(message)
+        else:
+            discarding.those_lacking(message)
         if message.depth == 0 and not chat.metadata.get("renamed"):
             _let_title_follow(chat, message, hidden)
         chats.set_fields(chat, title=chat.title, title_words=chat.title_words)

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from chat import limits
 from chat.errors import Conflict, NotFound, Refusal
 from chat.runtime import topics
-from memory import discarding, parts, quotes, search, storage, words
+from memory import discarding, parts, quotes, refused, search, storage, words
 from memory.models import Chat, Message, Note, Project, User
 from memory.scope import Scope
 from memory.storage import writing
@@ -58,17 +58,19 @@ def add_all(notes: list[Note]) -> list[Note]:
     return stored
 
 
-def add_from(scope: Scope, message: Message, text: str) -> Note:
-    """Keep a note that the user makes of one of their own messages."""
+def add_from(scope: Scope, message: Message, text: str) -> bool:
+    """Keep a note that the user makes of one of their own messages. Return False if it was known already."""
     if not scope.rules.writes_notes:
         raise Refusal(_("No note can be kept from this chat."), "notes_off")
     typed = parts.text_of(message.parts)
     if message.role != "user" or message.hidden or not typed.strip():
         raise NotFound(_("There is no such message."), "message_not_found")
+    if not refused.without_them([message]):  # as a note, it would have every chat refused
+        raise Refusal(_("The provider refused this message, so it cannot become a note."), "message_refused")
     quote = quotes.find(text, typed) or typed.strip()[: limits.NOTE_CHARACTERS]
     note = Note(user=scope.user, project_id=scope.agent.project_id, by_user=True, text=text, source=message)
     note.quote = " ".join(quote.split())[: limits.QUOTE_CHARACTERS]
-    return add(note)
+    return add(note) is note
 
 
 def restore(user: User, lineages: dict[str, list[Note]]) -> tuple[int, list[Note]]:
@@ -111,7 +113,10 @@ def edit(user: User, key: str, text: str) -> Note:
     text = checked(text)
     with _changing(user.pk, removes_text=True):
         note = get(user, key)
-        others = Note.objects.filter(user=user, project=note.project_id).current().exclude(pk=note.pk)
+        current = Note.objects.filter(user=user, project=note.project_id).current()
+        if not current.filter(pk=note.pk).exists():
+            raise Conflict(_("A newer note has replaced this one. Nothing was saved."), "note_replaced")
+        others = current.exclude(pk=note.pk)
         if wording_of(text) in map(wording_of, others.values_list("text", flat=True)):
             raise Conflict(_("Another note already says this."), "note_exists")
         if text != note.text:
@@ -125,7 +130,8 @@ def edit(user: User, key: str, text: str) -> Note:
 def delete(user: User, key: str) -> None:
     """Delete a note, with the outdated ones that it replaced."""
     with _changing(user.pk, removes_text=True):
-        _remove(user.notes.filter(lineage=get(user, key).lineage))
+        note = get(user, key)
+        _remove(user.notes.filter(lineage=note.lineage, pk__lte=note.pk))
 
 
 def undo(user: User, key: str) -> None:
@@ -142,6 +148,14 @@ def delete_all(user: User, project_id: int) -> None:
 def from_chats(chats: QuerySet[Chat]) -> QuerySet[Note]:
     """Return the notes that would be missed if these chats were deleted."""
     return Note.objects.filter(source__chat__in=chats).current().newest_first()
+
+
+def returning_without(chats: QuerySet[Chat]) -> list[Note]:
+    """Return the replaced notes that would stand again if these chats were deleted."""
+    going = from_chats(chats)
+    related = Note.objects.filter(user__in=going.values("user"), lineage__in=going.values("lineage"))
+    staying = related.visible().exclude(source__chat__in=chats).order_by("id")
+    return list({note.lineage: note for note in staying}.values())
 
 
 def part_from(chats: QuerySet[Chat]) -> None:
@@ -189,7 +203,7 @@ def _remove(notes: QuerySet[Note]) -> None:
 
 
 def _disown_sources(notes: QuerySet[Note]) -> None:
-    """Keep a model from making these notes again, since the words that they came from are still in their chats."""
+    """Keep a side call from making these notes again, since the words that they came from are still in their chats."""
     Message.objects.filter(pk__in=notes.values("source")).update(disowned=True)
 
 

@@ -11,7 +11,7 @@ from chat import limits
 from chat.accounts import erasure
 from chat.agents import lookup
 from chat.conversations import deleting
-from chat.errors import Refusal
+from chat.errors import Conflict, Refusal
 from chat.notes import keeping
 from chat.pages import notes, sidebar
 from chat.pages.base import signed_in
@@ -37,11 +37,16 @@ def import_chats(request: HttpRequest, user: User) -> HttpResponse:
     slug = clean(request.POST.get("agent", ""))
     counts = importing.import_upload(user, slug, upload, own_agents=request.POST.get("own_agents") == "true")
     project = lookup.get_agent(user, slug).project
-    return JsonResponse(counts.as_json() | {"readable_in": project.slug if reading.unread(user, project) else None})
+    readable_in = project.slug if reading.unread(user, project) else None
+    return JsonResponse(counts.as_json() | {"readable_in": readable_in, "instructions": user.instructions})
 
 
 @signed_in("POST")
 def instructions(request: HttpRequest, user: User) -> HttpResponse:
+    seen = request.POST.get("seen")
+    if seen is not None and seen.split() != user.instructions.split():
+        sentence = _("Your instructions were changed elsewhere. Save again to replace these: %(text)s")
+        raise Conflict(sentence % {"text": user.instructions or "—"}, "instructions_changed")
     keeping.set_instructions(user, request.POST.get("text", ""))
     return HttpResponse(_("Saved."))
 

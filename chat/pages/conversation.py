@@ -32,7 +32,8 @@ def new_chat(request: HttpRequest, user: User) -> HttpResponse:
     preferences = [request.GET.get("agent"), lookup.last_chosen_by(user), *usable]
     agent = next((usable[slug] for slug in preferences if slug in usable), None)
     context["is_temporary"] = bool(agent and request.GET.get("temporary") and rules_of(agent).keeps_chats)
-    return _page(request, context, agent, choices=context["agents"])
+    choices = [each for each in context["agents"] if rules_of(each).keeps_chats or not context["is_temporary"]]
+    return _page(request, context, agent, choices)
 
 
 @signed_in("GET", "HEAD")
@@ -91,8 +92,8 @@ def remember(request: HttpRequest, user: User, id: str) -> HttpResponse:
     chat = chats.get(user, id)
     text = keeping.checked(request.POST.get("text", ""))
     message = chats.message_of(chat, request.POST.get("message", ""))
-    note = keeping.add_from(Scope(user, chat.agent, chat), message, text)
-    return HttpResponse("" if note.source_id == message.pk else _("This is in your notes already."))
+    is_new = keeping.add_from(Scope(user, chat.agent, chat), message, text)
+    return HttpResponse("" if is_new else _("This is in your notes already."))
 
 
 @signed_in("POST")
@@ -132,7 +133,7 @@ def _thread(user: User, chat: Chat, before: int | None) -> Json:
     # Lone turns are all roots, and so would look like versions of each other.
     alternatives = {} if chat.holds_lone_turns else transcript.alternatives
     seen = [viewing.as_seen(scope, message) for message in transcript.messages]
-    from_questions = receipts.for_questions(seen)
+    from_questions = receipts.for_questions(seen, alternatives)
     views = [
         messages.template_context(each, alternatives.get(each.message.pk))
         | {"receipts": from_questions[each.message.pk]}

@@ -20,7 +20,12 @@ LAYER_NAMES = {
     "summary": _("Summary"),
     "history": _("Turns in view"),
 }
-ONLY_WHEN_USED = ("instructions", "notes")
+DONE = {
+    "save": _("Saved."),
+    "clear": _("The summary is cleared."),
+    "undo": _("The summary is back."),
+    "afresh": _("The agent has forgotten your chats so far."),
+}
 
 
 @signed_in("GET", "POST")
@@ -35,12 +40,14 @@ def panel(request: HttpRequest, user: User) -> HttpResponse:
     except Refusal as error:
         refusal = error
     preview = remembering.preview(scope)
-    layers = {layer: count for layer, count in preview.tokens.items() if count or layer not in ONLY_WHEN_USED}
+    is_used = {"instructions": preview.instructions, "notes": preview.notes}
+    layers = {layer: count for layer, count in preview.tokens.items() if is_used.get(layer, True)}
     context = {
         "scope": scope,
         "preview": preview,
         "layers": [(LAYER_NAMES[layer], count) for layer, count in layers.items()],
         "refusal": refusal,
+        "notice": refusal if refusal else DONE.get(request.POST.get("action", "")),
         "typed": clean(request.POST.get("summary", "")) if refusal else preview.summary,
     }
     return render(request, "chat/memory.html", context)

@@ -3,6 +3,7 @@
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.html import escape
 from django.utils.translation import gettext as _
 
 from chat import limits, wording
@@ -46,6 +47,8 @@ def change(request: HttpRequest, user: User) -> HttpResponse:
             note = Note(user=user, project=_project(request, user), by_user=True, text=text)
             if keeping.add(note) is not note:
                 return HttpResponse(_("This is in your notes already."))
+        case "tidy":
+            return HttpResponse(escape(pasted.tidied(text)))
         case "paste":
             outcome = pasted.add_list(user, _project(request, user), text)
             return HttpResponse(_("Added: %(added)s. Already known: %(already_known)s.") % vars(outcome))
@@ -84,7 +87,12 @@ def that_would_go(request: HttpRequest, chats: QuerySet[Chat]) -> HttpResponse:
     """Draw, for a confirmation, the notes that came from these chats."""
     notes = keeping.from_chats(chats)
     listed = notes[:NOTES_IN_A_WARNING]
-    return render(request, "notes/would_go.html", {"notes": listed, "more": notes.count() - len(listed)})
+    context = {
+        "notes": listed,
+        "more": notes.count() - len(listed),
+        "returning": keeping.returning_without(chats)[:NOTES_IN_A_WARNING],
+    }
+    return render(request, "notes/would_go.html", context)
 
 
 def _failure(code: str) -> object:

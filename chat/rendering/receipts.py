@@ -5,7 +5,7 @@ from collections import defaultdict
 from chat import wording
 from chat.rendering.viewing import SeenMessage
 from memory import references, tool_calls
-from memory.models import Note
+from memory.models import Message, Note
 from memory.parts import Part
 from memory.tool_calls import State
 from memory.values import Json
@@ -26,12 +26,22 @@ def of_call(call: Part) -> Json | None:
     return None
 
 
-def for_questions(seen: list[SeenMessage]) -> dict[int, list[Json]]:
-    """Return, by its source, a receipt for each note that none of these replies made, such as a summary's."""
-    under_replies = {key for each in seen for key in references.noted_keys(each.parts)}
-    questions = [each.message.pk for each in seen if each.message.role == "user"]
-    notes = Note.objects.filter(source__in=questions).current().exclude(key__in=under_replies)
-    by_source = defaultdict(list)
-    for source, key, text in notes.order_by("id").values_list("source", "key", "text"):
-        by_source[source].append({"status": "remembered", "note": key, "text": text, "current": True})
-    return by_source
+def for_questions(seen: list[SeenMessage], alternatives: dict[int, list[str]]) -> dict[int, list[Json]]:
+    """Return, by question, a receipt for each note that none of these replies made.
+
+    A summary's call may have made it, or the user, or a reply to an earlier version of the question.
+    """
+    made_by_replies = [
+        part["output"]["note"]
+        for each in seen
+        for part in each.parts
+        if references.is_receipt(part) and part["output"]["status"] == "remembered"
+    ]
+    questions = [each.message for each in seen if each.message.role == "user"]
+    shown_for = {key: each.pk for each in questions for key in alternatives.get(each.pk, [each.key])}
+    sources = Message.objects.filter(user__in={each.user_id for each in questions}, key__in=shown_for)
+    notes = Note.objects.filter(source__in=sources).current().exclude(key__in=made_by_replies)
+    by_question = defaultdict(list)
+    for source, key, text in notes.order_by("id").values_list("source__key", "key", "text"):
+        by_question[shown_for[source]].append({"status": "remembered", "note": key, "text": text, "current": True})
+    return by_question

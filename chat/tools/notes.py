@@ -1,6 +1,7 @@
 """The tools with which a model keeps notes. Each docstring is what the model is told."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 from chat import limits
 from chat.errors import NotFound, Refusal
@@ -13,6 +14,8 @@ from memory.parts import Kind, Part
 from memory.scope import Scope
 from memory.storage import writing
 from memory.values import Json
+
+SAME_TIME = timedelta(days=1)
 
 
 @tool
@@ -29,8 +32,9 @@ def remember(text: str, quote: str, caller: Caller, replaces: str | None = None)
         source = _usable_source(scope, source_id)
         note = Note(user=scope.user, project_id=scope.agent.project_id, text=text, source=source, quote=words)
         note.created_at = source.created_at
+        _check_not_outdated(scope, note)
         if replaces:
-            note.lineage = _named(scope, replaces).lineage
+            note.lineage = _lineage_for(scope, note, _named(scope, replaces))
         try:
             stored = keeping.add(note)
         except Refusal as refusal:
@@ -84,10 +88,27 @@ def _receipt(quote: str, in_view: list[StoredMessage]) -> tuple[int, str]:
 
 
 def _usable_source(scope: Scope, message_id: int) -> Message:
-    source = scope.searchable().filter(pk=message_id, forgotten=False).only("created_at", "disowned").first()
-    if source is None or source.disowned:
+    source = scope.searchable().filter(pk=message_id, forgotten=False).only("created_at").first()
+    if source is None:
         raise ToolError("Nothing was stored. The user does not want a note made from that message.")
     return source
+
+
+def _check_not_outdated(scope: Scope, note: Note) -> None:
+    """Refuse words whose note has been replaced, as a summary of an old chat would note them again."""
+    from_there = scope.notes().filter(source=note.source)
+    for quote in from_there.exclude(pk__in=from_there.current()).values_list("quote", flat=True):
+        if quote in note.quote or note.quote in quote:
+            raise ToolError("Nothing was stored. These words were noted before, and a later note has replaced that.")
+
+
+def _lineage_for(scope: Scope, note: Note, replaced: Note) -> str:
+    standing = scope.notes().filter(lineage=replaced.lineage).latest("id")
+    if standing != replaced and standing.source_id == note.source_id:  # one note is being split into several
+        return note.lineage
+    if standing.created_at > note.created_at + SAME_TIME:
+        raise ToolError("Nothing was stored. That note is newer than the words that you quote.")
+    return standing.lineage
 
 
 def _named(scope: Scope, key: str) -> Note:

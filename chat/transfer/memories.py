@@ -20,7 +20,7 @@ from chat.transfer.tree import WRONG_SHAPE, BadChat
 from memory import parts, quotes, summary
 from memory.models import Agent, Message, Note, User, Window
 from memory.models.notes import NOTE_KEY_PATTERN
-from memory.scope import rules_of
+from memory.scope import Scope, rules_of
 from memory.storage import writing
 from memory.values import Json, clean
 
@@ -178,6 +178,10 @@ class Restorer:
             window, _is_new = Window.objects.get_or_create(user=self.user, **owner)
             if not summary.restore_own(window, text, before):
                 raise BadChat(_("There is another summary here, which was kept."))
+        if window.chat and not Scope.of_chat(window.chat).rules.history_is_the_chat:
+            raise BadChat(
+                _("This summary is used only once its chat moves to an agent that remembers each chat apart.")
+            )
 
     def _agent_with_a_log(self, slug: str) -> Agent:
         own = self.agents.get(slug)

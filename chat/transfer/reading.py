@@ -52,7 +52,9 @@ def unread(user: User, project: Project) -> list[Chat]:
     imported = Chat.objects.kept_by(user).filter(is_imported, agent__in=writers, remembered=True)
     recent = list(imported.select_related("agent", "user").order_by("-updated_at")[:RECENT_CHATS]) if writers else []
     taken_on = set(Reading.objects.filter(chat__in=recent, outcome__in=("", READ)).values_list("chat", flat=True))
-    return [chat for chat in recent if chat.pk not in taken_on]
+    # As after an import of Rawi's own export.
+    noted = set(user.notes.filter(source__chat__in=recent, by_user=False).values_list("source__chat", flat=True))
+    return [chat for chat in recent if chat.pk not in taken_on | noted]
 
 
 def offer(user: User, project: Project) -> Offer:

@@ -48,6 +48,8 @@ class Migration(migrations.Migration):
                 ("start", models.BigIntegerField(default=0)),
                 ("saved_at_cut", models.BigIntegerField(null=True)),
                 ("claimed_until", models.FloatField(default=0)),
+                ("notes_in_view", models.TextField(blank=True)),
+                ("notes_found", models.TextField(blank=True)),
                 ("text", models.TextField(blank=True)),
             ],
             options={

@@ -105,7 +105,7 @@ class Message(models.Model):
     header = models.TextField(blank=True)  # a question's <context> line
     # These two may be null so that SQLite could add them without copying the table.
     told_notes = models.JSONField(null=True)  # the notes that a question's header tells of: see memory.note_lines
-    disowned = models.BooleanField(null=True)  # its user removed a note that came from it, so no model may make another
+    disowned = models.BooleanField(null=True)  # its user removed a note that came from it, so no side call may
     metadata = models.JSONField(default=dict)
     parts = models.JSONField(default=list)
 

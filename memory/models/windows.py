@@ -40,6 +40,9 @@ class Summary(models.Model):
     start = models.BigIntegerField(default=0)  # the cut that it is for: it covers what lies before
     saved_at_cut = models.BigIntegerField(null=True)  # if it is the user's own: the window's start at the time
     claimed_until = models.FloatField(default=0)  # 0 once it is written
+    # Keys, between spaces. It is asked to leave out the notes that it only has in view, but not what a search found.
+    notes_in_view = models.TextField(blank=True)
+    notes_found = models.TextField(blank=True)
     text = models.TextField(blank=True)
 
     class Meta:

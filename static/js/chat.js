@@ -7,6 +7,7 @@ import {
   answerOf,
   fetchHtml,
   fromTemplate,
+  goToNewChat,
   isComposing,
   isOverlayOpen,
   phrases,
@@ -166,8 +167,13 @@ actions.remember = async button => {
   (await memory()).offerToRemember(article, selected);
 };
 
-actions['undo-note'] = async ({ value: note }) => {
-  await fetchHtml('/notes/change', { action: 'undo', note });
+actions['undo-note'] = async button => {
+  const receipt = button.closest('.receipt');
+  await fetchHtml('/notes/change', { action: 'undo', note: button.value });
+  // Here too, since a reply that is still running is not drawn again.
+  $('span', receipt).textContent = phrases.noteRemoved;
+  button.remove();
+  $('#scroller').focus({ preventScroll: true });
   await sync();
 };
 
@@ -187,7 +193,8 @@ news.addEventListener('changed', ({ detail }) => {
   if (chat.chat && [chat.chat, ''].includes(detail.chat)) catchUp();
 });
 news.addEventListener('deleted', ({ detail }) => {
-  if (detail.chats.includes(chat.chat)) location.replace('/');
+  if (detail.chats.includes(chat.chat)) goToNewChat();
+  else if (chat.chat) catchUp(); // its search results and receipts may name the other
 });
 
 async function followModelDownload() {

@@ -1,14 +1,16 @@
 // The message box: typing, attachments, and the queue of messages that wait their turn.
 import * as drafts from './drafts.js';
-import { $, $$, actions, isComposing, fromTemplate, phrases } from './page.js';
+import { $, $$, actions, isComposing, fromTemplate, phrases, warnOfUnsaved } from './page.js';
 import { newId } from './socket.js';
 import { articles, chat, keepsChats } from './thread.js';
+
+const TEMPORARY = ':temporary'; // names the draft of a temporary chat that has no message yet
 
 const form = $('#composer');
 const box = $('#box');
 const limits = form.dataset;
 
-const draftName = () => (keepsChats && chat.chat) || (chat.temporary ? ':temporary' : '');
+const draftName = () => (keepsChats && chat.chat) || (chat.temporary ? TEMPORARY : '');
 const unsent = drafts.takeUnsent(draftName());
 // Only a reload goes on sending. Whoever comes back later, or in another tab, finds the words in the box.
 const isReload = performance.getEntriesByType('navigation')[0]?.type === 'reload';
@@ -188,9 +190,9 @@ for (const kind of ['dragover', 'dragleave', 'drop']) {
   });
 }
 
-addEventListener('beforeunload', event => {
-  if (files.length || queue.some(message => message.files.length)) event.preventDefault(); // drafts hold only text
-});
+warnOfUnsaved(() => files.length || queue.some(message => message.files.length)); // drafts hold only text
+
+$('#start-temporary')?.addEventListener('click', () => drafts.moveBoxToThisTab(TEMPORARY));
 
 // The edits that were open, which chat.js opens again.
 const isOfAShownMessage = ({ id }) => articles().some(article => article.dataset.key === id);

@@ -35,6 +35,12 @@ export function saveBox(chat, text) {
   savedBox = { key, text };
 }
 
+export function moveBoxToThisTab(chat) {
+  const { text } = savedBox;
+  saveBox(chat, '');
+  if (text) sessionStorage.setItem(boxKey(chat), text);
+}
+
 // Returns the lists that `saveUnsent` was given: this tab's own, and those of pages that have gone.
 export function takeUnsent(chat) {
   const [own, left] = [sessionStorage, shared].map(store => {

@@ -9,6 +9,7 @@ const panel = $('#memory');
 const body = $('#memory-body');
 let newestRequest = 0;
 let pollTimer;
+let isPosting = false;
 
 const hasTyped = () => $('#summary')?.value !== $('#summary')?.defaultValue;
 
@@ -19,6 +20,12 @@ async function draw(fields, { unlessTyping = false } = {}) {
   const fresh = await fetchHtml(`/memory?${query}`, fields);
   if (thisRequest !== newestRequest || (unlessTyping && hasTyped())) return;
   if (unlessTyping && $('[data-is-being-written]', fresh)) return poll(); // nothing has changed yet
+  const isAboutTheSummary = fields?.has('summary');
+  if (hasTyped() && !isAboutTheSummary && $('#summary', fresh)) {
+    const [typed, next] = [$('#summary'), $('#summary', fresh)];
+    next.value = typed.value;
+    $('[name=version]', fresh).value = typed.form.version.value;
+  }
   body.replaceChildren(fresh);
   if ($('[data-is-being-written]', body)) poll();
 }
@@ -35,13 +42,15 @@ export async function openPanel() {
 
 body.onsubmit = async event => {
   event.preventDefault();
+  if (isPosting) return;
+  isPosting = true;
   try {
     await draw(new FormData(event.target, event.submitter));
   } catch (error) {
-    Object.assign($('#memory-error'), { hidden: false, textContent: error.message });
+    Object.assign($('#memory-notice'), { hidden: false, textContent: error.message, className: 'notice error' });
   }
-  $('#memory-error:not([hidden])')?.focus();
-  if (!panel.contains(document.activeElement)) $('button', panel).focus();
+  isPosting = false;
+  $('#memory-notice').focus();
   await sync();
 };
 

@@ -1,5 +1,16 @@
 // The Memory page.
-import { $, $$, actions, askToConfirm, fetchHtml, fromTemplate, isComposing, submit, toastingErrors } from './page.js';
+import {
+  $,
+  $$,
+  actions,
+  askToConfirm,
+  fetchHtml,
+  fromTemplate,
+  isComposing,
+  submit,
+  toastingErrors,
+  warnOfUnsaved,
+} from './page.js';
 import './sidebar.js';
 import { news } from './socket.js';
 
@@ -42,15 +53,32 @@ function submitOnEnter(event) {
   event.target.form.requestSubmit();
 }
 
-for (const form of [$('#add'), $('#paste')]) {
-  form.onsubmit = toastingErrors(async event => {
-    const sent = form.text.value;
-    if (!(await submit(event, changeUrl))) return;
-    if (form.text.value === sent) form.text.value = '';
-    searchBox.value = '';
-    await refresh();
-  });
+async function add(event) {
+  const box = event.target.text;
+  const sent = box.value;
+  if (!(await submit(event, changeUrl))) return;
+  if (box.value === sent) box.value = '';
+  searchBox.value = '';
+  await refresh();
 }
+
+const linesOf = text => text.trim().replace(/\s*\n\s*/g, '\n');
+
+// A list that needs tidying is shown as it will be stored, and added by the next press.
+$('#paste').onsubmit = toastingErrors(async event => {
+  event.preventDefault();
+  const form = event.target;
+  const pasted = form.text.value;
+  const tidy = await fetchHtml(changeUrl, { action: 'tidy', text: pasted }).catch(() => null); // `add` says why
+  if (form.text.value !== pasted) return;
+  if (!tidy || linesOf(tidy.textContent) === linesOf(pasted)) return add(event);
+  form.text.value = tidy.textContent;
+  $('output', form).className = '';
+  $('output', form).value = form.dataset.check;
+});
+
+$('#add').onsubmit = toastingErrors(add);
+warnOfUnsaved(() => $$('form textarea').some(box => box.value.trim()));
 $('#add textarea').onkeydown = submitOnEnter;
 
 actions['edit-note'] = button => {
@@ -96,6 +124,7 @@ switchBox.onchange = toastingErrors(async () => {
   switchBox.checked = !wanted; // until the server has it
   await fetchHtml(changeUrl, { action: wanted ? 'on' : 'off' });
   await refresh();
+  if (reading?.open) await showReading();
 });
 
 async function showReading(fields) {

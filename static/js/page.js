@@ -8,6 +8,8 @@ export const $$ = (selector, root = document) => [...root.querySelectorAll(selec
 export const phrases = $('#phrases').dataset;
 export const fromTemplate = id => $(id).content.firstElementChild.cloneNode(true);
 export const isOverlayOpen = () => Boolean($(':popover-open, dialog[open]'));
+// Whoever leaves a temporary chat that has gone must not find themselves typing into one that is kept.
+export const goToNewChat = () => location.replace($('[data-temporary]') ? '/?temporary=1' : '/');
 export const headers = { 'X-Requested-With': 'fetch', 'X-CSRFToken': document.body.dataset.csrf };
 
 // Safari ends composition before the keydown of the Enter that confirms it, and marks it only with 229.
@@ -33,7 +35,8 @@ document.addEventListener('submit', event => {
 });
 
 export function goToSignIn() {
-  if (!isSigningOut) location.assign(`/accounts/login/?next=${encodeURIComponent(location.pathname)}`);
+  if (!isSigningOut)
+    location.assign(`/accounts/login/?next=${encodeURIComponent(location.pathname + location.search)}`);
 }
 
 let connection = new AbortController();
@@ -98,7 +101,7 @@ export function askToConfirm(question, details = '') {
 }
 
 // Posts a form, which keeps what was typed, and puts the answer in its <output>. Returns whether it was taken.
-export async function submit(event, url) {
+export async function submit(event, url, onRefusal) {
   event.preventDefault();
   const form = event.target;
   const output = $('output', form);
@@ -106,7 +109,14 @@ export async function submit(event, url) {
   const answer = await fetchHtml(url, new FormData(form, event.submitter)).catch(error => error);
   output.classList.toggle('danger', answer instanceof Error);
   output.value = answer.message ?? answer.textContent;
+  if (answer instanceof Error) onRefusal?.(answer);
   return !(answer instanceof Error);
+}
+
+export function warnOfUnsaved(hasUnsaved) {
+  addEventListener('beforeunload', event => {
+    if (hasUnsaved() && !isSigningOut) event.preventDefault();
+  });
 }
 
 export function placeMenu(menu, anchor) {

@@ -1,6 +1,6 @@
 // Sends messages, follows replies, and catches up with whatever happened elsewhere.
 import * as composer from './composer.js';
-import { $, $$, fetchHtml, phrases, toast } from './page.js';
+import { $, $$, fetchHtml, goToNewChat, phrases, toast } from './page.js';
 import { showOpenChat } from './sidebar.js';
 import { isConnected, isLastFrame, ping, request } from './socket.js';
 import { articleOf, articles, chat, drawerFor, keepsChats, reloadThread, stickToEnd, thread } from './thread.js';
@@ -48,7 +48,7 @@ export function sync(place) {
 
 function leaveDeletedChat() {
   composer.moveToNewChat(); // or what waits would be sent, and bring the chat back
-  location.replace(chat.temporary ? '/?temporary=1' : '/');
+  goToNewChat();
 }
 
 async function showStoredChat(place) {

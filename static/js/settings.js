@@ -10,6 +10,7 @@ import {
   setCookie,
   submit,
   toastingErrors,
+  warnOfUnsaved,
 } from './page.js';
 import './sidebar.js';
 import { news } from './socket.js';
@@ -36,8 +37,27 @@ for (const form of $$('[data-confirm]')) {
   });
 }
 
-$('#instructions').onsubmit = event => submit(event, event.target.action);
-$('#instructions').oninput = ({ target }) => $('output', target.form).replaceChildren();
+const instructions = $('#instructions');
+const hasTyped = () => instructions.text.value !== instructions.text.defaultValue;
+warnOfUnsaved(hasTyped);
+
+function markStored(text) {
+  instructions.text.defaultValue = text;
+  Object.assign(instructions.seen, { value: text, disabled: false });
+}
+
+instructions.oninput = () => $('output', instructions).replaceChildren();
+instructions.onsubmit = async event => {
+  const text = instructions.text.value;
+  const onRefusal = error => (instructions.seen.disabled ||= error.status === 409); // they have now seen the other text
+  if (await submit(event, instructions.action, onRefusal)) markStored(text);
+};
+
+function showImported(text) {
+  if (hasTyped()) return;
+  instructions.text.value = text;
+  markStored(text);
+}
 
 const UPLOAD_SHARE = 0.3; // of the progress bar; the server's work is the rest
 const form = $('#import');
@@ -75,6 +95,7 @@ form.onsubmit = event => {
   upload.onloadend = () => {
     showBusy(false);
     output.value = upload.response ? outcome(upload.response) : phrases.offline;
+    if (upload.response?.instructions) showImported(upload.response.instructions);
     const project = upload.response?.readable_in;
     $('#offer-reading').hidden = !project;
     $('#offer-reading a').search = `?project=${project}`;

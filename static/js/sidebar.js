@@ -7,6 +7,7 @@ import {
   askToConfirm,
   fetchHtml,
   fromTemplate,
+  goToNewChat,
   isComposing,
   isOverlayOpen,
   phrases,
@@ -172,7 +173,7 @@ export async function deleteChat(id) {
   const isConfirmed = await askToConfirm(phrases.deleteChat, await fetchHtml(url));
   if (!isConfirmed) return;
   await fetchHtml(url, { keep_notes: Boolean($('#keep-notes')?.checked) });
-  if (location.pathname === `/chat/${id}`) location.replace('/');
+  if (location.pathname === `/chat/${id}`) goToNewChat();
   else await refresh();
 }
 

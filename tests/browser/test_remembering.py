@@ -89,8 +89,10 @@ def test_remember_this_needs_no_tools_and_the_delete_dialog_offers_to_keep_it(us
 
 def test_a_temporary_chat_is_marked_survives_a_reload_and_leaves_no_draft(user, visit):
     page = visit(user)
+    page.fill("#box", "HUSH at first")
     page.get_by_role("link", name="Temporary chat").click()
     expect(page.locator("#is-temporary")).to_be_visible()
+    expect(page.locator("#box")).to_have_value("HUSH at first")
     say(page, "HUSH" + sim(words=3))
     page.fill("#box", "HUSH again")
     page.reload()
@@ -103,7 +105,7 @@ def test_a_temporary_chat_is_marked_survives_a_reload_and_leaves_no_draft(user, 
     address = page.url
     page.get_by_role("button", name="Delete it now.").click()
     page.locator("#confirm").get_by_role("button", name="Delete").click()
-    page.wait_for_url("/")
+    page.wait_for_url("/?temporary=1")
     assert page.request.get(address).status == 404
 
 
@@ -118,17 +120,34 @@ def test_the_panel_waits_for_a_summary_and_a_failed_save_keeps_the_text(user, st
     expect(page.locator("#summary")).to_have_value("THE NEW ONE")
 
     page.fill("#summary", "Mine.")
+    page.keyboard.press("Escape")
+    page.click("#open-memory")
+    expect(page.locator("#summary")).to_be_visible()
     page.route("**/memory?*", lambda route: route.abort(), times=1)
     page.locator("#memory").get_by_role("button", name="Save").click()
-    expect(page.locator("#memory-error")).to_contain_text("cannot be reached")
+    expect(page.locator("#memory-notice")).to_contain_text("cannot be reached")
     page.locator("#memory").get_by_role("button", name="Save").click()
-    expect(page.locator("#memory-error")).to_be_hidden()
+    expect(page.locator("#memory-notice")).to_have_text("Saved.")
     assert user.context(agent, "c")["summary"] == "Mine."
 
 
-def test_instructions_are_saved_in_settings(user, visit):
+def test_saving_instructions_notices_a_change_made_elsewhere(user, visit):
     page = visit(user, "/settings")
     page.get_by_label("Instructions").fill("In rhyme.")
+    user.do("PATCH", "/me", instructions="In prose.")
+    page.locator("#instructions").get_by_role("button", name="Save").click()
+    expect(page.locator("#instructions output")).to_contain_text("replace these: In prose.")
     page.locator("#instructions").get_by_role("button", name="Save").click()
     expect(page.locator("#instructions output")).to_have_text("Saved.")
     assert user.do("GET", "/me")["instructions"] == "In rhyme."
+
+
+def test_a_pasted_list_is_shown_as_it_will_be_stored_before_it_is_added(user, visit):
+    page = visit(user, "/notes")
+    page.get_by_text("Paste a list").click()
+    page.fill("#pasted", "Allergic to:\n- Nuts & <seeds>")
+    page.get_by_role("button", name="Add as notes").click()
+    expect(page.locator("#pasted")).to_have_value("Allergic to: Nuts & <seeds>")
+    assert texts(user) == []
+    page.get_by_role("button", name="Add as notes").click()
+    expect(page.locator("#notes .plain")).to_have_text(["Allergic to: Nuts & <seeds>"])

@@ -5,8 +5,6 @@ import json
 import re
 import zipfile
 
-import pytest
-
 from tests.server.test_memory import fill, shown
 from tests.server.test_notes import add, tell, texts
 from tests.support.client import NOTE_TOOLS, fresh, sent
@@ -76,21 +74,6 @@ def test_a_bad_entry_fails_alone_and_cannot_forge_a_receipt(user, staff, linked)
     counts = other.upload(linked, zipped(files | {"memory.json": json.dumps(memory)}), "rawi.zip").json()
     assert (counts["imported"], counts["notes"], counts["failed"]) == (1, 1, 8)
     assert texts(other) == ["A fact."]
-
-
-@pytest.mark.parametrize(
-    "pasted",
-    [
-        "Has a dog.\nLives in Amman.",
-        "\ufeffHas a dog.\r\n\r\nLives in Amman.\r\n\r\nHas a dog.",
-        "Saved memories:\n- Has a dog.\n- Lives in\n  Amman.",
-        "```\n1. [2025-03-14]. Has a dog.\n2. [unknown] - Lives in Amman.\n```",
-        "## About you\n• Has a dog.\n• Lives in Amman.",
-    ],
-)
-def test_a_pasted_list_becomes_notes_however_it_was_copied(user, pasted):
-    user.browser_session().submit("/notes/change", action="paste", text=pasted).raise_for_status()
-    assert sorted(texts(user)) == ["Has a dog.", "Lives in Amman."]
 
 
 def test_a_long_entry_is_split_and_a_list_that_does_not_fit_adds_nothing(user):

@@ -141,4 +141,43 @@ def test_a_refused_turn_is_left_out_and_says_so(user, staff, simulator, mode, ru
     assert user.say(agent, "c", "hello").text
     assert "EARLIER" in shown(simulator)
     assert "FORBIDDEN" not in user.search(agent, "forbidden", chat="c")
-    assert "left out of what the agent sees" in user.browser_session().open("/chat/c").text
+    page = user.browser_session()
+    assert "left out of what the agent sees" in page.open("/chat/c").text
+    page.submit("/chat/c/remember", message=user.history("c")[2]["metadata"]["key"], text="FORBIDDEN")
+    assert user.notes() == []
+
+
+def test_a_refused_turn_stays_out_after_a_new_try_that_fails(user, staff, simulator):
+    personal, simulator.refusals_expected = staff.new_agent(memory_mode="user"), True
+    simulator.control("rules", filtered="FORBIDDEN")
+    user.say(personal, "c", "FORBIDDEN")
+    staff.do("PATCH", f"/agents/{personal}", model="unknown")
+    simulator.control("rules")
+    retried = user.say(personal, "c", "", messages=user.history("c")[:1], trigger="regenerate-message")
+    assert retried.metadata["reason"] == "unknown-model"
+    user.say(personal, "other", "hello")
+    assert "FORBIDDEN" not in shown(simulator)
+
+
+def test_a_long_chat_that_joins_the_log_does_not_crowd_out_the_turns_before_it(user, staff, simulator):
+    personal = staff.new_agent(memory_mode="user", memory_max_tokens=2000)
+    user.upload(personal, [chatgpt_chat("long", ["word " * 200] * 80)])
+    long = user.chats()[0]["id"]
+    simulator.control("rules", echo="LIVE FACT")
+    user.say(personal, "live", "LIVE FACT")
+    user.say(personal, long, "go on")
+    assert "LIVE FACT" in shown(simulator)
+    assert len(simulator.summaries()) < 8
+
+
+def test_a_message_that_is_shown_again_returns_to_the_summary(user, staff, server, simulator):
+    agent, desk = staff.new_agent(memory_window=4), staff.browser_session()
+    simulator.control("rules", echo="RUDE|KIND")
+    for text in ("RUDE", "KIND", "a", "b"):
+        user.say(agent, "c", text)
+    ((chat_id,),) = server.sql(f"SELECT id FROM ai_chats WHERE user_id = {user.id}")
+    key = user.history("c")[0]["metadata"]["key"]
+    for action, summary in (("hide", "Said: KIND"), ("unhide", "Said: KIND RUDE")):
+        desk.submit(f"/admin/memory/chat/{chat_id}/change/", action=f"{action}:{key}")
+        user.say(agent, "c", "go on")
+        assert f"{summary}\\n" in shown(simulator)

@@ -118,7 +118,7 @@ def test_a_failed_summary_loses_no_turn_and_is_made_again(user, staff, server, s
 
 def test_words_before_a_tool_call_are_no_summary(user, staff, server, simulator):
     agent = staff.new_agent(memory_window=4, tools=["calculator"])
-    simulator.control("rules", summary={"tools": [[{"name": "calculator", "input": {}}]] * 3, "preamble": "Looking."})
+    simulator.control("rules", summary={"tools": [[{"name": "calculator", "input": {}}]] * 4, "preamble": "Looking."})
     fill(user, agent, "c", 3)
     until(lambda: server.sql(f"SELECT failures FROM ai_windows WHERE user_id = {user.id}") == [(1,)], "a failure")
     assert stored_summaries(server, user) == []

@@ -82,10 +82,7 @@ class Use:
             self.last_in_the_log = set(shown[-2:])
         else:
             assert set(shown[-SURELY_KEPT:-1]) <= carried <= set(shown)
-        if chat.mode == "session":  # which sees only the calls that made notes in this very chat, before a move
-            assert {self.notes[word] for word in words_in(messages, NOTED)} <= {chat.id}
-        else:
-            assert set(words_in(messages, NOTED)) == self.notes.keys()
+        assert set(words_in(messages, NOTED)) == (set() if chat.mode == "session" else self.notes.keys())
         return messages
 
     def send(self, chat):
@@ -102,8 +99,7 @@ class Use:
         summary = "".join(re.findall(r"<earlier_summary>\\n(.*?)\\n</", json.dumps(messages)))
         assert len(words_in(messages)) - len(words_in(summary)) - 1 == seen["messages"]
         assert summary == seen["summary"] or seen["summary_pending"]
-        notes_sent = set() if chat.mode == "session" else set(words_in(messages, NOTED))
-        assert notes_sent == {each["text"] for each in seen["notes"]}
+        assert set(words_in(messages, NOTED)) == {each["text"] for each in seen["notes"]}
         assert expected <= set(words_in(messages))
 
     def start(self, _chat):

@@ -7,6 +7,7 @@ import pytest
 from tests.server.test_memory import fill, shown, stored_summaries
 from tests.support.client import NOTE_TOOLS, calls, code_of, file_part, fresh, noting, sent, sim
 from tests.support.processes import until
+from tests.support.samples import chatgpt_chat
 
 
 def tell(user, agent, chat, fact, **more):
@@ -248,6 +249,8 @@ def test_while_notes_are_off_they_are_kept_but_neither_read_nor_written(user, li
     assert "cannot be changed" in error_of(tell(user, linked, "b", "Later."))
     user.say(linked, "b", calls("search_memory", query="earlier fact"))
     assert "EARLIER FACT" not in shown(simulator)
+    user.say(linked, "a", "hello")
+    assert "EARLIER FACT" not in shown(simulator)
     user.do("PATCH", "/me", notes=True)
     user.say(linked, "b", "hello")
     assert "EARLIER FACT" in shown(simulator)
@@ -276,7 +279,7 @@ def test_a_temporary_chat_remembers_only_itself_and_goes_after_a_day(user, staff
     assert error_of(user.say(agent, "t", secret + noting(secret, secret), temporary=True))
     user.say(agent, "t", calls("search_memory", query="zebra"))
     assert [text in shown(simulator) for text in (secret, "A NOTE", "zebras")] == [True, False, False]
-    user.say(agent, "ordinary", "hello")
+    assert user.say(agent, "ordinary", "hello").metadata["cache"] == "hit"
     assert secret not in shown(simulator)
     assert [chat["id"] for chat in user.chats()] == ["ordinary"]
     assert user.chats(f"q={secret}") == user.search(agent, secret) == []
@@ -298,3 +301,78 @@ def test_instructions_reach_every_agent_that_takes_them_as_the_users_words(user,
         assert "IN RHYME" not in json.dumps(body["system"])
     user.say(staff.new_agent(user_instructions=False), fresh(), "hello")
     assert "IN RHYME" not in sent(simulator.replies()[-1])
+
+
+def test_a_replaced_note_cannot_be_edited_and_the_delete_dialog_says_that_it_will_be_back(user, linked):
+    old = add(user, "Lives in Irbid.")
+    tell(user, linked, "c", "Lives in Amman.", replaces=old["id"])
+    assert code_of(user.ask("PATCH", f"/memory/notes/{old['id']}", json={"text": "x"})) == (409, "note_replaced")
+    assert "Lives in Irbid." in user.browser_session().open("/chat/c/delete").text.partition("be back")[2]
+
+
+def test_undo_is_offered_under_an_edited_message_but_not_for_the_users_own_wording(user, linked):
+    tell(user, linked, "c", "A fact.")
+    name, page = user.history("c")[0]["id"], user.browser_session()
+    user.say(linked, "c", "I stayed.", message_id=name, messageId=name)
+    assert page.open("/chat/c/thread").text.count("undo-note") == 1
+    user.do("PATCH", "/chats/c", branch=user.notes()[0]["source"]["message"])
+    assert page.open("/chat/c/thread").text.count("undo-note") == 1
+    user.do("PATCH", f"/memory/notes/{user.notes()[0]['id']}", text="Reworded.")
+    assert page.open("/chat/c/thread").text.count("undo-note") == 0
+
+
+def test_forgetting_an_outdated_note_spares_the_one_that_replaced_it(user, linked):
+    old = add(user, "Lives in Irbid.")
+    tell(user, linked, "c", "Lives in Amman.", replaces=old["id"])
+    user.say(linked, "c", calls("forget", note=old["id"]))
+    assert texts(user) == ["Lives in Amman."]
+
+
+def test_a_note_that_is_split_in_two_loses_neither_half(user, linked):
+    old, halves = add(user, "Lives in Irbid and teaches."), ["Is a teacher.", "Lives in Amman."]
+    both = [{"name": "remember", "input": {"text": half, "quote": "I moved", "replaces": old["id"]}} for half in halves]
+    user.say(linked, "c", "I moved" + sim(tools=[both]))
+    assert sorted(texts(user)) == halves
+
+
+def test_old_words_neither_bring_an_outdated_note_back_nor_replace_a_newer_one(user, linked):
+    def from_old_words(text, **more):
+        return user.say(linked, chat, noting(text, "in Irbid", **more).replace("in Irbid", "in \\u0049rbid"))
+
+    user.upload(linked, [chatgpt_chat("old", ["I live in Irbid", "Nice."])])
+    chat = user.chats()[0]["id"]
+    assert "newer" in error_of(from_old_words("Irbid.", replaces=add(user, "Has no home.")["id"]))
+    from_old_words("Irbid.")
+    tell(user, linked, "new", "Amman.", replaces=user.notes("q=irbid")[0]["id"])
+    assert "has replaced" in error_of(from_old_words("Is from Irbid."))
+    assert sorted(texts(user)) == ["Amman.", "Has no home."]
+
+
+@pytest.mark.parametrize("how", ["delete", "edit"])
+def test_a_removed_note_takes_only_the_summaries_that_may_hold_it(user, staff, server, simulator, how):
+    note = add(user, "Is vegan.")
+    for mode, chat, first, summary in [
+        ("linked", "searched", calls("search_memory", query="vegan"), "Eats no meat."),
+        ("linked", "repeats", "hello", "The user is vegan, and tall."),
+        ("linked", "ignores", "hello", "Small talk."),
+        ("session", "never-saw-it", "hello", "Is vegan."),
+    ]:
+        agent = staff.new_agent(memory_mode=mode, tools=NOTE_TOOLS, memory_window=2)
+        simulator.control("rules", summary={"text": summary})
+        user.say(agent, chat, first)
+        user.say(agent, chat, "go on")
+        until(lambda text=summary: text in stored_summaries(server, user), "the summary")
+    simulator.control("rules", summary={"text": "Made again."})
+    user.do("DELETE" if how == "delete" else "PATCH", f"/memory/notes/{note['id']}", text="Is tall.")
+    assert set(stored_summaries(server, user)) - {"Made again."} == {"Small talk.", "Is vegan."}
+
+
+def test_a_summary_does_not_make_a_removed_note_again(user, staff, server, simulator):
+    agent = staff.new_agent(memory_mode="linked", tools=NOTE_TOOLS, memory_window=4)
+    user.say(agent, "c", "About my bees" + noting("Keeps bees.", "my bees"))
+    user.do("DELETE", f"/memory/notes/{user.notes()[0]['id']}")
+    again = [{"name": "remember", "input": {"text": "Has bees.", "quote": "my bees"}}]
+    simulator.control("rules", summary={"tools": [again] * 3, "text": "THE SUMMARY"})
+    fill(user, agent, "c", 2)
+    until(lambda: stored_summaries(server, user) == ["THE SUMMARY"], "the summary")
+    assert user.notes() == []
