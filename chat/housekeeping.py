@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from chat.calls import summaries
 from chat.conversations import deleting
+from chat.documents import background
 from chat.replies import rows, running
 from chat.runtime import threads
 from chat.transfer import reading
@@ -41,6 +42,7 @@ def tidy() -> None:
     deleting.delete_chats(Chat.objects.filter(temporary=True, incognito=True, updated_at__lt=a_day_ago))
     _remake_summaries()
     reading.start_waiting()
+    background.start()
     if index.needs_sweep():  # also after a deletion in plain SQL
         storage.scrub()
 

@@ -23,6 +23,15 @@ REQUESTS_PER_SOCKET = 256
 FILE_BYTES = 25 * MB
 FILES_BYTES = 32 * MB
 FILES = 10
+IMAGE_PIXELS = 110_000_000
+DOCUMENT_PAGES = 2000
+DOCUMENT_CHARACTERS = 8_000_000
+SCANNED_PAGES = 20  # of one document, that a model gets as images
+
+# Of one user, with their attachments, or of one agent.
+DOCUMENTS = 10_000
+DOCUMENTS_BYTES = 2048 * MB
+FOLDERS = 200
 
 IMPORT_ADVICE = (
     f"An upload may be {IMPORT_BYTES // MB} MB at most. Upload only the conversations files from inside the zip, "

@@ -29,6 +29,8 @@ def body_limit(path: bytes) -> tuple[int, str]:
     """Return the most bytes that a request to this path may have, and what to tell one that has more."""
     if path in (b"/api/v1/import", b"/settings/import"):
         return limits.IMPORT_BYTES + 64 * 1024, limits.IMPORT_ADVICE  # with room for the multipart framing
+    if path.endswith((b"/documents", b"/documents/")):
+        return limits.FILES_BYTES, f"An upload may be {limits.FILE_BYTES // limits.MB} MB at most."
     is_chat_request = path.startswith(b"/api/v1/agents/") and path.endswith(b"/chat")
     limit = limits.CHAT_BYTES if is_chat_request else limits.BODY_BYTES
     return limit, f"This request's body may be {limit // limits.MB} MB at most."

@@ -50,13 +50,29 @@ class StoredMessage:
     chat_id: int = 0
     told: dict[str, str] = field(default_factory=dict)  # the notes that its header tells of: see memory.note_lines
     news: str = ""  # those notes, written out. They do not count toward the window.
+    found: Json | None = None  # the `ids` of the passages that were found for it, and their `tokens`
+    # What memory.shelves fills in.
+    excerpts: str = ""
+    files: dict[str, list[Block]] = field(default_factory=dict)  # its documents, by key. They do not count either.
+    documents: frozenset[str] = frozenset()  # the keys of the user's documents that these two draw on
+
+    @property
+    def excerpt_ids(self) -> list[int]:
+        return list(self.found["ids"]) if self.found else []
+
+    @property
+    def excerpt_tokens(self) -> int:
+        return int(self.found["tokens"]) if self.found else 0
 
 
 def size(message: StoredMessage) -> int:
     """Estimate the tokens of one message."""
     if message.role == "user":
-        content = of_question(replace(message, news="") if message.news else message, sees_images=True)
-        return ENTRY_TOKENS + sum(block.tokens for block in content)
+        is_filled_in = message.news or message.excerpts or message.files
+        bare = replace(message, news="", excerpts="", files={}) if is_filled_in else message
+        return (
+            ENTRY_TOKENS + message.excerpt_tokens + sum(block.tokens for block in of_question(bare, sees_images=True))
+        )
     total = ENTRY_TOKENS
     for part in message.parts:
         if parts.is_prose(part):
@@ -88,13 +104,13 @@ def wire_name(name: str) -> str:
 
 def of_question(message: StoredMessage, sees_images: bool) -> list[Block]:
     """Return the header, then the files, then the user's words."""
-    header = [Block("text", text) for text in (message.header, message.news) if text]
+    header = [Block("text", text) for text in (message.header, message.news, message.excerpts) if text]
     files = []
     texts = []
     for part in message.parts:
         kind = parts.kind_of(part)
         if kind is Kind.FILE:
-            files.append(_of_file(part, sees_images))
+            files += message.files.get(parts.file_key(part)) or [_of_file(part, sees_images)]
         elif kind is Kind.TEXT and part["text"].strip():
             texts.append(Block("text", part["text"]))
     return header + files + texts
@@ -150,8 +166,7 @@ def in_words(block: Block) -> Block:
 def _of_file(part: Part, sees_images: bool) -> Block:
     name = to_json(part.get("filename", ""))
     if "image" not in part:
-        content = part.get("content", "(no longer available)")
-        return Block("text", f"<file name={name}>\n{content}\n</file>")
+        return Block("text", f"<file name={name}>(not available here)</file>")
     if not sees_images:
         return Block("text", f"<file name={name}>(an image, which you cannot see)</file>")
     return Block("image", part["image"], name=part["imageType"], image_tokens=part["tokens"])

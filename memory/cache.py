@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from memory.prompt import Prompt
 
+LOOKBACK_BLOCKS = 20
 ESTIMATE_TOLERANCE = 0.8  # of an estimated request, this share counts as all of it
 
 
@@ -53,6 +54,11 @@ class Marks:
     previous: int | None = None  # an entry
     newest: int | None = None  # an entry
     notes: int | None = None  # the block of the first entry that ends the user's instructions and notes
+    documents: int | None = None  # the block of the first entry that ends the documents
+
+    @property
+    def blocks(self) -> list[int]:
+        return [block for block in (self.documents, self.notes) if block is not None]
 
     def __contains__(self, index: int) -> bool:
         return index in (self.previous, self.newest)
@@ -78,8 +84,15 @@ def marks(prompt: Prompt, previous: PreviousRequest | None, *, will_be_extended:
         previous_end = prompt.chain.index(previous.tip)
     newest = len(prompt.entries) - 1 if will_be_extended else None
     is_reused = will_be_extended or previous_end is not None
-    notes = prompt.shared_blocks - 1 if prompt.shared_blocks and is_reused else None
-    return Marks(previous_end, newest, notes)
+    documents = prompt.document_blocks - 1 if prompt.document_blocks and is_reused else None
+    notes = prompt.document_blocks + prompt.shared_blocks - 1 if prompt.shared_blocks and is_reused else None
+    if previous_end is not None and None not in (newest, notes, documents):  # one too many
+        added_blocks = sum(len(entry.blocks) for entry in prompt.entries[previous_end + 1 :])
+        if added_blocks < LOOKBACK_BLOCKS:
+            previous_end = None
+        else:
+            notes = None
+    return Marks(previous_end, newest, notes, documents)
 
 
 def verdict(

@@ -57,7 +57,7 @@ def read(scope: Scope, before_depth: int | None = None) -> Past:
     joining = []
     if scope.rules.history_is_the_chat and before_depth is not None:
         rows = rows.filter(depth__lt=before_depth)
-    elif scope.rules.history_is_the_log and before_depth is None and scope.chat:
+    elif scope.rules.history_is_the_log and before_depth is None and scope.chat and scope.chat.pk:
         joining = _about_to_join(scope, scope.chat, count)
         rows = rows.exclude(pk__in=[message.message_id for message in joining])
     history = _newest(scope, rows, count - len(joining), scope.position_field) + joining
@@ -71,8 +71,8 @@ def up_to(scope: Scope, question: Message) -> list[StoredMessage]:
 
 def as_stored(scope: Scope, message: Message) -> StoredMessage:
     content = references.for_the_model(scope, message.parts)
-    told = message.told_notes or {}
-    return StoredMessage(message.role, content, message.header, message.depth, message.pk, message.chat_id, told)
+    stored = StoredMessage(message.role, content, message.header, message.depth, message.pk, message.chat_id)
+    return replace(stored, told=message.told_notes or {}, found=message.excerpts)
 
 
 def limits(scope: Scope, previous: PreviousRequest | None) -> Limits:
@@ -153,7 +153,8 @@ def _about_to_join(scope: Scope, chat: Chat, count: int) -> list[StoredMessage]:
 
 def _newest(scope: Scope, rows: QuerySet[Message], count: int, position_field: str) -> list[StoredMessage]:
     """Read the newest `count` of these rows, oldest first, without the turns that a provider refused."""
-    columns = ("id", "chat_id", "parent", "role", "status", "parts", "header", "told_notes", "metadata__reason")
+    columns = ["id", "chat_id", "parent", "role", "status", "metadata__reason"]
+    columns += ["parts", "header", "told_notes", "excerpts"]
     newest_first = rows.order_by(f"-{position_field}", "-id").values_list(*columns, position_field, named=True)
     left_out: set[int] = set()
     while True:
@@ -171,6 +172,7 @@ def _newest(scope: Scope, rows: QuerySet[Message], count: int, position_field: s
             message_id=row.id,
             chat_id=row.chat_id,
             told=row.told_notes or {},
+            found=row.excerpts,
         )
         for row in reversed(found)
     ]

@@ -23,6 +23,7 @@ class Kind(StrEnum):
     REASONING = "reasoning"
     FILE = "file"
     STEP_START = "step-start"
+    SOURCE = "source-document"
     TOOL = "tool"
     UNKNOWN = "unknown"  # kept and given to REST clients, but neither drawn nor sent to a model
 
@@ -64,14 +65,15 @@ class Part(TypedDict, total=False):
     filename: str
     mediaType: str
 
-    # What the model gets of a file. These are filled in for a request, and never stored.
-    content: str
+    # A citation, which also has `title` and those of a file
+    sourceId: str
+    # What the model gets of an image. These are filled in for a request, and never stored.
     image: str
     imageType: str
     tokens: int
 
 
-_KINDS_BY_TYPE = {kind.value: kind for kind in (Kind.TEXT, Kind.REASONING, Kind.FILE, Kind.STEP_START)}
+_KINDS_BY_TYPE = {kind.value: kind for kind in (Kind.TEXT, Kind.REASONING, Kind.FILE, Kind.STEP_START, Kind.SOURCE)}
 
 
 def kind_of(part: Part) -> Kind:

@@ -28,6 +28,8 @@ class Prefix:
     tools_json: str = "[]"
     effort: str = ""
     sees_images: bool = True
+    document_tokens: int = 0  # of `system`, which ends with the agent's documents
+    document_names: str = ""
 
     @cached_property
     def tools(self) -> list[Json]:
@@ -64,6 +66,8 @@ class Preamble:
     instructions: str = ""
     notes: str = ""  # as memory.note_lines writes them
     summary: str = ""
+    documents: tuple[Block, ...] = ()  # first of all, so that a new note never has them written again
+    users_documents: frozenset[str] = frozenset()  # the keys of the user's own that are there whole
 
     def shared_blocks(self) -> list[Block]:
         """Return the layer that is the same in all of the user's chats."""
@@ -74,7 +78,7 @@ class Preamble:
 
     def blocks(self) -> list[Block]:
         summary = [Block("text", f"<earlier_summary>\n{self.summary}\n</earlier_summary>")] if self.summary else []
-        return self.shared_blocks() + summary
+        return [*self.documents, *self.shared_blocks(), *summary]
 
 
 @dataclass
@@ -83,7 +87,9 @@ class Prompt:
     entries: list[Entry] = field(default_factory=list)
     chain: list[str] = field(default_factory=list)  # the fingerprint of everything up to each entry
     tokens: int = 0
-    shared_blocks: int = 0  # how many of the first entry's blocks the user's other chats begin with too
+    # How many of the first entry's blocks are documents, and how many after those are instructions and notes.
+    document_blocks: int = 0
+    shared_blocks: int = 0
 
     @property
     def tip(self) -> str:
@@ -99,6 +105,7 @@ class Prompt:
 
 def build(prefix: Prefix, preamble: Preamble, messages: list[StoredMessage]) -> Prompt:
     prompt = Prompt(prefix, tokens=prefix.tokens, shared_blocks=len(preamble.shared_blocks()))
+    prompt.document_blocks = len(preamble.documents)
     call_ids: set[str] = set()
     for message in messages:
         if message.role == "user":

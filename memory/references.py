@@ -1,4 +1,4 @@
-"""Fills in what stored parts only refer to: the content of files, what a search found, and the words of a note.
+"""Fills in what stored parts only refer to: images, what a search found, and the words of a note.
 
 They are stored as references so that deleting, hiding or forgetting the source takes its text from them too.
 """
@@ -6,8 +6,8 @@ They are stored as references so that deleting, hiding or forgetting the source 
 import base64
 from collections.abc import Iterator
 
-from memory import parts, tool_calls, words
-from memory.models import Attachment, Message, Note
+from memory import document_text, parts, shelves, tool_calls, words
+from memory.models import Attachment, Message, Note, Passage
 from memory.models.notes import NoteQuerySet
 from memory.parts import Kind, Part
 from memory.scope import Scope
@@ -19,13 +19,19 @@ RESULT_CHARACTERS = 1500
 REMEMBER = "remember"
 FORGET = "forget"
 NOTE_REFERENCE = "rawiNote"  # in a stored output. A site's own tool may be called `remember`, but has no such key.
+SEARCH_DOCUMENTS = "search_documents"
+READ_DOCUMENT = "read_document"
+PASSAGE_REFERENCE = "rawiPassages"
+USERS_OWN = "fromUsersFiles"  # whether any of those passages is of a user's document, and not of an agent's
 
 
 def for_the_model(scope: Scope, content: list[Part]) -> list[Part]:
     filled = []
     for part in content:
-        if parts.kind_of(part) is Kind.FILE:
-            part = _with_file(scope, part)
+        if parts.kind_of(part) is Kind.FILE and part["mediaType"].startswith("image/"):
+            part = _with_image(scope, part)
+        elif _refers_to_passages(part):
+            part = _with_passages(scope, part)
         elif _is_finished_search(part):
             part = _with_results(scope, part, with_titles=False)
         elif _refers_to_a_note(part):
@@ -41,7 +47,7 @@ def for_a_viewer(scope: Scope, content: list[Part]) -> list[Part]:
 
 def needs_filling(part: Part) -> bool:
     """Say whether `for_a_viewer` would have to make a query for this part."""
-    return _is_finished_search(part) or _refers_to_a_note(part) or _asks_about_a_note(part)
+    return _is_finished_search(part) or _refers_to_a_note(part) or _asks_about_a_note(part) or _refers_to_passages(part)
 
 
 def without_noted_words(call: Part) -> Part:
@@ -72,6 +78,18 @@ def found_notes(content: list[Part]) -> Iterator[str]:
             yield from (note["id"] for note in output.get("notes", ()))
 
 
+def found_documents(content: list[Part]) -> Iterator[str]:
+    """Yield the documents that these filled-in parts quote."""
+    for part in filter(quotes_a_users_document, content):
+        yield from (passage["document"] for passage in part["output"].get("passages", ()))
+
+
+def quotes_a_users_document(part: Part) -> bool:
+    output = part.get("output")
+    is_of_documents = _calls(part, SEARCH_DOCUMENTS) or _calls(part, READ_DOCUMENT)
+    return is_of_documents and isinstance(output, dict) and output.get(USERS_OWN) is True
+
+
 def is_receipt(part: Part) -> bool:
     """Say whether this is a filled-in call that has made a note."""
     output = part.get("output")
@@ -81,6 +99,8 @@ def is_receipt(part: Part) -> bool:
 def _for_a_viewer(scope: Scope, call: Part) -> Part:
     if _is_finished_search(call):
         return _with_results(scope, call, with_titles=True)
+    if _refers_to_passages(call):
+        return _with_passages(scope, call)
     if _refers_to_a_note(call):
         return _with_lineage(scope, _with_note(_notes(scope), call))
     named = str(call["input"].get("note") or call["input"].get("replaces") or "")
@@ -164,10 +184,31 @@ def _result(message: Message, query: str, with_title: bool) -> Json:
     return result | {"title": message.chat.title} if with_title else result
 
 
-def _with_file(scope: Scope, part: Part) -> Part:
-    files = Attachment.objects.filter(key=parts.file_key(part), message__user=scope.user)
-    for text, image, image_type, tokens in files.values_list("text", "image", "image_type", "tokens"):
-        if not image_type:
-            return part | {"content": text}
+def _with_image(scope: Scope, part: Part) -> Part:
+    images = Attachment.objects.filter(key=parts.file_key(part), message__user=scope.user)
+    for image, image_type, tokens in images.values_list("image", "image_type", "tokens"):
         return part | {"image": base64.b64encode(image).decode(), "imageType": image_type, "tokens": tokens}
     return part
+
+
+def _refers_to_passages(part: Part) -> bool:
+    output = part.get("output")
+    is_of_documents = _calls(part, SEARCH_DOCUMENTS) or _calls(part, READ_DOCUMENT)
+    return is_of_documents and isinstance(output, dict) and PASSAGE_REFERENCE in output
+
+
+def _with_passages(scope: Scope, call: Part) -> Part:
+    ids = call["output"][PASSAGE_REFERENCE]
+    still_there = Passage.objects.filter(pk__in=ids, document__in=shelves.within_reach(scope))
+    by_id = still_there.select_related("document").in_bulk()
+    found = [by_id[pk] for pk in ids if pk in by_id]
+    results = [
+        {
+            "label": f"[{document_text.label(each)}]",
+            "document": each.document.key,
+            "name": each.document.name,
+            "text": each.text,
+        }
+        for each in found
+    ]
+    return call | {"output": {"passages": results, USERS_OWN: call["output"].get(USERS_OWN, True)}}

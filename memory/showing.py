@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from django.db.models import CharField
 from django.db.models.functions import Cast, Left
 
-from memory import note_lines, references
+from memory import note_lines, references, shelves
 from memory.blocks import StoredMessage
 from memory.history import Past
 from memory.models import Window
 from memory.note_lines import Line, Notebook, Told
 from memory.prompt import Preamble
 from memory.scope import Scope
+from memory.shelves import Room, Shelf
 
 LEAST_NOTE_TOKENS = 500
 
@@ -25,6 +26,7 @@ class Shown:
     news: str = ""  # the same, written out
     notes: frozenset[str] = frozenset()  # the keys of all the current notes that the request carries
     all_notes: frozenset[str] = frozenset()  # the same, with those that have been replaced
+    shelf: Shelf = field(default_factory=Shelf)
 
 
 def before_a_message(scope: Scope, past: Past, already_told: Told | None = None) -> Shown:
@@ -37,6 +39,20 @@ def before_a_message(scope: Scope, past: Past, already_told: Told | None = None)
     summary_text = summary.text if summary and scope.is_summarised else ""
     cached = _last_snapshot(scope) if is_first_turn and scope.rules.reads_notes else []
     return around(scope, past.kept, summary_text, snapshot, already_told, cached)
+
+
+def with_documents(scope: Scope, room: Room, shown: Shown, question: StoredMessage | None = None) -> Shown:
+    """Add the documents. With the new `question`, its attachments count too, though it is not filled in."""
+    turns = [*shown.history, question] if question else shown.history
+    shelf = shelves.of(scope, room, turns)
+    in_view = {turn.message_id for turn in turns}
+    before_them = [each for each in shelf.documents if each.user_id and each.message_id not in in_view]
+    preamble = replace(
+        shown.preamble,
+        documents=tuple(shelves.before_the_history(scope, shelf, turns)),
+        users_documents=frozenset(each.key for each in before_them if each.pk in shelf.whole),
+    )
+    return replace(shown, preamble=preamble, history=shelves.filled_in(shelf, shown.history), shelf=shelf)
 
 
 def around(

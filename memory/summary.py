@@ -103,6 +103,7 @@ def claim(
     message_ids: Iterable[int],
     notes_in_view: Iterable[str] = (),
     notes_found: Iterable[str] = (),
+    documents: Iterable[str] = (),
 ) -> Summary:
     """Take on the summary for this cut, which will read these messages. Callers have seen that no other is coming."""
     window = stored_window(scope)
@@ -113,6 +114,7 @@ def claim(
         claimed_until=time.time() + CLAIM_SECONDS,
         notes_in_view=" ".join(notes_in_view),
         notes_found=" ".join(notes_found),
+        documents_read=" ".join(documents),
     )
     sources = (SummarySource(summary=claimed, message_id=message_id) for message_id in set(message_ids))
     SummarySource.objects.bulk_create(sources, batch_size=400)

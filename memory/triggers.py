@@ -8,6 +8,8 @@ from typing import Any
 
 from django.db import connections, transaction
 
+from memory.models.documents import PASSAGE_BITS
+
 # Messages go by their chat, never along `parent`: a long chat would overflow the recursion.
 _AFTER_CHAT = """
     DELETE FROM ai_windows WHERE chat_id = OLD.id;
@@ -31,6 +33,7 @@ _MAY_REPEAT_THE_NOTE = """
 """
 _FIND = {"postgresql": "strpos", "sqlite": "instr"}
 _AFTER_MESSAGE = """
+    DELETE FROM ai_documents WHERE message_id = OLD.id;
     DELETE FROM ai_files WHERE message_id = OLD.id;
     DELETE FROM ai_reports WHERE message_id = OLD.id;
     DELETE FROM ai_notes WHERE source_id = OLD.id;
@@ -39,6 +42,24 @@ _UNINDEX_MESSAGE = {
     "postgresql": "DELETE FROM ai_search WHERE message_id = OLD.id;",
     # Newer sqlite3 shells refuse a trigger that touches FTS5, so memory.index sweeps these up.
     "sqlite": "INSERT OR IGNORE INTO ai_search_deleted VALUES (OLD.id);",
+}
+_AFTER_FOLDER = """
+    DELETE FROM ai_documents WHERE folder_id = OLD.id;
+    UPDATE ai_chats SET folder_id = NULL WHERE folder_id = OLD.id;
+"""
+_READ_THE_DOCUMENT = """
+    reader.window_id IN (SELECT id FROM ai_windows WHERE user_id = OLD.user_id)
+    AND {find}(reader.documents_read, OLD.key) > 0
+"""
+_AFTER_DOCUMENT = """
+    DELETE FROM ai_passages WHERE document_id = OLD.id;
+    DELETE FROM ai_scans WHERE document_id = OLD.id;
+    DELETE FROM ai_files WHERE key = OLD.key;
+"""
+_UNINDEX_DOCUMENT = {
+    "postgresql": f"""DELETE FROM ai_passage_search
+        WHERE passage_id >= OLD.id << {PASSAGE_BITS} AND passage_id < (OLD.id + 1) << {PASSAGE_BITS};""",
+    "sqlite": "INSERT OR IGNORE INTO ai_passage_search_deleted VALUES (OLD.id);",
 }
 _AFTER_WINDOW = "DELETE FROM ai_summaries WHERE window_id = OLD.id;"
 _AFTER_SUMMARY = """
@@ -60,7 +81,7 @@ def drop(*, using: str = "default", plan: Any = True, **_: Any) -> None:
 def create(*, using: str = "default", **_: Any) -> None:
     """Create the triggers, or bring them up to date. Every start does this."""
     connection = connections[using]
-    if "ai_notes" not in connection.introspection.table_names():  # migrated only part of the way
+    if "ai_passage_search" not in connection.introspection.table_names():  # migrated only part of the way
         return
     create_one = _create_on_sqlite if connection.vendor == "sqlite" else _create_on_postgresql
     with transaction.atomic(using), connection.cursor() as cursor:
@@ -70,10 +91,13 @@ def create(*, using: str = "default", **_: Any) -> None:
 
 
 def _bodies(vendor: str) -> dict[str, str]:
+    after_document = _DISCARD_SUMMARIES.format(which=_READ_THE_DOCUMENT.format(find=_FIND[vendor]))
     return {
         "ai_chats": _AFTER_CHAT,
         "ai_messages": _DISCARD_SUMMARIES.format(which=_READ_THE_MESSAGE) + _AFTER_MESSAGE + _UNINDEX_MESSAGE[vendor],
         "ai_notes": _DISCARD_SUMMARIES.format(which=_MAY_REPEAT_THE_NOTE.format(find=_FIND[vendor])),
+        "ai_folders": _AFTER_FOLDER,
+        "ai_documents": after_document + _AFTER_DOCUMENT + _UNINDEX_DOCUMENT[vendor],
         "ai_windows": _AFTER_WINDOW,
         "ai_summaries": _AFTER_SUMMARY,
     }

@@ -101,6 +101,16 @@ def terms(text: str) -> set[str]:
     return {_stem(word[:MAX_WORD_LENGTH]) for word in set(words(text))}
 
 
+def stems(text: str) -> list[str]:
+    """Return the stem of each word, with repeats."""
+    return [_stem(word[:MAX_WORD_LENGTH]) for word in words(text)]
+
+
+def is_small_talk(text: str) -> bool:
+    """Say whether a text has no word that is worth looking up."""
+    return _STOP_WORDS.issuperset(words(text))
+
+
 def query_terms(query: str) -> list[str]:
     """Return the stems to look up. Stop words are dropped, unless the query has nothing else."""
     every = _distinct(words(query, query=True))

@@ -10,7 +10,7 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
 from chat import audit, providers
-from chat.admin import differences
+from chat.admin import differences, documents
 from chat.admin.base import Audited, actor, deletion_page
 from chat.agents import editing
 from chat.tools import registry
@@ -86,6 +86,7 @@ class AgentAdmin(Audited):
                     "memory_max_tokens",
                     "memory_summary",
                     "user_instructions",
+                    "document_tokens",
                     "cache_ttl",
                 ]
             },
@@ -134,7 +135,12 @@ class AgentAdmin(Audited):
 
     def get_urls(self) -> list[URLPattern]:
         versions = path("<int:pk>/versions/", self.admin_site.admin_view(self.versions), name="agent_versions")
-        return [versions, *super().get_urls()]
+        view = self.admin_site.admin_view(documents.page)
+        return [
+            versions,
+            path("<int:pk>/documents/", view, {"agents": self}, name="agent_documents"),
+            *super().get_urls(),
+        ]
 
     def versions(self, request: HttpRequest, pk: int) -> HttpResponse:
         """Show what changed in each version, or restore the one that is posted."""

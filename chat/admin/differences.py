@@ -33,5 +33,6 @@ def _lines(version: AgentVersion) -> list[str]:
         f"Model: {version.provider}/{version.model}",
         f"Reasoning effort: {version.reasoning_effort or 'default'}",
         *(f"Tool: {tool}" for tool in versions.tools_of(version)),
+        *(f"Document: {line}" for line in version.documents.splitlines()),
         *version.system_prompt.splitlines(),
     ]

@@ -9,7 +9,7 @@ from chat import providers
 from chat.agents import editing, prompts
 from chat.providers.base import Provider
 from chat.providers.description import ModelDescription
-from chat.tools import notes
+from chat.tools import notes, registry
 from memory import references
 from memory.models import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, Mode, Project
 
@@ -26,6 +26,8 @@ _MODERATOR_RIGHTS = (
     "suspend_user",
     "view_auditentry",
 )
+
+_DOCUMENT_TOOLS = (references.READ_DOCUMENT, references.SEARCH_DOCUMENTS)
 
 Fields = dict[str, Any]
 
@@ -70,6 +72,7 @@ def _providers_agent(provider: Provider) -> Fields:
     if model.takes_tools:
         fields["system_prompt"] += f"\n\n{prompts.read('tools')}"
         fields["tools"] = ["calculator", "current_time", "search_memory"]
+        fields["tools"] = sorted([*fields["tools"], *filter(registry.is_built_in, _DOCUMENT_TOOLS)])
     if model.is_small:
         fields["system_prompt"] = prompts.read("local")
         fields["memory_window"] = 12

@@ -4,26 +4,45 @@ import json
 
 from chat.providers.description import describe
 from chat.tools import registry
+from memory import shelves, tokens
 from memory.blocks import wire_name
-from memory.models import Agent, AgentVersion
+from memory.models import Agent, AgentVersion, Document
 from memory.prompt import Prefix
+from memory.shelves import Room
 from memory.storage import writing
 from memory.values import Json, to_json
 
 # The fields that an agent and its versions both have. Its tools are versioned too, as their definitions.
 VERSIONED_FIELDS = ("provider", "model", "system_prompt", "reasoning_effort")
+UNKNOWN_CONTEXT_TOKENS = 128_000
+DOCUMENTS_LEAD = "The staff who set you up gave you these files to answer from."
 
 
 def prefix_of(agent: Agent) -> Prefix:
     """Build the agent's prefix as it is now, and store nothing."""
+    shelf = shelves.of_agent(agent, room_of(agent))
+    documents = "\n\n".join(block.text for block in shelf.blocks(shelf.documents) if block.text.startswith("<file"))
     return Prefix(
         provider=agent.provider,
         model=agent.model,
-        system=agent.system_prompt,
+        system=f"{agent.system_prompt}\n\n{DOCUMENTS_LEAD}\n\n{documents}" if documents else agent.system_prompt,
         tools_json=to_json(_tool_definitions(agent)),
         effort=agent.reasoning_effort,
-        sees_images=describe(agent).sees_images,
+        sees_images=shelf.sees_images,
+        document_tokens=tokens.estimate(documents) if documents else 0,
+        document_names="\n".join(_version_line(each, each.pk in shelf.whole) for each in shelf.documents),
     )
+
+
+def room_of(agent: Agent) -> Room:
+    model = describe(agent)
+    return Room(
+        lambda: min(agent.document_tokens, (model.context_tokens or UNKNOWN_CONTEXT_TOKENS) // 2), model.sees_images
+    )
+
+
+def _version_line(document: Document, is_whole: bool) -> str:
+    return f"{document.name} (d{document.pk}, {'whole' if is_whole else 'searched'})"
 
 
 def record_prefix(agent: Agent) -> Prefix:
@@ -31,6 +50,7 @@ def record_prefix(agent: Agent) -> Prefix:
     prefix = prefix_of(agent)
     columns = {name: getattr(agent, name) for name in VERSIONED_FIELDS}
     columns["tools"] = prefix.tools_json
+    columns["documents"] = prefix.document_names
     if _has(agent.version, columns):
         return prefix
     with writing():

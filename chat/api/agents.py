@@ -30,6 +30,7 @@ _FOR_EVERYONE = [
     "memory_max_tokens",
     "memory_summary",
     "user_instructions",
+    "document_tokens",
     "cache_ttl",
     "max_steps",
     "enabled",

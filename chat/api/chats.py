@@ -16,16 +16,17 @@ from memory.models import Chat
 from memory.models.chats import TITLE_LENGTH
 from memory.scope import Scope
 
-_FILTERS = {"agent": "agent__slug", "pinned": "pinned", "archived": "archived"}
+_FILTERS = {"agent": "agent__slug", "folder": "folder__key", "pinned": "pinned", "archived": "archived"}
 
 
 class ChatSerializer(serializers.ModelSerializer[Chat]):
     id = serializers.CharField(source="session_id")
     agent = serializers.CharField(source="agent.slug")
+    folder = serializers.CharField(source="folder.key", allow_null=True)
 
     class Meta:
         model = Chat
-        fields = ["id", "title", "agent", "pinned", "archived", "locked", "created_at", "updated_at"]
+        fields = ["id", "title", "agent", "folder", "pinned", "archived", "locked", "created_at", "updated_at"]
 
 
 class ChatChange(Shape):
@@ -33,11 +34,13 @@ class ChatChange(Shape):
     pinned = serializers.BooleanField()
     archived = serializers.BooleanField()
     agent = serializers.SlugField()
+    folder = serializers.SlugField(allow_null=True, allow_blank=True, help_text="A folder's id, or null for none.")
     branch = serializers.SlugField(help_text="A key from a message's metadata.branches, to show that branch.")
 
 
 class ChatQuery(OffsetQuery):
     agent = serializers.CharField(required=False)
+    folder = serializers.CharField(required=False)
     pinned = serializers.BooleanField(required=False)
     archived = serializers.BooleanField(required=False)
     q = serializers.CharField(required=False, allow_blank=True, max_length=limits.QUERY_CHARACTERS)
@@ -69,7 +72,7 @@ class Chats(View):
             return page_response(request, ChatSerializer(newest.chats, many=True).data, "cursor", newest.next_cursor)
         matches = search.find_chats(self.user, own, query["q"], rows_needed(query))
         found = [match.chat for match in self.page_of(matches)]
-        prefetch_related_objects(found, "agent")
+        prefetch_related_objects(found, "agent", "folder")
         return self.get_paginated_response(ChatSerializer(found, many=True).data)
 
     @extend_schema(
@@ -94,7 +97,10 @@ class OneChat(View):
     @extend_schema(request=ChatChange)
     def patch(self, request: Request, id: str) -> Response:
         chat = chats.get(self.user, id)
-        changing.update(self.user, chat, **self.read_body(ChatChange, chat))
+        given = self.read_body(ChatChange, chat)
+        if "folder" in given:
+            given["folder"] = given["folder"] or ""
+        changing.update(self.user, chat, **given)
         return Response(ChatSerializer(chat).data)
 
     @extend_schema(parameters=[DeletionQuery])

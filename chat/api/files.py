@@ -15,10 +15,11 @@ from chat.api.authentication import BearerAuthentication
 from chat.api.base import View
 from chat.api.schema import Shape
 from chat.conversations import chats
+from chat.documents import library
 from chat.errors import NotFound
 from chat.transfer import importing
 from chat.web import downloads
-from memory.models import Attachment
+from memory.models import Attachment, Document
 
 
 class Import(Shape):
@@ -64,11 +65,15 @@ class File(View):
         return downloads.from_bytes(bytes(file.data), file.name, file.media_type)
 
     def _admit_and_audit(self, file: Attachment) -> bool:
-        """Say whether this is the file's owner, or staff who may read its chat. A read by staff is recorded."""
-        owner_id = file.message.user_id
-        if owner_id == self.user.pk and not file.message.hidden:
-            return True
-        if rights.has(self.user, "read_transcript") and rights.reaches(self.user, owner_id):
+        """Say whether the user may open this file. Staff who may read its owner's chats may too, which is recorded."""
+        if file.message is None:
+            return library.readable_by(self.user).filter(key=file.key).exists() or self._admit_staff(file)
+        return (file.message.user_id == self.user.pk and not file.message.hidden) or self._admit_staff(file)
+
+    def _admit_staff(self, file: Attachment) -> bool:
+        owner_id = file.message.user_id if file.message else None
+        owner_id = owner_id or Document.objects.filter(key=file.key).values_list("user", flat=True).first()
+        if owner_id and rights.has(self.user, "read_transcript") and rights.reaches(self.user, owner_id):
             audit.record(self.user, "read", file, owner_id)
             return True
         return False

@@ -1,6 +1,6 @@
 """What agents remember."""
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -44,15 +44,26 @@ class Recalled(Shape):
     created_at = serializers.DateTimeField()
 
 
+class ShelvedDocument(Shape):
+    id = serializers.CharField()
+    name = serializers.CharField()
+    whole = serializers.BooleanField(help_text="If not, it is searched by passage.")
+
+
 class Context(Shape):
     instructions = serializers.CharField()
     notes = NoteSerializer(many=True)
-    documents = serializers.ListField(child=serializers.DictField(), default=list)
+    documents = serializers.SerializerMethodField()
     summary = serializers.CharField()
     summary_version = serializers.IntegerField(help_text="Changes whenever the summary does.")
     summary_pending = serializers.BooleanField(source="summary_is_pending", help_text="A newer one is coming.")
     messages = serializers.IntegerField(source="message_count")
     tokens = serializers.IntegerField(source="total_tokens", help_text="An estimate, before the new message.")
+
+    @extend_schema_field(ShelvedDocument(many=True))
+    def get_documents(self, preview: remembering.Preview) -> list[Json]:
+        shelf = preview.shelf
+        return [{"id": each.key, "name": each.name, "whole": each.pk in shelf.whole} for each in shelf.documents]
 
 
 class SummaryText(Shape):

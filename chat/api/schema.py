@@ -48,6 +48,7 @@ class Send(Shape):
     temporary = serializers.BooleanField(
         default=False, help_text="With a chat's first message: keep it for a day only."
     )
+    folder = serializers.SlugField(required=False, help_text="With a chat's first message: its folder's id.")
     stream = serializers.BooleanField(default=True)
 
 

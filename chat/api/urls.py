@@ -2,7 +2,7 @@ from django.urls import include, path
 from django.views.generic import TemplateView
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from chat.api import agents, chats, files, memory, notes, replies, tokens, users
+from chat.api import agents, chats, documents, files, memory, notes, replies, tokens, users
 
 _V1 = [
     path("token", tokens.Obtain.as_view()),
@@ -29,6 +29,11 @@ _V1 = [
     path("memory/notes", notes.Notes.as_view()),
     path("memory/notes/<slug:id>", notes.OneNote.as_view()),
     path("memory/notes/<slug:id>/undo", notes.UndoNote.as_view()),
+    path("folders", documents.Folders.as_view()),
+    path("folders/<slug:id>", documents.OneFolder.as_view()),
+    path("documents", documents.Documents.as_view()),
+    path("documents/search", documents.DocumentSearch.as_view()),
+    path("documents/<slug:id>", documents.OneDocument.as_view()),
     path("files/<slug:key>", files.File.as_view()),
     path("import", files.ImportChats.as_view()),
     path("export", files.Export.as_view()),

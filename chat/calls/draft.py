@@ -46,7 +46,7 @@ class Draft:
         self._fingerprint = fingerprint
         self._tool_names = tool_names
         if not self._ends_in_step_start():  # a second try goes on in the same step
-            self._append(parts.step_start())
+            self.add(parts.step_start())
 
     def write(self, kind: Kind, delta: str) -> None:
         if not delta:
@@ -60,7 +60,7 @@ class Draft:
             return
         self._close_open_part()
         self._open_kind = kind
-        self._append({"type": kind.value, "text": "", "state": parts.STREAMING})
+        self.add({"type": kind.value, "text": "", "state": parts.STREAMING})
         self._deltas.append(delta)
         self.flush()  # the first words wait for no batch
 
@@ -69,7 +69,7 @@ class Draft:
             self._close_open_part(opaque)
         elif kind is Kind.REASONING and opaque:  # a signature with no text
             self._close_open_part()
-            self._append(self._replayable({"type": kind.value, "text": "", "state": parts.DONE}, opaque))
+            self.add(self._replayable({"type": kind.value, "text": "", "state": parts.DONE}, opaque))
 
     def call(self, call_id: str, name: str, arguments: str, opaque: Json | None = None) -> None:
         self._note_output()
@@ -82,10 +82,14 @@ class Draft:
         call = tool_calls.new(name, call_id, parsed or {})
         if parsed is None:
             call = tool_calls.fail(call, "The arguments were not a valid JSON object.")
-        self._append(self._replayable(call, opaque))
+        self.add(self._replayable(call, opaque))
 
     def step_is_blank(self) -> bool:
         return not self.parts or self._ends_in_step_start()
+
+    def add(self, part: Part) -> None:
+        self.parts.append(part)
+        self.replace(len(self.parts) - 1, part)
 
     def replace(self, index: int, part: Part) -> None:
         self.parts[index] = part
@@ -126,10 +130,6 @@ class Draft:
         if self.on_next_output:
             self.on_next_output()
             self.on_next_output = None
-
-    def _append(self, part: Part) -> None:
-        self.parts.append(part)
-        self.replace(len(self.parts) - 1, part)
 
     def _join_deltas(self, more_may_follow: bool = True) -> None:
         if not self._deltas:

@@ -8,18 +8,19 @@ from memory import tool_calls
 from memory.blocks import StoredMessage
 from memory.models import Message
 from memory.parts import Part
+from memory.prompt import Preamble
 from memory.references import REMEMBER
 from memory.scope import Scope
 
 
-def is_allowed(scope: Scope, turns: list[StoredMessage]) -> bool:
+def is_allowed(scope: Scope, preamble: Preamble, turns: list[StoredMessage]) -> bool:
     agent = scope.agent
     runs_unasked = REMEMBER in agent.tools and REMEMBER not in agent.confirm_tools and notes.is_one(REMEMBER)
-    return runs_unasked and scope.rules.writes_notes and not notes.hold_outside_text(turns)
+    return runs_unasked and scope.rules.writes_notes and not notes.hold_outside_text(preamble, turns)
 
 
-async def use_tool(scope: Scope, turns: list[StoredMessage], call: Part) -> Part:
-    if tool_calls.name_of(call) == REMEMBER and is_allowed(scope, turns):
+async def use_tool(scope: Scope, preamble: Preamble, turns: list[StoredMessage], call: Part) -> Part:
+    if tool_calls.name_of(call) == REMEMBER and is_allowed(scope, preamble, turns):
         return await execution.run(scope, call, partial(_quotable, turns))
     return await side.no_tool(call)
 

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from chat import providers
-from chat.agents import prompts
+from chat.agents import prompts, versions
 from chat.calls import noting, side
 from chat.errors import Refusal
 from chat.providers.failures import ProviderError
@@ -47,6 +47,7 @@ def start_for_full_window(scope: Scope, next_depth: int) -> None:
         if standing.state is State.SETTLED and past.cut and past.is_whole:
             so_far = standing.current.text if standing.current else ""
             shown = showing.around(scope, past.history, so_far, standing.window.notes)
+            shown = showing.with_documents(scope, versions.room_of(scope.agent), shown)  # as the cache has them
             _start(scope, _Material(shown, past.cut.start, past.previous))
 
 
@@ -110,7 +111,10 @@ def _start(scope: Scope, material: _Material) -> None:
     found = scope.searchable().filter(user=scope.user, key__in=found_keys).values_list("pk", flat=True)
     read = [*(message.message_id for message in turns), *found]
     found_notes = {key for message in turns for key in references.found_notes(message.parts)}
-    claimed = summary.claim(scope, material.cut_at, read, material.shown.all_notes, found_notes)
+    documents = material.shown.preamble.users_documents.union(
+        *(message.documents for message in turns), *(references.found_documents(message.parts) for message in turns)
+    )
+    claimed = summary.claim(scope, material.cut_at, read, material.shown.all_notes, found_notes, documents)
     transaction.on_commit(lambda: tasks.soon(tasks.spawn, _make(scope, claimed, material)))
 
 
@@ -139,17 +143,18 @@ def _end(scope: Scope, claimed: Summary, text: str) -> None:
 
 async def _ask(scope: Scope, material: _Material) -> str:
     turns = material.shown.history
-    ending = "summary_with_notes" if noting.is_allowed(scope, turns) else "summary_alone"
+    preamble = material.shown.preamble
+    ending = "summary_with_notes" if noting.is_allowed(scope, preamble, turns) else "summary_alone"
     side_call = side.SideCall(
         purpose=Purpose.SUMMARY,
         instruction=f"{prompts.read('summary')}\n\n{prompts.read(ending)}",
         agent=scope.agent,
         user=scope.user,
         chat=scope.chat,
-        preamble=material.shown.preamble,
+        preamble=preamble,
         turns=turns,
         previous=material.previous,
-        use_tool=partial(noting.use_tool, scope, turns),
+        use_tool=partial(noting.use_tool, scope, preamble, turns),
         max_steps=MAX_STEPS,
     )
     return (await side.ask(side_call)).text

@@ -3,7 +3,7 @@
 from django.utils.translation import gettext as _
 
 from chat.agents.lookup import get_agent
-from chat.conversations import admission, chats
+from chat.conversations import admission, chats, folders
 from chat.errors import Refusal
 from memory import branches, log
 from memory.models import Chat, User
@@ -12,9 +12,19 @@ from memory.storage import writing
 
 
 def update(
-    user: User, chat: Chat, *, title: str | None = None, agent: str = "", branch: str = "", **marks: bool
+    user: User,
+    chat: Chat,
+    *,
+    title: str | None = None,
+    agent: str = "",
+    branch: str = "",
+    folder: str | None = None,
+    **marks: bool,
 ) -> None:
-    """Make all of these changes or none. `agent` is a slug, `branch` a key, and `marks` are pinned and archived."""
+    """Make all of these changes or none.
+
+    `agent` is a slug, and `branch` a key. `folder` is a key, or empty for none. `marks` are pinned and archived.
+    """
     with writing(user.pk):
         if title is not None:
             _rename(chat, title)
@@ -22,6 +32,8 @@ def update(
             _move(user, chat, agent)
         if branch:
             _show_branch(chat, branch)
+        if folder is not None:
+            chats.set_fields(chat, folder=folders.get(user, folder) if folder else None)
         if marks:
             chats.set_fields(chat, **marks)
 

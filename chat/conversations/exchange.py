@@ -22,6 +22,7 @@ class NewMessage:
     locale: str
     time_zone: str
     temporary: bool = False  # whether its chat is, or is to be
+    folder: str = ""  # the key of a new chat's
 
 
 @dataclass(frozen=True, kw_only=True)

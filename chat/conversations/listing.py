@@ -31,7 +31,11 @@ def newest_chats(chats: QuerySet[Chat], limit: int, cursor: str = "") -> ChatPag
     if cursor:
         updated_at, pk = _read_cursor(cursor)
         chats = chats.filter(Q(updated_at__lt=updated_at) | Q(pk__lt=pk), updated_at__lte=updated_at)
-    newest_first = chats.select_related("agent").defer("agent__system_prompt").order_by("-updated_at", "-id")
+    newest_first = (
+        chats.select_related("agent", "folder")
+        .defer("agent__system_prompt", "folder__instructions")
+        .order_by("-updated_at", "-id")
+    )
     found = list(newest_first[: limit + 1])
     if len(found) <= limit:
         return ChatPage(found, "")

@@ -6,9 +6,10 @@ from django.utils.translation import gettext as _
 
 from chat.conversations import admission, chats
 from chat.conversations.exchange import NewMessage
+from chat.documents.storing import ReadFile
 from chat.errors import Conflict, Refusal
 from memory import parts
-from memory.models import Agent, Attachment, Chat, Message, User
+from memory.models import Agent, Chat, Message, User
 from memory.models.fields import new_key
 from memory.parts import Kind
 from memory.scope import rules_of
@@ -41,7 +42,7 @@ def chat_for(user: User, agent: Agent, chat_id: str, temporary: bool) -> Chat:
     return chat
 
 
-def repeated_question(chat: Chat, request: NewMessage, files: list[Attachment]) -> Message | None:
+def repeated_question(chat: Chat, request: NewMessage, files: list[ReadFile]) -> Message | None:
     """Return the stored message that this request repeats, or asks another reply to."""
     namesakes = with_client_id(chat, request.message_id)
     if not namesakes:
@@ -121,12 +122,12 @@ def _aside(user: User, agent: Agent, chat_id: str) -> Chat:
     return stored or Chat(user=user, agent=agent, session_id=aside_id, temporary=True)
 
 
-def _says_the_same(message: Message, request: NewMessage, files: list[Attachment]) -> bool:
+def _says_the_same(message: Message, request: NewMessage, files: list[ReadFile]) -> bool:
     texts = [part["text"] for part in parts.of_kind(message.parts, Kind.TEXT)]
     if message.role != "user" or texts != request.texts:
         return False
     stored_digests = message.attachments.order_by("id").values_list("digest", flat=True)
-    return list(stored_digests) == [file.digest for file in files]
+    return list(stored_digests) == [each.file.digest for each in files]
 
 
 def _past_hidden(chat: Chat, message: Message) -> Message:

@@ -10,12 +10,13 @@ from chat.calls import summaries
 from chat.errors import Conflict, Refusal
 from chat.notes import keeping
 from chat.runtime import topics
-from memory import blocks, branches, cache, history, log, parts, showing, summary, tokens
+from memory import blocks, branches, cache, history, log, parts, shelves, showing, summary, tokens
 from memory.blocks import StoredMessage
 from memory.history import Past
 from memory.models import UNFINISHED, Chat, Note
 from memory.parts import Kind
 from memory.scope import Scope
+from memory.shelves import Shelf
 from memory.storage import writing
 from memory.summary import State
 from memory.values import clean
@@ -34,6 +35,7 @@ class Turn:
 class Preview:
     instructions: str
     notes: list[Note]
+    shelf: Shelf
     summary: str
     summary_version: int  # changes whenever the summary does
     summary_is_pending: bool  # whether turns have left the window, or are about to, that it does not cover yet
@@ -61,7 +63,7 @@ class WindowLine:
 
 def preview(scope: Scope) -> Preview:
     past = history.read(scope)
-    shown = showing.before_a_message(scope, past)
+    shown = showing.with_documents(scope, versions.room_of(scope.agent), showing.before_a_message(scope, past))
     preamble = shown.preamble
     prefix = versions.prefix_of(scope.agent)
     ratio = cache.token_ratio(past.previous)
@@ -69,10 +71,13 @@ def preview(scope: Scope) -> Preview:
     def estimate(*texts: str) -> int:
         return round(sum(tokens.estimate(text) for text in texts if text) * ratio)
 
+    attached = (block for message in shown.history for file in message.files.values() for block in file)
+    documents = [*preamble.documents, *attached]
     is_pending = scope.is_summarised and past.standing.has_gap_after(past.cut)
     return Preview(
         instructions=preamble.instructions,
         notes=list(scope.notes().filter(key__in=shown.notes).with_sources().newest_first()),
+        shelf=shown.shelf,
         summary=preamble.summary,
         summary_version=_summary_version(past),
         summary_is_pending=is_pending,
@@ -81,13 +86,21 @@ def preview(scope: Scope) -> Preview:
         turns=_turns(scope, shown.history),
         tokens={
             "tools": prefix.tool_tokens,
-            "system": prefix.system_tokens,
+            "system": prefix.system_tokens - prefix.document_tokens,
+            "documents": prefix.document_tokens + round(sum(block.tokens for block in documents) * ratio),
             "instructions": estimate(preamble.instructions),
             "notes": estimate(preamble.notes, shown.news, *(message.news for message in shown.history)),
             "summary": estimate(preamble.summary),
             "history": round(sum(map(blocks.size, shown.history)) * ratio),
         },
     )
+
+
+def shelf(scope: Scope) -> Shelf:
+    """Say which documents the next request can draw on."""
+    has_files_in_the_log = scope.rules.history_is_the_log and scope.user.documents.exclude(message=None).exists()
+    in_view = history.read(scope).kept if has_files_in_the_log else []  # elsewhere that changes nothing
+    return shelves.of(scope, versions.room_of(scope.agent), in_view)
 
 
 def window_line(scope: Scope, chat: Chat) -> WindowLine | None:
@@ -154,7 +167,7 @@ def start_afresh(scope: Scope, delete_notes: bool = False) -> None:
 
 def _settle_as_sending_would(scope: Scope) -> None:
     """Store the branch and the cut of the next request, since the summary that the user saw was that request's."""
-    if scope.chat:
+    if scope.chat and scope.chat.pk:
         summary.follow_branch(scope.chat)
         last = branches.last_shown(scope.chat)
         if last and last.status not in UNFINISHED and scope.rules.history_is_the_log:

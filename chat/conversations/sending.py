@@ -7,13 +7,14 @@ from django.utils import timezone
 
 from chat import wording
 from chat.agents.lookup import get_agent
-from chat.conversations import admission, approvals, chats, placing
+from chat.conversations import admission, approvals, chats, folders, placing
 from chat.conversations.exchange import ChatRequest, Decisions, NewMessage, ReplyToFollow
-from chat.documents import uploads
+from chat.documents import storing, uploads
+from chat.documents.storing import ReadFile
 from chat.errors import Refusal
 from chat.replies import rows, run, running
 from memory import branches, log, parts, prompt, summary
-from memory.models import Agent, Attachment, Chat, Message, Status, User
+from memory.models import Agent, Chat, Message, Status, User
 from memory.scope import Scope
 from memory.storage import writing
 
@@ -26,6 +27,8 @@ def send(user: User, slug: str, request: ChatRequest) -> ReplyToFollow:
     with writing(user.pk):
         admission.check_still_active(user)
         chat = placing.chat_for(user, agent, request.chat_id, isinstance(request, NewMessage) and request.temporary)
+        if isinstance(request, NewMessage) and request.folder and chat.pk is None:
+            chat.folder = folders.get(user, request.folder)
         scope = Scope(user, agent, chat)
         if isinstance(request, Decisions):
             return approvals.decide(scope, chat, request)
@@ -41,14 +44,15 @@ def resume(user: User, slug: str, chat_id: str) -> ReplyToFollow | None:
     return None
 
 
-def _read_files(user: User, agent: Agent, request: NewMessage) -> list[Attachment]:
-    if not request.uploads:
+def _read_files(user: User, agent: Agent, request: NewMessage) -> list[ReadFile]:
+    stored = Message.objects.filter(chat__user=user, chat__session_id=request.chat_id, client_id=request.message_id)
+    if not request.uploads or (request.regenerate and stored.filter(role="user").exists()):
         return []
     admission.check_limits(user, agent)  # first, so that a message which would be refused costs no reading
     return uploads.prepare(user, agent, request.uploads)
 
 
-def _accept(scope: Scope, chat: Chat, request: NewMessage, files: list[Attachment]) -> ReplyToFollow:
+def _accept(scope: Scope, chat: Chat, request: NewMessage, files: list[ReadFile]) -> ReplyToFollow:
     is_stored = chat.pk is not None
     question = placing.repeated_question(chat, request, files) if is_stored else None
     if question and not request.regenerate and (reply := placing.reply_to(chat, question)):
@@ -97,9 +101,9 @@ def _remember_shown_branch(scope: Scope, chat: Chat, question_depth: int) -> Non
 
 
 def _store_question(
-    scope: Scope, chat: Chat, request: NewMessage, files: list[Attachment], parent: Message | None
+    scope: Scope, chat: Chat, request: NewMessage, files: list[ReadFile], parent: Message | None
 ) -> Message:
-    content = [file.as_part() for file in files] + [parts.text_part(text) for text in request.texts]
+    content = [each.file.as_part() for each in files] + [parts.text_part(text) for text in request.texts]
     if chat.pk is None:
         chat.set_title("" if chat.holds_lone_turns else chats.title_from(content))
         chat.save(force_insert=True)
@@ -115,7 +119,5 @@ def _store_question(
         parts=content,
         header=prompt.context_header(now, request.locale, scope.user.tier, chat_number),
     )
-    for file in files:
-        file.message = question
-        file.save(force_insert=True)
+    storing.save_attachments(question, files)
     return question

@@ -1,10 +1,7 @@
 """Turns a message's `file` parts into attachments that this agent's model can take."""
 
 import base64
-import hashlib
-import json
 import re
-import subprocess
 import threading
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
@@ -14,17 +11,15 @@ from django.utils.translation import gettext as _
 
 from chat import limits
 from chat.agents import versions
-from chat.documents import extract, faults
+from chat.documents import extracting, faults, storing
+from chat.documents.readers.found import Unreadable
+from chat.documents.storing import ReadFile
 from chat.errors import Refusal, TooLarge
 from chat.providers.description import describe
-from chat.runtime import children
-from memory import tokens
-from memory.models import Agent, Attachment, User
-from memory.models.fields import new_key
+from memory.models import Agent, Attachment, Document, User
 from memory.values import Json, clean
 
 EXTRACT_SECONDS = 60
-UNKNOWN_CONTEXT_TOKENS = 128_000
 USABLE_CONTEXT = 0.9  # the rest is for the message and its reply
 NAME_CHARACTERS = 255
 DATA_URL_CHARACTERS = limits.FILE_BYTES * 4 // 3 + 1000  # the largest file as base64, with its media type
@@ -47,55 +42,55 @@ def read_part(part: Json) -> Upload:
     given_name = part.get("filename") or "file"
     if not isinstance(url, str) or not isinstance(given_name, str):
         raise Refusal("A file part needs a url, and its filename must be a string.")
-    name = _safe_name(given_name)
+    name = safe_name(given_name)
     if stored := re.fullmatch(r"/api/v1/files/(\w{1,20})", url, re.ASCII):
         return Upload(name, stored_key=stored[1])
     if len(url) <= DATA_URL_CHARACTERS and len(data := _decode_data_url(url)) <= limits.FILE_BYTES:
         return Upload(name, data)
+    raise too_large(name)
+
+
+def too_large(name: str) -> TooLarge:
     sentence = _("%(name)s is larger than %(limit)s MB.")
-    raise TooLarge(sentence % {"name": name, "limit": limits.FILE_BYTES // limits.MB}, "file_too_large")
+    return TooLarge(sentence % {"name": name, "limit": limits.FILE_BYTES // limits.MB}, "file_too_large")
 
 
-def prepare(user: User, agent: Agent, uploads: list[Upload]) -> list[Attachment]:
-    """Return unsaved attachments, or raise a refusal that names the file and the cause."""
+def prepare(user: User, agent: Agent, uploads: list[Upload]) -> list[ReadFile]:
+    """Read a message's files, or raise a refusal that names the file and the cause."""
     if sum(len(upload.data) for upload in uploads) > limits.FILES_BYTES:
         sentence = _("A message's files may come to %(limit)s MB at most.")
         raise TooLarge(sentence % {"limit": limits.FILES_BYTES // limits.MB}, "file_too_large")
     model = describe(agent)
-    context_tokens = model.context_tokens or UNKNOWN_CONTEXT_TOKENS
+    context_tokens = model.context_tokens or versions.UNKNOWN_CONTEXT_TOKENS
     tokens_left = context_tokens * USABLE_CONTEXT - versions.prefix_of(agent).tokens
     files = []
     for upload in uploads:
-        file = _copy(user, upload) if upload.stored_key else read(upload)
-        if file.image_type and not model.sees_images:
+        each = read(user, _stored(user, upload) if upload.stored_key else upload)
+        if each.file.image_type and not model.sees_images:
             raise faults.refusal("blind", upload.name)
-        tokens_left -= file.tokens
-        if tokens_left < 0:
-            raise faults.refusal("long", upload.name)
-        files.append(file)
+        if each.document and _is_only_scans(each.document) and not model.sees_images:
+            raise faults.refusal("blind scan", upload.name)
+        tokens_left -= each.file.tokens  # of an image, since a document that does not fit is searched
+        if each.file.tokens and tokens_left < 0:
+            raise faults.refusal("crowded", upload.name)
+        files.append(each)
     return files
 
 
-def read(upload: Upload) -> Attachment:
-    """Make an unsaved attachment, with what the model gets of it."""
-    is_text = extract.kind_of(upload.data) == "text"
-    found = extract.plain_text(upload.data) if is_text else _extract_in_child(upload.data)
-    if fault := found.get("fault"):
-        raise faults.refusal(fault, upload.name)
-    text = clean(found.get("text", ""))
-    return Attachment(
-        name=upload.name,
-        media_type=found["media_type"],
-        digest=hashlib.sha256(upload.data).hexdigest(),
-        data=upload.data,
-        text=text,
-        image=base64.b64decode(found.get("image", "")),
-        image_type=found.get("image_type", ""),
-        tokens=found.get("tokens") or tokens.estimate(text),
-    )
+def read(user: User, upload: Upload) -> ReadFile:
+    try:
+        with _extracting:
+            found = extracting.read(upload.data, upload.name, EXTRACT_SECONDS)
+    except Unreadable as fault:
+        raise faults.refusal(str(fault), upload.name) from None
+    return storing.as_attachment(user, upload.name, upload.data, found)
 
 
-def _safe_name(given: str) -> str:
+def _is_only_scans(document: Document) -> bool:
+    return len(document.gaps.get("scans", ())) == document.pages
+
+
+def safe_name(given: str) -> str:
     """Drop any folder and control characters, and keep the end of a long name, which has its extension."""
     without_folder = PureWindowsPath(clean(given[-1000:])).name  # it splits at both kinds of slash
     printable = re.sub(r"[\x00-\x1f\x7f]", "", without_folder)
@@ -115,24 +110,8 @@ def _decode_data_url(url: str) -> bytes:
         raise Refusal("A file's data URL is not valid base64.", "not_data_url") from None
 
 
-def _copy(user: User, upload: Upload) -> Attachment:
-    for file in Attachment.objects.filter(key=upload.stored_key, message__user=user, message__hidden=False):
-        file.pk = None
-        file.key = new_key()
-        return file
+def _stored(user: User, upload: Upload) -> Upload:
+    own = Attachment.objects.filter(key=upload.stored_key, message__user=user, message__hidden=False)
+    for name, data in own.values_list("name", "data"):
+        return Upload(name, bytes(data))
     raise faults.refusal("gone", upload.name)
-
-
-def _extract_in_child(data: bytes) -> extract.Extracted:
-    """Read a file in a process of its own.
-
-    Parsers can be made to spin or to swell. A process can be ended, and holds up no chat.
-    """
-    with _extracting, children.start("chat.documents.extract") as child:
-        try:
-            output, _errors = child.communicate(data, EXTRACT_SECONDS)
-            extracted: extract.Extracted = json.loads(output)
-        except (subprocess.TimeoutExpired, ValueError):  # or it died before it had answered
-            child.kill()
-            return {"fault": "heavy"}
-    return extracted

@@ -171,14 +171,19 @@ def set_enabled(user: User, enabled: bool) -> None:
 
 
 def set_instructions(user: User, text: str) -> None:
+    text = checked_instructions(text)
+    with _changing(user.pk, removes_text=bool(user.instructions)):
+        User.objects.filter(pk=user.pk).update(instructions=text)
+    user.instructions = text
+
+
+def checked_instructions(text: str) -> str:
     text = clean(text).replace("\r\n", "\n").strip()
     if len(text) > limits.INSTRUCTION_CHARACTERS:
         sentence = _("Instructions may have %(limit)s characters at most, and these have %(count)s.")
         counts = {"limit": f"{limits.INSTRUCTION_CHARACTERS:,}", "count": f"{len(text):,}"}
         raise Refusal(sentence % counts, "instructions_too_long")
-    with _changing(user.pk, removes_text=bool(user.instructions)):
-        User.objects.filter(pk=user.pk).update(instructions=text)
-    user.instructions = text
+    return text
 
 
 def checked(text: str) -> str:

@@ -9,16 +9,17 @@ from django.utils.translation import gettext as _
 
 from chat import limits, providers, wording
 from chat.agents import lookup
-from chat.conversations import changing, chats, deleting, listing, remembering
+from chat.conversations import changing, chats, deleting, folders, listing, remembering
 from chat.errors import Conflict, NotFound
 from chat.moderation import reports
 from chat.notes import keeping
-from chat.pages import notes, sidebar
+from chat.pages import documents, notes, sidebar
 from chat.pages.base import signed_in, whole_number
 from chat.rendering import messages, receipts, viewing
 from chat.web import downloads, numbers
-from memory.models import Agent, Chat, User
+from memory.models import Agent, Chat, Readiness, User
 from memory.scope import Scope, rules_of
+from memory.shelves import Shelf
 from memory.values import Json, clean
 
 MESSAGES_PER_PAGE = 30
@@ -32,6 +33,10 @@ def new_chat(request: HttpRequest, user: User) -> HttpResponse:
     preferences = [request.GET.get("agent"), lookup.last_chosen_by(user), *usable]
     agent = next((usable[slug] for slug in preferences if slug in usable), None)
     context["is_temporary"] = bool(agent and request.GET.get("temporary") and rules_of(agent).keeps_chats)
+    folder = folders.get(user, key) if (key := request.GET.get("folder")) else None
+    if agent:
+        scope = Scope(user, agent, Chat(user=user, agent=agent, folder=folder))
+        context |= {"folder": folder, "shelved": _shelved(scope, remembering.shelf(scope))}
     choices = [each for each in context["agents"] if rules_of(each).keeps_chats or not context["is_temporary"]]
     return _page(request, context, agent, choices)
 
@@ -72,6 +77,7 @@ def update(request: HttpRequest, user: User, id: str) -> HttpResponse:
         title=given.get("title"),
         agent=clean(given.get("agent", "")),
         branch=given.get("branch", ""),
+        folder=given.get("folder"),
         **marks,
     )
     return HttpResponse(status=204)
@@ -139,6 +145,8 @@ def _thread(user: User, chat: Chat, before: int | None) -> Json:
         | {"receipts": from_questions[each.message.pk]}
         for each in seen
     ]
+    shelf = remembering.shelf(scope)
+    documents.add_remarks(user, views, shelf)
     last_depth = transcript.messages[-1].depth if transcript.messages else -1
     has_newer = before is not None and chat.messages.filter(shown=True, depth__gt=last_depth).exists()
     return {
@@ -147,10 +155,18 @@ def _thread(user: User, chat: Chat, before: int | None) -> Json:
         "older": transcript.older,
         "newer": last_depth if has_newer else None,
         "writes_notes": scope.rules.writes_notes,
+        "folder": chat.folder,
+        "shelved": _shelved(scope, shelf),
         "total": _total(chat),
         "why_locked": _why_locked(user, chat),
         "cut": remembering.window_line(scope, chat),
     }
+
+
+def _shelved(scope: Scope, shelf: Shelf) -> str:
+    folder = scope.chat.folder if scope.chat else None
+    being_read = folder.documents.filter(status=Readiness.READING).count() if folder else 0
+    return documents.of_folder_and_agent(shelf, being_read)
 
 
 def _total(chat: Chat) -> str:

@@ -5,7 +5,8 @@ from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
 from chat.agents.lookup import get_agent
-from chat.conversations import chats, remembering
+from chat.conversations import chats, folders, remembering
+from chat.documents import remarks
 from chat.errors import Refusal
 from chat.pages.base import signed_in
 from memory.models import Chat, User
@@ -15,6 +16,7 @@ from memory.values import clean
 LAYER_NAMES = {
     "tools": _("Tools"),
     "system": _("System prompt"),
+    "documents": _("Documents"),
     "instructions": _("Instructions"),
     "notes": _("Notes"),
     "summary": _("Summary"),
@@ -32,20 +34,24 @@ DONE = {
 def panel(request: HttpRequest, user: User) -> HttpResponse:
     agent = get_agent(user, clean(request.GET.get("agent", "")))
     scope = chats.scope_of(user, agent, request.GET.get("chat", ""))
-    if scope.chat is None and request.GET.get("temporary"):  # a temporary chat that has no message yet
-        scope = Scope(user, agent, Chat(user=user, agent=agent, temporary=True, incognito=True))
+    if scope.chat is None:  # it has no message yet
+        is_temporary = bool(request.GET.get("temporary"))
+        folder = folders.get(user, key) if (key := request.GET.get("folder")) else None
+        unsaved = Chat(user=user, agent=agent, folder=folder, temporary=is_temporary, incognito=is_temporary)
+        scope = Scope(user, agent, unsaved) if folder or is_temporary else scope
     refusal = None
     try:
         _act(request, scope)
     except Refusal as error:
         refusal = error
     preview = remembering.preview(scope)
-    is_used = {"instructions": preview.instructions, "notes": preview.notes}
+    is_used = {"instructions": preview.instructions, "notes": preview.notes, "documents": preview.shelf.documents}
     layers = {layer: count for layer, count in preview.tokens.items() if is_used.get(layer, True)}
     context = {
         "scope": scope,
         "preview": preview,
         "layers": [(LAYER_NAMES[layer], count) for layer, count in layers.items()],
+        "documents": [(each, remarks.about(each, preview.shelf)) for each in preview.shelf.documents],
         "refusal": refusal,
         "notice": refusal if refusal else DONE.get(request.POST.get("action", "")),
         "typed": clean(request.POST.get("summary", "")) if refusal else preview.summary,

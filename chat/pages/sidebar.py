@@ -1,8 +1,11 @@
 """The list of chats, and the search over them."""
 
+from collections import defaultdict
 from datetime import date
 from itertools import groupby
 
+from django.db.models import QuerySet, Window
+from django.db.models.functions import RowNumber
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -12,15 +15,18 @@ from django.utils.translation import gettext as _
 from chat import limits
 from chat.agents import lookup
 from chat.conversations.listing import newest_chats
+from chat.documents import library
 from chat.pages.base import signed_in, whole_number
-from memory import search, words
-from memory.models import Chat, User
+from memory import passages, search, words
+from memory.models import Chat, Folder, Passage, User
 from memory.parts import text_of
 from memory.values import Json, clean
 
 CHATS_PER_PAGE = 40
 MAX_PINNED = 200
 SEARCH_RESULTS = 20
+PASSAGE_RESULTS = 8
+CHATS_IN_A_FOLDER = 10  # its page has the rest
 RECENT_CHATS = 8  # what the search shows before anything is typed
 SNIPPET_CHARACTERS = 160
 
@@ -47,7 +53,16 @@ def find(request: HttpRequest, user: User) -> HttpResponse:
     else:
         matches = [search.ChatMatch(chat, None) for chat in newest_chats(own, RECENT_CHATS).chats]
     results = [(match, _snippet(match, query)) for match in matches]
-    return render(request, "chat/search_results.html", {"results": results})
+    context = {"results": results, "passages": _in_documents(user, query), "query": query}
+    return render(request, "chat/search_results.html", context)
+
+
+def _in_documents(user: User, query: str) -> list[tuple[Passage, list[words.Piece]]]:
+    hits = passages.search(user, library.searchable_by(user), query, SEARCH_RESULTS) if query else []
+    # An edited message has its own copy of each file, and a page may have several passages.
+    by_place = {(hit.passage.document.address, hit.passage.place): hit.passage for hit in reversed(hits)}
+    best_first = [hit.passage for hit in hits if hit.passage in by_place.values()][:PASSAGE_RESULTS]
+    return [(passage, words.excerpt(passage.text, query, SNIPPET_CHARACTERS)) for passage in best_first]
 
 
 def _snippet(match: search.ChatMatch, query: str) -> list[words.Piece]:
@@ -65,11 +80,24 @@ def _listing(user: User, show: str = "", cursor: str = "", count: int = CHATS_PE
     groups = []
     if is_first_page and (pinned := newest_chats(own.filter(pinned=True), MAX_PINNED).chats):
         groups.append((_("Pinned"), pinned))
-    page = newest_chats(own.filter(pinned=False), count, cursor)
+    unpinned = own.filter(pinned=False)
+    page = newest_chats(unpinned if show else unpinned.filter(folder=None), count, cursor)
     today = timezone.localdate()
     for heading, chats in groupby(page.chats, lambda chat: _heading(timezone.localdate(chat.updated_at), today)):
         groups.append((heading, list(chats)))
-    return {"groups": groups, "cursor": page.next_cursor, "first": is_first_page}
+    folders = _folders(user, unpinned.none() if show else unpinned) if is_first_page else []
+    return {"groups": groups, "folders": folders, "cursor": page.next_cursor, "first": is_first_page}
+
+
+def _folders(user: User, chats: QuerySet[Chat]) -> list[tuple[Folder, list[Chat]]]:
+    """Return each folder with the newest of these chats that it holds."""
+    folders = sorted(user.folders.defer("instructions"), key=lambda folder: words.fold(folder.name))
+    place = Window(RowNumber(), partition_by="folder", order_by=["-updated_at", "-id"])
+    newest = chats.filter(folder__in=folders).annotate(place=place).filter(place__lte=CHATS_IN_A_FOLDER)
+    by_folder: dict[int | None, list[Chat]] = defaultdict(list)
+    for chat in newest.order_by("-updated_at", "-id"):
+        by_folder[chat.folder_id].append(chat)
+    return [(folder, by_folder[folder.pk]) for folder in folders]
 
 
 def _heading(day: date, today: date) -> str:

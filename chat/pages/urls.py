@@ -2,7 +2,18 @@ from django.conf import settings
 from django.urls import include, path
 from django.views.i18n import set_language
 
-from chat.pages import account, conversation, entrance, errors, memory_panel, monitoring, notes, sidebar
+from chat.pages import (
+    account,
+    conversation,
+    documents,
+    entrance,
+    errors,
+    folders,
+    memory_panel,
+    monitoring,
+    notes,
+    sidebar,
+)
 
 urlpatterns = [
     path("", conversation.new_chat, name="new_chat"),
@@ -19,6 +30,12 @@ urlpatterns = [
     path("notes/list", notes.listing),
     path("notes/change", notes.change),
     path("notes/reading", notes.read_imported),
+    path("folders", folders.create),
+    path("folders/<slug:id>", folders.page),
+    path("folders/<slug:id>/delete", folders.delete),
+    path("folders/<slug:id>/documents", folders.documents),
+    path("documents/<slug:address>", documents.document),
+    path("documents/<slug:address>/scan", documents.scan),
     path("local-model", conversation.local_model),
     path("sidebar", sidebar.listing),
     path("search", sidebar.find),

@@ -57,7 +57,7 @@ class AnthropicMessages(Provider):
         }
         if prefix.tools:
             body["tools"] = [_tool(definition) for definition in prefix.tools]
-            has_marker_to_spare = request.marks.notes is None or not prefix.system.strip()
+            has_marker_to_spare = not request.marks.blocks or not prefix.system.strip()
             if has_marker_to_spare:
                 body["tools"][-1] |= marker
         if prefix.system.strip():
@@ -103,8 +103,8 @@ def _messages(request: Request, marker: Json) -> list[Json]:
     messages = []
     for index, entry in enumerate(request.prompt.entries):
         content = [_block(block) for block in entry.blocks]
-        if index == 0 and request.marks.notes is not None:
-            content[request.marks.notes] |= marker
+        for block in request.marks.blocks if index == 0 else ():
+            content[block] |= marker
         if index in request.marks:
             content[-1] |= marker
         role = "assistant" if entry.role == "assistant" else "user"  # tools' results are the user's

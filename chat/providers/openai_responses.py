@@ -102,8 +102,8 @@ def _input(request: Request) -> list[Json]:
         # Implicit mode marks the newest entry itself.
         is_marked = index == request.marks.previous and index != request.marks.newest
         items += _items(entry, mark if is_marked else {})
-        if index == 0 and request.marks.notes is not None:
-            items[-1]["content"][request.marks.notes] |= mark
+        for block in request.marks.blocks if index == 0 else ():
+            items[-1]["content"][block] |= mark
     return items
 
 

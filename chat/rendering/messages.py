@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from chat import wording
-from chat.rendering import direction, disguises, markdown, receipts
+from chat.rendering import citing, direction, disguises, markdown, receipts
 from chat.rendering.viewing import SeenMessage
 from chat.replies import rows
 from memory import parts, refused, tool_calls
@@ -42,9 +42,10 @@ def template_context(seen: SeenMessage, alternatives: list[str] | None = None) -
         return context | {"paragraphs": paragraphs, "files": parts.of_kind(seen.parts, Kind.FILE)}
     is_waiting = message.status == Status.AWAITING_APPROVAL
     drawn = {index: part for index, part in seen.numbered_parts.items() if is_drawn(part)}
+    sources = citing.sources_of(seen.parts)
     usage = message.metadata.get("usage", {})
     return context | {
-        "parts": [part_html(index, part, is_waiting=is_waiting) for index, part in drawn.items()],
+        "parts": [part_html(index, part, is_waiting=is_waiting, sources=sources) for index, part in drawn.items()],
         "repeated_tools": _tools_that_regenerating_repeats(seen),
         "notice": wording.ending(message.status, message.metadata),
         "is_left_out": message.metadata.get("reason") in refused.REASONS and not message.chat.holds_lone_turns,
@@ -60,11 +61,19 @@ def is_drawn(part: Part) -> bool:
     return parts.kind_of(part) in _DRAWN_KINDS and parts.is_visible(part)
 
 
-def part_html(index: int, part: Part, *, with_text: bool = True, is_waiting: bool = False) -> SafeString:
+def part_html(
+    index: int,
+    part: Part,
+    *,
+    with_text: bool = True,
+    is_waiting: bool = False,
+    sources: dict[str, citing.Source] | None = None,
+) -> SafeString:
     """Draw one part of a reply. Without its text, it is the shell that streamed blocks go into."""
     if parts.is_tool(part):
         return _tool_call_html(index, part, is_waiting)
-    html = mark_safe(markdown.render(part["text"]) if with_text else "")
+    html = markdown.render(part["text"]) if with_text else ""
+    html = mark_safe(citing.linked(html, sources) if sources else html)
     if parts.kind_of(part) is Kind.REASONING:
         return _rendered("chat/reasoning.html", {"index": index, "html": html})
     # No template, since this is on the way to every reply's first word.

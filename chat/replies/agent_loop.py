@@ -18,10 +18,11 @@ from chat.replies.context import Context
 from chat.replies.tool_use import ToolUse
 from chat.runtime import tasks, threads
 from chat.tools import mcp
-from memory import blocks, history, parts, references, tool_calls, window
+from memory import blocks, citations, history, parts, references, tool_calls, window
 from memory.metadata import ReplyMetadata
 from memory.models import Agent, Message, Purpose, Status
 from memory.parts import Kind, Part
+from memory.prompt import Prompt
 from memory.scope import Scope
 
 logger = logging.getLogger("rawi.replies")
@@ -49,6 +50,7 @@ class AgentLoop:
         self._is_new_chat = is_new_chat
         self._save = save
         self._trace_id = new_trace_id()
+        self._last_request: Prompt | None = None
         self._cut_on_trial: window.Cut | None = None  # stored only if the call that tries it succeeds
 
     async def answer(self) -> str:
@@ -68,6 +70,12 @@ class AgentLoop:
             self.metadata = self.metadata | {"reason": "internal"}
             return Status.FAILED
 
+    def cite(self) -> None:
+        """Add a citation for each label that the reply has used."""
+        if self.context and self._last_request:
+            for source in citations.missing_from(self.draft.parts, self._last_request, self.context.documents):
+                self.draft.add(source)
+
     async def _prepare_agent(self) -> None:
         if not self.agent.model:
             self.agent.model = await providers.configured()[self.agent.provider].choose_model()
@@ -79,8 +87,7 @@ class AgentLoop:
     async def _loop(self) -> str:
         while True:
             # Tools come first, since a reply that goes on after an approval has open calls.
-            request = self.context.with_reply(self.draft.parts) if self.context else []
-            needs_approval = await self.tool_use.answer_open_calls(request)
+            needs_approval = await self.tool_use.answer_open_calls(self.context)
             if needs_approval:
                 return Status.AWAITING_APPROVAL
             first_part = len(self.draft.parts)
@@ -152,6 +159,7 @@ class AgentLoop:
 
     def _count(self, call: Call) -> None:
         assert self.context
+        self._last_request = call.prompt
         self.metadata = totals.with_call(self.metadata, call)
         if call.row.was_taken:
             self.context.previous = call.row.as_previous_request()
@@ -173,8 +181,7 @@ class AgentLoop:
             await threads.query_retrying(context.advance_window, self.scope, cut)
         else:  # the new message may be what is too long, so memory is given up only if that helps
             self._cut_on_trial = cut
-        shown.history = cut.keeps(shown.history)
-        shown.window_moves += 1
+        await threads.query(context.cut_for_this_reply, self.scope, shown, cut)
 
     async def _drop_signatures(self, shown: Context) -> None:
         await threads.query(history.drop_signatures, shown.history)

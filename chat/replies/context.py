@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from chat.agents import versions
 from chat.calls import summaries
 from chat.runtime import threads
-from memory import history, prompt, showing, summary
+from memory import history, prompt, shelves, showing, summary
 from memory.blocks import StoredMessage
 from memory.cache import PreviousRequest
 from memory.history import Past
-from memory.models import Message, Window
+from memory.models import Document, Message, Window
 from memory.parts import Part
 from memory.prompt import Preamble, Prefix, Prompt
 from memory.scope import Scope
 from memory.showing import Shown
 from memory.storage import writing
 from memory.summary import State
+from memory.values import Json
 from memory.window import Cut
 
 SUMMARY_WAIT_SECONDS = 1.8  # with the work around it, a turn waits under 2 s
@@ -40,6 +41,7 @@ class Context:
     question: StoredMessage
     previous: PreviousRequest | None
     window_moves: int
+    documents: list[Document]  # all that it may cite
 
     def with_reply(self, so_far: list[Part]) -> list[StoredMessage]:
         return [*self.history, self.question, StoredMessage("assistant", so_far)]
@@ -65,15 +67,29 @@ def gather(
     if may_wait and past.standing.state is State.IN_FLIGHT and past.standing.has_gap:
         raise SummaryOnItsWay(seconds)
     shown = showing.before_a_message(scope, past, (question.told_notes or {}) if goes_on else None)
-    _freeze(scope, past.standing.window, question, shown)
+    asked = replace(history.as_stored(scope, question), news=shown.news)
+    shown = showing.with_documents(scope, versions.room_of(scope.agent), shown, asked)
+    excerpts = question.excerpts if goes_on else shelves.excerpts_for(scope, shown.shelf, asked, shown.history)
+    _freeze(scope, past.standing.window, question, shown, excerpts)
+    asked = replace(asked, found=excerpts)
     return Context(
         prefix=prefix,
         preamble=shown.preamble,
         history=shown.history,
-        question=replace(history.as_stored(scope, question), news=shown.news),
+        question=shelves.filled_in(shown.shelf, [asked])[0],
         previous=past.previous,
         window_moves=past.standing.window.moves,
+        documents=shown.shelf.documents,
     )
+
+
+def cut_for_this_reply(scope: Scope, context: Context, cut: Cut) -> None:
+    """Drop the turns before the cut. Their attachments move to before the history."""
+    kept = Shown(context.preamble, cut.keeps(context.history))
+    shown = showing.with_documents(scope, versions.room_of(scope.agent), kept, context.question)
+    context.preamble = shown.preamble
+    context.history = shown.history
+    context.window_moves += 1
 
 
 def advance_window(scope: Scope, cut: Cut | None) -> None:
@@ -97,10 +113,10 @@ def _is_imported(past: Past) -> bool:
     return any(message.role == "user" and not message.header for message in past.history)
 
 
-def _freeze(scope: Scope, window: Window, question: Message, shown: Shown) -> None:
-    """Store which notes this request carries, so that later ones repeat it."""
+def _freeze(scope: Scope, window: Window, question: Message, shown: Shown, excerpts: Json | None) -> None:
+    """Store which notes and passages this request carries, so that later ones repeat it."""
     has_new_snapshot = shown.snapshot not in (None, window.notes)
-    has_new_header = shown.told != (question.told_notes or {})
+    has_new_header = shown.told != (question.told_notes or {}) or excerpts != question.excerpts
     if not (has_new_snapshot or has_new_header):
         return
     with writing(scope.user.pk):
@@ -108,4 +124,5 @@ def _freeze(scope: Scope, window: Window, question: Message, shown: Shown) -> No
             Window.objects.filter(pk=summary.stored_window(scope).pk).update(notes=shown.snapshot)
         if has_new_header:
             question.told_notes = shown.told
-            Message.objects.filter(pk=question.pk).update(told_notes=shown.told)
+            question.excerpts = excerpts
+            Message.objects.filter(pk=question.pk).update(told_notes=shown.told, excerpts=excerpts)

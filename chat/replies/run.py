@@ -97,6 +97,7 @@ class Run:
         status = self._status_if_cancelled if self._answering.cancelled() else self._answering.result()
         if status != Status.AWAITING_APPROVAL:
             self._draft.close_all()
+            self._agent_loop.cite()
         last = self.state()
         return ReplyState(last.parts, status, last.metadata, last.revision + 1)
 

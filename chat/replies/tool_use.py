@@ -5,10 +5,10 @@ import secrets
 from functools import partial
 
 from chat.calls.draft import Draft
+from chat.replies.context import Context
 from chat.runtime import tasks
 from chat.tools import execution, notes
 from memory import history, references, tool_calls
-from memory.blocks import StoredMessage
 from memory.models import Message
 from memory.parts import Part
 from memory.scope import Scope
@@ -25,7 +25,7 @@ class ToolUse:
         self._slots = asyncio.Semaphore(PARALLEL_CALLS)
         self.left_running: list[asyncio.Task[Part]] = []  # the calls that Stop could not end
 
-    async def answer_open_calls(self, request: list[StoredMessage]) -> bool:
+    async def answer_open_calls(self, request: Context | None) -> bool:
         """Run the open calls that this request led to, in parallel. Return True if some must wait for approval."""
         needs_approval = False
         async with asyncio.TaskGroup() as group:
@@ -40,11 +40,13 @@ class ToolUse:
                         group.create_task(self._answer(index, part))
         return needs_approval
 
-    def _needs_approval(self, name: str, request: list[StoredMessage]) -> bool:
+    def _needs_approval(self, name: str, request: Context | None) -> bool:
         if name in self._scope.agent.confirm_tools:
             return True
         changes_notes = notes.is_one(name) and name in self._scope.agent.tools and self._scope.rules.writes_notes
-        return changes_notes and notes.hold_outside_text(request)
+        if not changes_notes or request is None:
+            return False
+        return notes.hold_outside_text(request.preamble, request.with_reply(self._draft.parts))
 
     async def _run(self, call: Part) -> Part:
         return references.without_noted_words(await execution.run(self._scope, call, self._in_view))

@@ -1,6 +1,5 @@
 """The tools with which a model keeps notes. Each docstring is what the model is told."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 
 from chat import limits
@@ -11,6 +10,7 @@ from memory import parts, quotes, references, tool_calls
 from memory.blocks import StoredMessage
 from memory.models import Message, Note, User
 from memory.parts import Kind, Part
+from memory.prompt import Preamble
 from memory.scope import Scope
 from memory.storage import writing
 from memory.values import Json
@@ -60,13 +60,15 @@ def is_one(name: str) -> bool:
     return name in (references.REMEMBER, references.FORGET) and registry.is_built_in(name)
 
 
-def hold_outside_text(messages: Iterable[StoredMessage]) -> bool:
-    """Say whether these messages hold text that is neither the user's nor the model's, and so could dictate a note."""
+def hold_outside_text(preamble: Preamble, messages: list[StoredMessage]) -> bool:
+    """Say whether a request holds text that is neither the user's nor the model's, and so could dictate a note."""
+    if preamble.users_documents or any(message.documents for message in messages):
+        return True
     return any(_is_from_outside(part) for message in messages for part in message.parts)
 
 
 def _is_from_outside(part: Part) -> bool:
-    if parts.kind_of(part) is Kind.FILE:
+    if parts.kind_of(part) is Kind.FILE or references.quotes_a_users_document(part):
         return True
     return tool_calls.may_have_run(part) and not registry.is_built_in(tool_calls.name_of(part))
 

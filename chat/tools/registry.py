@@ -14,9 +14,9 @@ from memory.values import Json, canonical
 
 InView = Callable[[], list[StoredMessage]]  # reads the messages that the calling model has been shown
 
-BUILT_IN_MODULES = ("chat.tools.builtin", "chat.tools.notes")
 # A site's own tool may have had one of these names before Rawi's did, and so takes its place.
-GIVES_WAY = "chat.tools.notes"
+GIVES_WAY = ("chat.tools.notes", "chat.tools.documents")
+BUILT_IN_MODULES = ("chat.tools.builtin", *GIVES_WAY)
 
 
 class ToolError(Exception):
@@ -72,9 +72,9 @@ remote: dict[str, dict[str, Tool]] = {}  # by MCP server, as each last listed th
 
 def register(tool: Tool) -> None:
     namesake = functions.get(tool.name)
-    if namesake is None or namesake.module == GIVES_WAY:
+    if namesake is None or namesake.module in GIVES_WAY:
         functions[tool.name] = tool
-    elif tool.module != GIVES_WAY:
+    elif tool.module not in GIVES_WAY:
         raise ValueError(f"two tools are named {tool.name}")
 
 

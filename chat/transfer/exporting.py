@@ -10,7 +10,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from chat.rendering.viewing import Viewer, as_seen
-from chat.transfer import memories
+from chat.transfer import filing, memories
 from chat.transfer.formats.rawi import VERSION
 from memory import metadata, parts, tool_calls
 from memory.models import Attachment, Chat, Message, Report, Summary, User, Window
@@ -36,8 +36,13 @@ def everything(user: User) -> IO[bytes]:
     chats = Chat.objects.kept_by(user)
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         _write_chats(archive, user, chats)
-        _write_attachments(archive, chats)
-        for name, content in (("account.json", _account(user)), (memories.FILE_NAME, memories.as_json(user))):
+        _write_files(archive, user, chats)
+        lists = {
+            "account.json": _account(user),
+            memories.FILE_NAME: memories.as_json(user),
+            filing.FILE_NAME: filing.as_json(user),
+        }
+        for name, content in lists.items():
             archive.writestr(name, json.dumps(content, cls=DjangoJSONEncoder, ensure_ascii=False, indent=1))
     return file
 
@@ -62,6 +67,8 @@ def _markdown(content: list[Part]) -> Iterator[str]:
                 yield "\n".join(f"> {line}" for line in part["text"].splitlines())
             case Kind.FILE:
                 yield f"Attached: {part['filename']}"
+            case Kind.SOURCE:
+                yield f"[{part['sourceId']}] is {part['title']}"
             case Kind.TOOL:
                 call = {name: part.get(name) for name in ("input", "output", "errorText") if name in part}
                 pretty = json.dumps(call, ensure_ascii=False, indent=2)
@@ -79,9 +86,10 @@ def _write_chats(archive: zipfile.ZipFile, user: User, chats: QuerySet[Chat]) ->
         listing.write(b"\n]\n")
 
 
-def _write_attachments(archive: zipfile.ZipFile, chats: QuerySet[Chat]) -> None:
+def _write_files(archive: zipfile.ZipFile, user: User, chats: QuerySet[Chat]) -> None:
     attached = Attachment.objects.filter(message__chat__in=chats, message__hidden=False)
-    for key in attached.values_list("key", flat=True):
+    in_folders = user.documents.exclude(folder=None)
+    for key in [*attached.values_list("key", flat=True), *in_folders.values_list("key", flat=True)]:
         # A query for each, so that memory holds one file at a time.
         for data in Attachment.objects.filter(key=key).values_list("data", flat=True):
             archive.writestr(f"files/{key}", bytes(data))
@@ -125,9 +133,11 @@ def _message(scope: Scope, message: Message, parent_key: str | None) -> Json:
 
 
 def _with_path_in_zip(part: Part) -> Part:
-    if parts.kind_of(part) is Kind.FILE:
-        return part | {"url": f"files/{parts.file_key(part)}"}
-    return part
+    if parts.kind_of(part) is not Kind.FILE:
+        return part
+    if not Attachment.objects.filter(key=parts.file_key(part)).exists():
+        return parts.text_part(f"[{part['filename']}, which was deleted]")
+    return part | {"url": f"files/{parts.file_key(part)}"}
 
 
 def _account(user: User) -> Json:

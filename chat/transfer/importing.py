@@ -15,7 +15,7 @@ from chat.agents.lookup import get_agent, usable_by
 from chat.conversations import admission
 from chat.errors import Refusal, TooLarge
 from chat.runtime import topics
-from chat.transfer import formats, memories, storing
+from chat.transfer import filing, formats, memories, storing
 from chat.transfer.archives import JsonFile, Unpacker
 from chat.transfer.tree import WRONG_SHAPE, BadChat, Conversation, LeftOut
 from memory.models import Agent, User
@@ -27,6 +27,9 @@ COMMAND_UNPACKED_BYTES = 64 * 1024 * limits.MB
 LISTED_FAILURES = 100
 MEMORY_FILES = 10  # each is held until the chats are in
 PROGRESS_SECONDS = 0.25
+
+_OWN_FILES = (memories.FILE_NAME, filing.FILE_NAME)
+_OWN_MARKS = {memories.MARK, filing.MARK}
 
 Progress = Callable[[float], None]  # given the share that is done
 
@@ -103,7 +106,7 @@ class _Import:
         self.agents = {each.slug: each for each in usable_by(user) if rules_of(each).keeps_chats}
         self.to_own_agents = own_agents
         self.files = files
-        self.memory_files: list[tuple[str, Json]] = []
+        self.memory_files: list[tuple[JsonFile, Json]] = []  # of memory and of folders
         self.counts = Counts()
         self.unreadable: list[tuple[str, str]] = []  # the name of each file that gave no chat, and why
         self._progress = progress
@@ -113,13 +116,13 @@ class _Import:
         chat_lists = [file.name for file in self.files if self._import_chats(file)]
         if not chat_lists and not self.memory_files:
             raise self._not_an_export()
-        for name, content in self.memory_files:
-            self._restore_memory(name, content)
+        for file, content in self.memory_files:
+            self._restore(file, content)
         # LibreChat writes a file for each chat. In ChatGPT's zips, the other files are what the user once uploaded.
         folders_of_single_chats = {dirname(name) for name in chat_lists if not _is_named_as_chats(name)}
         for name, reason in self.unreadable:
             is_beside_chats = name.lower().endswith(".json") and dirname(name) in folders_of_single_chats
-            if is_beside_chats or _is_named_as_chats(name) or basename(name) == memories.FILE_NAME:
+            if is_beside_chats or _is_named_as_chats(name) or basename(name) in _OWN_FILES:
                 self.counts.fail(name, reason)
         return self.counts
 
@@ -130,8 +133,8 @@ class _Import:
         other_items = 0
         try:
             for item in file.items():
-                if isinstance(item, dict) and memories.MARK in item and len(self.memory_files) < MEMORY_FILES:
-                    self.memory_files.append((file.name, item))
+                if isinstance(item, dict) and item.keys() & _OWN_MARKS and len(self.memory_files) < MEMORY_FILES:
+                    self.memory_files.append((file, item))
                     continue
                 read = formats.reader_for(item, file.read_attachment)
                 if read is None:
@@ -174,14 +177,17 @@ class _Import:
             counts.skipped += 1
         return True
 
-    def _restore_memory(self, name: str, content: Json) -> None:
+    def _restore(self, file: JsonFile, content: Json) -> None:
         restorer = memories.Restorer(self.user, self.agent, self.agents, self.to_own_agents, self.counts.fail)
         try:
-            restorer.restore(content)
+            if filing.MARK in content:
+                filing.restore(self.user, file, content, self.counts.fail)
+            else:
+                restorer.restore(content)
         except BadChat as error:
-            self.counts.fail(name, str(error))
+            self.counts.fail(file.name, str(error))
         except WRONG_SHAPE:
-            self.counts.fail(name, _("It is not laid out as this app's exports are."))
+            self.counts.fail(file.name, _("It is not laid out as this app's exports are."))
         self.counts.notes += restorer.added
 
     def _tell_progress(self) -> None:

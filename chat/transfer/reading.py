@@ -19,6 +19,7 @@ from chat.usage import budgets
 from memory import parts, refused, showing, tokens
 from memory.blocks import StoredMessage
 from memory.models import Chat, Message, Project, Purpose, Reading, User
+from memory.prompt import Preamble
 from memory.scope import Scope
 from memory.storage import writing
 
@@ -99,7 +100,7 @@ def start_waiting() -> None:
 
 
 def _writes_notes(scope: Scope) -> bool:
-    return noting.is_allowed(scope, turns=[])
+    return noting.is_allowed(scope, Preamble(), turns=[])
 
 
 def _waiting() -> QuerySet[Reading]:
@@ -172,7 +173,7 @@ def _side_call(scope: Scope) -> side.SideCall:
         chat=scope.chat,
         preamble=showing.around(scope, [], summary="", snapshot=None).preamble,
         turns=turns,
-        use_tool=partial(noting.use_tool, scope, turns),
+        use_tool=partial(noting.use_tool, scope, Preamble(), turns),
     )
 
 

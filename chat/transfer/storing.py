@@ -10,12 +10,13 @@ from django.utils.translation import gettext as _
 
 from chat import wording
 from chat.conversations import admission, chats
-from chat.documents import uploads
+from chat.documents import storing, uploads
+from chat.documents.storing import ReadFile
 from chat.errors import Refusal
 from chat.transfer.formats.pieces import check_length
 from chat.transfer.tree import BadChat, Conversation, LeftOut, Node, Placed, arrange
 from memory import branches, discarding, index, parts
-from memory.models import UNFINISHED, Agent, Attachment, Chat, Message, User
+from memory.models import UNFINISHED, Agent, Chat, Message, User
 from memory.parts import Kind, Part
 from memory.storage import writing
 from memory.values import is_valid_id, to_json
@@ -29,7 +30,7 @@ class _Prepared:
     parent_key: str | None
     is_on_shown_branch: bool
     terms: list[str]
-    files: list[Attachment]
+    files: list[ReadFile]
 
 
 def store(user: User, agent: Agent, conversation: Conversation) -> bool:
@@ -89,7 +90,7 @@ def _stop_remembering(user: User, chat_id: str) -> None:
 
 def _prepare(user: User, chat_id: str, entry: Placed, began: datetime | None) -> _Prepared:
     node = entry.node
-    files, content = _question(node) if node.role == "user" else ([], node.parts)
+    files, content = _question(user, node) if node.role == "user" else ([], node.parts)
     content = _with_notes_of_missing(content, node)
     terms = index.hashed_terms(user, content)
     key = _key(chat_id, node)
@@ -107,17 +108,17 @@ def _prepare(user: User, chat_id: str, entry: Placed, began: datetime | None) ->
     return _Prepared(message, parent_key, entry.shown, terms, files)
 
 
-def _question(node: Node) -> tuple[list[Attachment], list[Part]]:
+def _question(user: User, node: Node) -> tuple[list[ReadFile], list[Part]]:
     """Read a user's files, and return them with the message's parts. One that is refused leaves a note."""
     files = []
     notes = []
     for upload in node.uploads:
         try:
-            files.append(uploads.read(upload))
+            files.append(uploads.read(user, upload))
         except Refusal as refusal:
             notes.append(parts.text_part(f"[{refusal}]"))
             node.left_out.append(LeftOut.FILE)
-    content = [file.as_part() for file in files] + notes + parts.of_kind(node.parts, Kind.TEXT)
+    content = [each.file.as_part() for each in files] + notes + parts.of_kind(node.parts, Kind.TEXT)
     return files, content if content or node.missing_files else [parts.text_part("[empty]")]
 
 
@@ -150,9 +151,10 @@ def _insert(chat: Chat, new: list[_Prepared], stored_ids: dict[str, int]) -> Non
 
     index.add((prepared.message.pk, prepared.terms) for prepared in new)
     for prepared in new:
-        for file in prepared.files:
-            file.message = prepared.message
-            file.save(force_insert=True)
+        try:
+            storing.save_attachments(prepared.message, prepared.files)
+        except Refusal as refusal:
+            raise BadChat(str(refusal)) from None
 
 
 def _show_what_is_new(chat: Chat, new: list[_Prepared], shown_end: int, ended: datetime) -> None:

@@ -58,6 +58,7 @@ class _Options(Strict):
         Field(None, alias="timeZone")
     )
     temporary: Annotated[bool | None, or_refuse("temporary must be true or false.")] = None
+    folder: Annotated[Id | None, or_refuse_id("folder")] = None
 
 
 class _Delivery(Strict):
@@ -106,7 +107,7 @@ _message_id = TypeAdapter[str](_MessageId)
 def parse(data: Any, options: Any) -> ChatRequest:
     """Read a request, or raise a Refusal that names its first fault.
 
-    `options` holds locale, timeZone and temporary. That is the request itself over HTTP, and its `body` on the socket.
+    `options` holds locale, timeZone, temporary and folder. Over HTTP that is the request, and on the socket its `body`.
     """
     request = _Request.model_validate(_request_object.validate_python(data, strict=True))
     if request.trigger == "submit-message" and (decisions := _decisions(request)):
@@ -170,6 +171,7 @@ def _new_message(request: _Request, given_options: Json) -> NewMessage:
         locale=options.locale or settings.LANGUAGE_CODE,
         time_zone=options.time_zone or "UTC",
         temporary=bool(options.temporary),
+        folder=options.folder or "",
     )
 
 

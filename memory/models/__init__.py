@@ -1,6 +1,8 @@
 from memory.models.accounts import TokenSession, User
 from memory.models.agents import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, AgentVersion, Mode, Project
 from memory.models.chats import UNFINISHED, Attachment, Chat, Message, Status
+from memory.models.documents import Document, Passage, Readiness, Scan
+from memory.models.folders import Folder
 from memory.models.ledger import ModelCall, Outcome, ProjectMonth, Purpose
 from memory.models.moderation import AuditEntry, Report
 from memory.models.notes import Note, Reading
@@ -15,16 +17,21 @@ __all__ = [
     "Attachment",
     "AuditEntry",
     "Chat",
+    "Document",
+    "Folder",
     "Message",
     "Mode",
     "ModelCall",
     "Note",
     "Outcome",
+    "Passage",
     "Project",
     "ProjectMonth",
     "Purpose",
+    "Readiness",
     "Reading",
     "Report",
+    "Scan",
     "Status",
     "Summary",
     "SummarySource",

@@ -89,8 +89,16 @@ class Agent(models.Model):
         help_text="The most tokens of earlier messages that are sent. The tighter limit wins.",
     )
     memory_summary = models.BooleanField(default=True, help_text="Carry a summary of what left the window.")
+    document_tokens = models.PositiveIntegerField(
+        default=50_000,
+        db_default=50_000,
+        validators=between(0, 2_000_000),
+        help_text="Documents are sent whole up to this total, or half the model's context. Others are searched.",
+    )
     user_instructions = models.BooleanField(
-        default=True, db_default=True, help_text="Send it the standing instructions that a user has in Settings."
+        default=True,
+        db_default=True,
+        help_text="Send it the standing instructions that a user has in Settings.",
     )
     cache_ttl = models.CharField(
         "cache lifetime",
@@ -149,6 +157,7 @@ class AgentVersion(models.Model):
     system_prompt = models.TextField()
     tools = models.TextField()  # canonical JSON, as text because jsonb reorders keys
     reasoning_effort = models.CharField(max_length=10)
+    documents = models.TextField(default="", db_default="")  # a line for each, with its name
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

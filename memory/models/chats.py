@@ -8,6 +8,7 @@ from memory import words
 from memory.models.accounts import User
 from memory.models.agents import Agent
 from memory.models.fields import new_key
+from memory.models.folders import Folder
 from memory.parts import Kind, Part
 from memory.values import clean
 
@@ -46,6 +47,7 @@ class Chat(models.Model):
     temporary = models.BooleanField(default=False)  # never listed, searched or exported, and soon deleted
     incognito = models.BooleanField(default=False, db_default=False)  # temporary because its user asked for that
     remembered = models.BooleanField(default=True)  # False keeps it out of the log, other chats' search, and notes
+    folder = models.ForeignKey(Folder, models.DO_NOTHING, null=True, related_name="chats")
     sent_branch_end = models.BigIntegerField(null=True)  # while another branch is in view: where the last-used one ends
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
@@ -103,8 +105,9 @@ class Message(models.Model):
     heartbeat = models.FloatField(default=0)  # when a running reply was last saved
     created_at = models.DateTimeField(default=timezone.now)
     header = models.TextField(blank=True)  # a question's <context> line
-    # These two may be null so that SQLite could add them without copying the table.
+    # These three may be null so that SQLite could add them without copying the table.
     told_notes = models.JSONField(null=True)  # the notes that a question's header tells of: see memory.note_lines
+    excerpts = models.JSONField(null=True)  # the passages that its header holds, as {"ids": [...], "tokens": 0}
     disowned = models.BooleanField(null=True)  # its user removed a note that came from it, so no side call may
     metadata = models.JSONField(default=dict)
     parts = models.JSONField(default=list)
@@ -127,14 +130,15 @@ class Message(models.Model):
 
 
 class Attachment(models.Model):
+    """A file as it was uploaded. One that has text is also a Document, of the same key."""
+
     key = models.CharField(max_length=20, default=new_key, unique=True)
-    message = models.ForeignKey(Message, models.DO_NOTHING, related_name="attachments")
+    message = models.ForeignKey(Message, models.DO_NOTHING, null=True, related_name="attachments")
     name = models.CharField(max_length=255)
     media_type = models.CharField(max_length=100)
     digest = models.CharField(max_length=64)
+    # What the model gets of an image, made once.
     tokens = models.PositiveIntegerField()
-    # What the model gets, made once: a document's text, or a scaled image.
-    text = models.TextField(blank=True)
     image_type = models.CharField(max_length=20, blank=True)
     image = models.BinaryField(default=b"")
     data = models.BinaryField()

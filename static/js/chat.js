@@ -23,9 +23,11 @@ const DOWNLOAD_POLL_MS = 1000;
 
 // The buttons of a message
 
-function questionOf(article, text = article.dataset.text) {
-  const files = $$('.file', article).map(link => ({ type: 'file', url: link.pathname, filename: link.dataset.name }));
-  return { id: article.dataset.id, role: 'user', parts: [...files, { type: 'text', text }] };
+const filesOf = article =>
+  $$('.file:not([data-is-gone])', article).map(link => ({ name: link.dataset.name, storedAt: link.pathname }));
+
+async function questionOf(article, text = article.dataset.text, files = filesOf(article)) {
+  return { id: article.dataset.id, role: 'user', parts: await composer.partsOf({ text, files }) };
 }
 
 async function copy(text) {
@@ -47,8 +49,14 @@ actions.copy = button => copy(button.closest('article').dataset.text);
 
 thread.addEventListener(
   'click',
-  toastingErrors(async ({ target }) => {
+  toastingErrors(async event => {
+    const { target } = event;
     if (target.matches('.copy-code')) await copy($('pre', target.closest('.code')).textContent);
+    const link = target.closest('.citation, .file:has(img)');
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    const { showPicture, showPlace } = await import('./viewers.js');
+    await (link.matches('.citation') ? showPlace(link) : showPicture(link));
   }),
 );
 
@@ -63,12 +71,26 @@ actions.regenerate = async button => {
   const all = articles();
   const above = all.slice(0, Math.max(0, all.indexOf(reply)));
   const question = above.findLast(article => article.matches('.user'));
-  if (question) sendNow({ trigger: 'regenerate-message', messages: [questionOf(question)] });
+  if (question) sendNow({ trigger: 'regenerate-message', messages: [await questionOf(question)] });
 };
 
 function openEditor(article, text = article.dataset.text) {
   const editor = fromTemplate('#editor');
   const box = $('textarea', editor);
+  const picker = $('input', editor);
+  let files;
+  function showFiles(all) {
+    files = all;
+    const chipOf = file => composer.chip(file.name, () => showFiles(files.filter(other => other !== file)));
+    $('.chips', editor).replaceChildren(...files.map(chipOf));
+  }
+  showFiles(filesOf(article));
+  editor.attach.onclick = () => picker.click();
+  picker.onchange = () => {
+    const all = [...files, ...picker.files];
+    if (composer.fitInAMessage(all)) showFiles(all);
+    picker.value = '';
+  };
   box.value = text;
   box.oninput = () => {
     composer.saveDrafts();
@@ -86,14 +108,15 @@ function openEditor(article, text = article.dataset.text) {
     sync(); // since a message is not redrawn under its editor
   };
   // It stays until the edit is stored and replaces this message, so a refusal loses nothing.
-  editor.onsubmit = event => {
+  editor.onsubmit = toastingErrors(async event => {
     event.preventDefault();
-    if (box.value === article.dataset.text) return editor.reset();
-    const went = sendNow({ messageId: article.dataset.id, messages: [questionOf(article, box.value)] });
+    const hasSameFiles = files.length === filesOf(article).length && files.every(file => file.storedAt);
+    if (box.value === article.dataset.text && hasSameFiles) return editor.reset();
+    const went = sendNow({ messageId: article.dataset.id, messages: [await questionOf(article, box.value, files)] });
     if (!went) return;
     if (!keepsChats) editor.remove();
     $('#box').focus();
-  };
+  });
   stickToEnd(false); // or whatever changes below would pull it out of view
   article.append(editor);
   composer.saveDrafts();
@@ -148,7 +171,11 @@ actions.report = async button => {
 actions.stop = stop;
 
 actions['choose-agent'] = async ({ value: slug }) => {
-  if (location.pathname === '/') return location.assign(`/?agent=${slug}${chat.temporary ? '&temporary=1' : ''}`);
+  if (location.pathname === '/') {
+    const query = new URLSearchParams(location.search);
+    query.set('agent', slug);
+    return location.assign(`/?${query}`);
+  }
   await fetchHtml(`/chat/${chatId}/update`, { agent: slug });
   location.reload();
 };

@@ -41,13 +41,14 @@ function dominantDirection(text) {
   return rightToLeft.length >= words.length / 2 ? 'rtl' : 'ltr';
 }
 
-function chip(label, remove) {
+export function chip(label, remove) {
   const element = fromTemplate('#chip');
   $('bdi', element).textContent = label;
   $('button', element).onclick = () => {
+    const itsBox = $('textarea', element.closest('form') ?? form);
     remove();
     draw();
-    box.focus();
+    itsBox.focus();
   };
   return element;
 }
@@ -128,6 +129,7 @@ function dataUrl(file) {
 }
 
 async function filePart(file) {
+  if (file.storedAt) return { type: 'file', filename: file.name, url: file.storedAt };
   return { type: 'file', filename: file.name, mediaType: file.type, url: await dataUrl(file) };
 }
 
@@ -136,13 +138,18 @@ export async function partsOf(message) {
   return [...fileParts, { type: 'text', text: message.text }];
 }
 
-function attach(added) {
-  const all = [...files, ...added];
-  const sizes = all.map(file => file.size);
+// Says so if they do not. A file that is stored already has no size here.
+export function fitInAMessage(all) {
+  const sizes = all.map(file => file.size ?? 0);
   const total = sizes.reduce((sum, size) => sum + size, 0);
   const fits = all.length <= limits.files && Math.max(...sizes) <= limits.fileBytes && total <= limits.filesBytes;
   showRefusal(fits ? '' : limits.tooLarge);
-  if (fits) files = all;
+  return fits;
+}
+
+function attach(added) {
+  const all = [...files, ...added];
+  if (fitInAMessage(all)) files = all;
   draw();
   box.focus();
 }

@@ -16,7 +16,12 @@ const hasTyped = () => $('#summary')?.value !== $('#summary')?.defaultValue;
 async function draw(fields, { unlessTyping = false } = {}) {
   clearTimeout(pollTimer);
   const thisRequest = ++newestRequest;
-  const query = new URLSearchParams({ agent: chat.agent, chat: chat.chat, temporary: chat.temporary ?? '' });
+  const query = new URLSearchParams({
+    agent: chat.agent,
+    chat: chat.chat,
+    temporary: chat.temporary ?? '',
+    folder: chat.chat ? '' : chat.newIn,
+  });
   const fresh = await fetchHtml(`/memory?${query}`, fields);
   if (thisRequest !== newestRequest || (unlessTyping && hasTyped())) return;
   if (unlessTyping && $('[data-is-being-written]', fresh)) return poll(); // nothing has changed yet

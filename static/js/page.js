@@ -7,7 +7,7 @@ export const $ = (selector, root = document) => root.querySelector(selector);
 export const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
 export const phrases = $('#phrases').dataset;
 export const fromTemplate = id => $(id).content.firstElementChild.cloneNode(true);
-export const isOverlayOpen = () => Boolean($(':popover-open, dialog[open]'));
+export const isOverlayOpen = () => Boolean($(':popover-open, :modal'));
 // Whoever leaves a temporary chat that has gone must not find themselves typing into one that is kept.
 export const goToNewChat = () => location.replace($('[data-temporary]') ? '/?temporary=1' : '/');
 export const headers = { 'X-Requested-With': 'fetch', 'X-CSRFToken': document.body.dataset.csrf };
@@ -49,7 +49,8 @@ export function abandonRequests() {
 
 // GET, or POST if there are fields. Throws an error whose message can be shown.
 export async function fetchHtml(url, fields, { timeout } = {}) {
-  const options = fields ? { method: 'POST', body: new URLSearchParams(fields) } : { signal: connection.signal };
+  const body = fields?.has?.('file') ? fields : new URLSearchParams(fields);
+  const options = fields ? { method: 'POST', body } : { signal: connection.signal };
   if (timeout) options.signal = AbortSignal.timeout(timeout);
   const response = await fetch(url, { headers, ...options }).catch(() => null);
   if (response?.ok) return parseHtml(await response.text());

@@ -166,9 +166,16 @@ function exchange(frame, asked) {
   }
 
   let handling = Promise.resolve(); // frames are handled in their order, although some wait for the network
-  request({ ...frame, id: chatId, body: { agent: chat.agent, temporary: Boolean(chat.temporary) } }, received => {
-    handling = handling.then(() => handle(received));
-  });
+  request(
+    {
+      ...frame,
+      id: chatId,
+      body: { agent: chat.agent, temporary: Boolean(chat.temporary), folder: chat.newIn || null },
+    },
+    received => {
+      handling = handling.then(() => handle(received));
+    },
+  );
 }
 
 async function onStart(key, frame) {

@@ -1,17 +1,6 @@
 // The settings page: the theme, confirmations, instructions, and importing.
-import {
-  $,
-  $$,
-  actions,
-  askToConfirm,
-  fetchHtml,
-  headers,
-  phrases,
-  setCookie,
-  submit,
-  toastingErrors,
-  warnOfUnsaved,
-} from './page.js';
+import { $, $$, actions, askToConfirm, fetchHtml, headers, phrases, setCookie, toastingErrors } from './page.js';
+import { showImported } from './instructions.js';
 import './sidebar.js';
 import { news } from './socket.js';
 
@@ -35,28 +24,6 @@ for (const form of $$('[data-confirm]')) {
     if (form.keep_notes) form.keep_notes.value = Boolean($('#keep-notes')?.checked);
     form.requestSubmit();
   });
-}
-
-const instructions = $('#instructions');
-const hasTyped = () => instructions.text.value !== instructions.text.defaultValue;
-warnOfUnsaved(hasTyped);
-
-function markStored(text) {
-  instructions.text.defaultValue = text;
-  Object.assign(instructions.seen, { value: text, disabled: false });
-}
-
-instructions.oninput = () => $('output', instructions).replaceChildren();
-instructions.onsubmit = async event => {
-  const text = instructions.text.value;
-  const onRefusal = error => (instructions.seen.disabled ||= error.status === 409); // they have now seen the other text
-  if (await submit(event, instructions.action, onRefusal)) markStored(text);
-};
-
-function showImported(text) {
-  if (hasTyped()) return;
-  instructions.text.value = text;
-  markStored(text);
 }
 
 const UPLOAD_SHARE = 0.3; // of the progress bar; the server's work is the rest

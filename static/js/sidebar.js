@@ -29,6 +29,7 @@ let newestRefresh = 0;
 let skippedRefresh = false;
 
 const rowOf = id => $(`li[data-chat="${id}"]`, list);
+const folders = () => import('./folders.js');
 const fetchList = query => fetchHtml(`/sidebar?${new URLSearchParams({ show: filter.value, ...query })}`);
 
 function markOpenChat() {
@@ -45,6 +46,7 @@ export function showOpenChat(agent) {
 
 function afterListChanged() {
   markOpenChat();
+  if ($('[data-folder]', list)) folders().then(({ reopen }) => reopen());
   const placeholder = $('[data-cursor]', list);
   if (placeholder) endOfList.observe(placeholder);
 }
@@ -66,7 +68,7 @@ async function replaceWithNextPage(placeholder, count) {
   placeholder.replaceWith(page);
 }
 
-const countRows = root => $$('li:not([data-pinned])', root).length;
+const countRows = root => $$('[data-chat]:not([data-pinned], [data-folder] *)', root).length;
 
 async function fetchRows(count) {
   const rows = await fetchList({ count });
@@ -80,7 +82,9 @@ const topOf = row => row.getBoundingClientRect().top - list.getBoundingClientRec
 
 // The reader's place: how many rows there are, and where some of those in view stand.
 function currentPlace() {
-  const rows = $$('li', list).map(row => ({ chat: row.dataset.chat, top: topOf(row) }));
+  const rows = $$('[data-chat]', list)
+    .filter(row => row.checkVisibility())
+    .map(row => ({ chat: row.dataset.chat, top: topOf(row) }));
   const inView = list.scrollTop > 0 ? rows.filter(row => row.top >= 0).slice(0, ANCHOR_ROWS) : [];
   return { count: countRows(list), inView };
 }
@@ -101,6 +105,9 @@ async function refresh() {
   const focused = list.contains(document.activeElement) ? document.activeElement : null;
   const place = placeOnLastPage ?? currentPlace();
   placeOnLastPage = null;
+  for (const { dataset } of $$('[data-folder][open]', list)) {
+    $(`[data-folder="${dataset.folder}"]`, fresh)?.toggleAttribute('open');
+  }
   list.replaceChildren(fresh);
   returnTo(place);
   if (focused) {
@@ -166,6 +173,8 @@ async function updateChosen(fields) {
 
 actions.pin = () => updateChosen({ pinned: !('pinned' in chosen) });
 actions.archive = () => updateChosen({ archived: !('archived' in chosen) });
+actions.move = async () => (await folders()).openDialog(chosen);
+actions['new-folder'] = async () => (await folders()).openDialog();
 actions.export = () => location.assign(`/chat/${chosen.chat}/export`);
 
 export async function deleteChat(id) {

@@ -66,12 +66,17 @@ function removeUnwanted(shown, wanted) {
   }
 }
 
-// Shows the title, the total, and the line where the agent's window starts.
+// Shows the title, the total, the folder, and the line where the agent's window starts.
 function showDetails() {
   const { title, total, cut: sentence, cutBefore } = thread.dataset;
   $('h1').textContent = title || $('h1').dataset.untitled;
   document.title = title && !chat.temporary ? `${title} · Rawi` : 'Rawi'; // which the browser's history keeps
   $('#total > span').textContent = total ?? '';
+  const { folderName, folderUrl, shelved } = thread.dataset;
+  Object.assign($('#shelf a'), { hidden: !folderName, href: folderUrl });
+  $('#shelf bdi').textContent = folderName;
+  $('#shelf span').textContent = shelved;
+  $('#shelf').hidden = !folderName && !shelved;
   windowLine.textContent = sentence;
   windowLine.remove();
   if (sentence && cutBefore) articleOf(cutBefore)?.before(windowLine);

@@ -6,13 +6,13 @@ import platform
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import bill, engine, importing, noting, recall, scale, soak, start, streams, year
+from tests.benchmarks import bill, documents, engine, importing, noting, recall, scale, soak, start, streams, year
 from tests.support.processes import Postgres, Redis, Simulator
 from tests.support.server import FROM_SCRATCH, Server
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (start, streams, bill, year, scale, recall, importing, soak, engine, noting)
+    for module in (start, streams, bill, year, documents, scale, recall, importing, soak, engine, noting)
 }
 
 

@@ -184,6 +184,9 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
         calls("tally", path="x"),
     ):
         user.say(agent, "c", "x" * 80 + steer)
+    folder = user.do("POST", "/folders", name="y" * 100)["id"]
+    user.add_document("z" * 200, b"Text.", folder=folder)
+    user.do("PATCH", "/chats/c", folder=folder)
     found = []
 
     def inspect(page):
@@ -210,6 +213,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
         "/settings",
         "/usage",
         "/notes",
+        f"/folders/{folder}",
         "/?temporary=1",
         "/chat/unknown",
         "/accounts/password/change/",
@@ -253,6 +257,7 @@ def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
         f"memory/chat/{chat}/change/",
         f"memory/chat/notes/{user.id}/",
         "memory/agent/1/versions/",
+        "memory/agent/1/documents/",
         "../api/docs",
     ):
         page.goto(f"/admin/{path}", wait_until="networkidle" if "api" in path else "load")

@@ -133,7 +133,7 @@ def test_the_panel_waits_for_a_summary_and_a_failed_save_keeps_the_text(user, st
 
 def test_saving_instructions_notices_a_change_made_elsewhere(user, visit):
     page = visit(user, "/settings")
-    page.get_by_label("Instructions").fill("In rhyme.")
+    page.get_by_label("Instructions", exact=True).fill("In rhyme.")
     user.do("PATCH", "/me", instructions="In prose.")
     page.locator("#instructions").get_by_role("button", name="Save").click()
     expect(page.locator("#instructions output")).to_contain_text("replace these: In prose.")

@@ -8,6 +8,7 @@ import pytest
 from tests.promises import interface
 from tests.promises.record import IMPORTED, PRICES, RELEASES, SETTINGS, shown_to
 from tests.support.client import Client, sent, text_of
+from tests.support.processes import until
 
 each_release = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
 
@@ -52,9 +53,11 @@ def test_what_a_release_stored_opens_whole(request, own_server, simulator, relea
     assert user.ask("GET", server.url + file["url"]).content == PRICES
 
     # Each request still extends the release's last one. So no miss is blamed on a change.
-    for chat in ("tree", "files", "ended"):
+    for chat in ("tree", "ended"):
         assert user.say(plain, chat, "go on").metadata["cache"] in ("hit", "expired", "unexplained")
-    assert "Zürich" in sent(simulator.replies()[1])
+    user.say(plain, "files", "go on")
+    assert "Zürich" in sent(simulator.replies()[-1])
+    until(lambda: user.do("GET", "/documents/search?q=zurich")["results"], "the attachment to be indexed")
     for agent, chat in ((personal, "personal"), (session, "session")):
         user.say(agent, chat, "go on")
         assert f"The summary of {chat}." in sent(simulator.replies()[-1])

@@ -9,7 +9,7 @@ from django.test.client import Client, ClientHandler
 
 from chat.accounts import tokens
 from chat.agents import ready_made
-from memory.models import Agent, Attachment, Chat, Message, ModelCall, Note, Report, User
+from memory.models import Agent, Attachment, Chat, Document, Folder, Message, ModelCall, Note, Report, User
 
 
 def new_chat(owner, name="c", text="SECRET WORDS"):
@@ -22,7 +22,11 @@ def new_chat(owner, name="c", text="SECRET WORDS"):
     report = Report.objects.create(message=reply, reason="rude")
     call = ModelCall.objects.create(user=owner, chat=chat, agent=agent, version=agent.version, project=agent.project)
     note = Note.objects.create(user=owner, project=agent.project, text=text, source=question, quote=text)
-    return SimpleNamespace(chat=chat, question=question, reply=reply, file=file, report=report, call=call, note=note)
+    folder = Folder.objects.create(user=owner, name="Folder")
+    document = Document.objects.create(user=owner, folder=folder, address=name, size=1, status="ready", pages=1)
+    document.scans.create(page=0, tokens=1, image=b"x", media_type="image/jpeg")
+    owned = {"file": file, "report": report, "call": call, "note": note, "folder": folder, "document": document}
+    return SimpleNamespace(chat=chat, question=question, reply=reply, **owned)
 
 
 @cache

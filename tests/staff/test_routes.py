@@ -35,6 +35,9 @@ RULES = {
     r"api/v1/(agents(/<slug:slug>)?|projects)": {"read": USERS, "write": ADMINISTRATOR},
     r"chat/<slug:id>(/(thread|update|delete|stop|report|export|remember))?": OWNER,
     r"api/v1/chats/<str:id>(/(messages|stop|reports|export))?": OWNER,
+    r"folders|api/v1/(folders|documents(/search)?)": USERS,
+    r"folders/<slug:id>(/(delete|documents))?|documents/<slug:address>(/scan)?": OWNER,
+    r"api/v1/(folders|documents)/<slug:id>": OWNER,
     r"api/v1/files/<slug:key>": OWNER | STAFF,
     r"api/v1/users(/<int:id>)?": {"read": STAFF, "write": ADMINISTRATOR},
     r"admin/(|password_change/(done/)?|jsi18n/|\^\(\?P<app_label>.*)": STAFF,
@@ -48,7 +51,7 @@ RULES = {
     r"admin/memory/(chat|report|auditentry|modelcall)/(add/|<path:object_id>/delete/)": NOBODY,
     r"admin/memory/project/<path:object_id>/delete/": NOBODY,  # the cast has only the default project
     r"admin/(auth/group|memory/(agent|project|modelcall))/(add/|<path:object_id>/((history|delete|change)/)?)?": ADMINISTRATOR,
-    r"admin/(dashboard/(usage.csv)?|memory/agent/<int:pk>/versions/)": ADMINISTRATOR,
+    r"admin/(dashboard/(usage.csv)?|memory/agent/<int:pk>/(versions|documents)/)": ADMINISTRATOR,
     r"admin/(autocomplete/|r/.*|\(\?P<url>\.\*\)\$)": NOBODY,  # Django's own, which lead nowhere here
     r"metrics|setup/<slug:token>": NOBODY,  # they need a secret, which nobody here has
 }
@@ -70,6 +73,9 @@ def address(route, cast):
     values = {
         r"<\w+:slug>": "anthropic",
         r"(?<=notes/)<slug:id>": cast.note.key,
+        r"(?<=folders/)<slug:id>": cast.folder.key,
+        r"(?<=documents/)<slug:id>": cast.document.key,
+        r"<slug:address>": cast.document.address,
         r"<(slug|str):id>": "c",
         r"<int:user_id>": str(cast.owner.pk),
         r"<slug:key>": cast.file.key,

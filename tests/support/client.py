@@ -177,6 +177,14 @@ class Client:
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         return self.ask("POST", "/import", data={"agent": agent, **fields}, files={"file": (name, content)})
 
+    def add_document(self, name, content, wait=True, **place):
+        response = self.ask("POST", "/documents", data=place, files={"file": (name, content)})
+        assert response.ok, response.text
+        return self.read_document(response.json()["id"]) if wait else response.json()
+
+    def read_document(self, key):
+        return until(lambda: (now := self.do("GET", f"/documents/{key}"))["status"] != "reading" and now, "it", 120)
+
     def socket(self, **options):
         return Socket(self, **options)
 

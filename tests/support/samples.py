@@ -55,6 +55,35 @@ def pdf(text="", password="", pages=1):
     return buffer.getvalue()
 
 
+def drawn_pdf(pages, fields=()):
+    """Each page is a PDF's own drawing commands, or an image. `fields` go on the first."""
+    writer = pypdf.PdfWriter()
+    names = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
+    font = DictionaryObject({NameObject(key): NameObject(value) for key, value in names.items()})
+    for commands in pages:
+        if isinstance(commands, Image.Image):
+            commands.save(scan := io.BytesIO(), "PDF")
+            page = writer.add_page(pypdf.PdfReader(scan).pages[0])
+            commands = page.get_contents().get_data().decode() + " BT /F 6 Tf 5 5 Td (Scanned by an app) Tj ET"
+        else:
+            page = writer.add_blank_page(600, 800)
+        page[NameObject("/Resources")][NameObject("/Font")] = DictionaryObject({NameObject("/F"): font})
+        (content := StreamObject()).set_data(commands.encode())
+        page.replace_contents(content)
+    for field in fields:
+        writer.add_annotation(0, {"/Type": "/Annot", "/Subtype": "/Widget"} | field)
+    writer.write(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def lines(*texts):
+    return "BT /F 10 Tf 14 TL 40 780 Td " + " ".join(f"({text}) '" for text in texts) + " ET"
+
+
+def scan():
+    return Image.new("RGB", (600, 800), "beige")
+
+
 def word(paragraph, cells):
     document = docx.Document()
     # As a tracked insertion, which python-docx's own text would skip.

@@ -7,8 +7,9 @@ from chat import wording
 from chat.documents.uploads import NAME_CHARACTERS, Upload
 from chat.transfer.formats.pieces import moment
 from chat.transfer.tree import BadChat, Conversation, Node
-from memory import parts, tool_calls
+from memory import parts, references, tool_calls
 from memory.cache import Verdict
+from memory.document_text import LABEL
 from memory.metadata import Usage
 from memory.models import UNFINISHED, Status
 from memory.parts import Approval, Kind, Part
@@ -17,6 +18,7 @@ from memory.values import Json, canonical, is_valid_id
 
 VERSION = 1
 MAX_SEARCH_RESULTS = 50
+_CITED_ADDRESS = re.compile(r"/documents/[0-9a-f]{24}\?(?:page|passage)=\d{1,5}")
 
 
 def read(item: Json, read_attachment: Callable[[str], bytes]) -> Conversation:
@@ -69,6 +71,15 @@ def _part(given: Part) -> Part:
         return part | {"state": parts.DONE} if "state" in given else part
     if kind is Kind.STEP_START:
         return parts.step_start()
+    if kind is Kind.SOURCE and _CITED_ADDRESS.fullmatch(given["url"]) and re.fullmatch(LABEL, given["sourceId"]):
+        return {
+            "type": kind.value,
+            "sourceId": given["sourceId"],
+            "mediaType": str(given["mediaType"]),
+            "title": str(given["title"]),
+            "filename": str(given["filename"]),
+            "url": given["url"],
+        }
     if kind is Kind.TOOL and is_valid_id(given["toolCallId"]):
         return _tool_call(given)
     raise BadChat("A message has a part that Rawi did not write.")
@@ -88,6 +99,8 @@ def _tool_call(given: Part) -> Part:
     if given["type"] == parts.SEARCH_TYPE:
         names = ("messages", "notes") if "notes" in output else ("messages",)
         output = {name: [str(key) for key in output[name][:MAX_SEARCH_RESULTS]] for name in names}
+    if isinstance(output, dict) and references.PASSAGE_REFERENCE in output:  # passages get new ids here
+        output = {references.PASSAGE_REFERENCE: [], references.USERS_OWN: False}
     return tool_calls.succeed(call, output)
 
 

@@ -13,7 +13,7 @@ from django.db.models import Model
 
 from config import environment, startup
 from memory import index
-from memory.models import Attachment, Chat, Message, User
+from memory.models import Attachment, Chat, Document, Message, Scan, User
 
 SOURCE = "sqlite"
 BATCH = 1000
@@ -68,7 +68,7 @@ def _copy(model: type[Model], cursor: Any) -> None:
     placeholders = ", ".join("%s" for _field in fields)
     insert = f"INSERT INTO {quote(model._meta.db_table)} ({columns}) VALUES ({placeholders})"
     rows = model._base_manager.using(SOURCE).values_list(*(field.attname for field in fields))
-    for batch in _batches(rows, 1 if model is Attachment else BATCH):
+    for batch in _batches(rows, 1 if model in (Attachment, Scan) else BATCH):
         cursor.executemany(insert, [_for_postgresql(fields, row) for row in batch])
 
 
@@ -77,6 +77,7 @@ def _for_postgresql(fields: Any, row: Any) -> list[Any]:
 
 
 def _index_again() -> None:
+    Document.objects.update(is_indexed=False)  # which the server then does
     for user in User.objects.iterator():
         kept = Message.objects.using(SOURCE).filter(user=user.pk, chat__temporary=False).values_list("pk", "parts")
         for batch in _batches(kept, BATCH):

@@ -1,0 +1,39 @@
+"""Has a file read in a process of its own. Parsers can be made to spin or to swell, and a process can be ended."""
+
+import json
+import threading
+from contextlib import suppress
+
+from chat.documents import extract
+from chat.documents.readers.found import Found, Progress, Unreadable
+from chat.runtime import children
+
+QUICK_TEXT_BYTES = 100_000  # less is read sooner than a process starts
+
+
+def read(data: bytes, name: str, seconds: float, progress: Progress = lambda _share: None) -> Found:
+    """Raises Unreadable."""
+    may_be_markup = b"<" in data[:2000] or name.lower().endswith((".html", ".htm"))
+    if len(data) < QUICK_TEXT_BYTES and extract.kind_of(data) == "text" and not may_be_markup:
+        return extract.read(data, name)
+    with children.start("chat.documents.extract") as child:
+        assert child.stdin
+        assert child.stdout
+        watchdog = threading.Timer(seconds, child.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            with suppress(BrokenPipeError), child.stdin:
+                child.stdin.write(json.dumps(name).encode() + b"\n" + data)
+            for line in child.stdout:
+                said = json.loads(line) if line.startswith(b"{") and line.endswith(b"\n") else {}
+                if "progress" in said:
+                    progress(said["progress"])
+                elif "fault" in said:
+                    raise Unreadable(said["fault"])
+                elif "found" in said:
+                    return Found(**said["found"])
+        finally:
+            watchdog.cancel()
+            child.kill()
+    raise Unreadable("heavy")  # it was ended, or it died
