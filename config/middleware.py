@@ -1,12 +1,18 @@
+import gzip
+from typing import Any
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.middleware.gzip import GZipMiddleware
 from django.middleware.locale import LocaleMiddleware
 from django.utils import translation
+from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext as _
+from servestatic.middleware import ServeStaticMiddleware
 
 from chat.pages import errors
 
+_COMPRESSED = ("/static/js/", "/static/css/")  # small files, so it takes under a millisecond
 _POLICY = [
     "default-src 'self'",
     "script-src 'self'",
@@ -16,6 +22,21 @@ _POLICY = [
     "base-uri 'none'",
     "frame-ancestors 'none'",
 ]
+
+
+class StaticMiddleware(ServeStaticMiddleware):
+    """Compresses the pages' scripts and styles. ServeStatic would only do so in a build step, and there is none."""
+
+    async def __call__(self, request: HttpRequest) -> Any:
+        response: Any = await super().__call__(request)
+        if not (request.path.startswith(_COMPRESSED) and request.method == "GET" and response.status_code == 200):
+            return response
+        patch_vary_headers(response, ["Accept-Encoding"])
+        if "gzip" not in request.headers.get("Accept-Encoding", ""):
+            return response
+        packed = gzip.compress(b"".join([chunk async for chunk in response]), compresslevel=6)
+        headers = {**response.headers, "Content-Encoding": "gzip", "Content-Length": str(len(packed))}
+        return HttpResponse(packed, headers=headers)
 
 
 class PageMiddleware(GZipMiddleware):

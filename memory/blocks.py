@@ -24,6 +24,7 @@ class Block:
     failed: bool = False
     opaque: Json = field(default_factory=dict)  # what the provider asked to have back
     image_tokens: int = 0
+    is_whole_file: bool = False  # or one of its scanned pages
 
     @property
     def tokens(self) -> int:
@@ -166,7 +167,7 @@ def in_words(block: Block) -> Block:
 def _of_file(part: Part, sees_images: bool) -> Block:
     name = to_json(part.get("filename", ""))
     if "image" not in part:
-        return Block("text", f"<file name={name}>(not available here)</file>")
+        return Block("text", f"<file name={name}>(its text is not shown here)</file>")
     if not sees_images:
         return Block("text", f"<file name={name}>(an image, which you cannot see)</file>")
     return Block("image", part["image"], name=part["imageType"], image_tokens=part["tokens"])

@@ -6,6 +6,7 @@
 import base64
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import groupby
 
 from memory.blocks import Block
@@ -34,7 +35,7 @@ def whole(document: Document, with_scans: bool) -> list[Block]:
     for scan in scans:
         blocks.append(Block("text", f"[d{document.pk}:{scan.page}] A scanned page of {_name(document)}:"))
         blocks.append(Block("image", base64.b64encode(scan.image).decode(), scan.media_type, image_tokens=scan.tokens))
-    return blocks
+    return [replace(block, is_whole_file=True) for block in blocks]
 
 
 def listed(documents: list[Document]) -> list[Block]:
@@ -74,6 +75,8 @@ def _gaps(document: Document, shown: set[int]) -> list[str]:
         remarks.append(f"These scanned pages could not be read: {', '.join(unread[:MOST_PAGES_NAMED])}{more}.")
     if gaps.get("pictures"):
         remarks.append(f"Pictures or charts that were not read: {gaps['pictures']}.")
+    if document.encoding and not document.encoding.startswith("utf"):
+        remarks.append(f"Its encoding was guessed to be {document.encoding}. If letters look wrong, say so.")
     if gaps.get("formulas"):
         remarks.append("Some cells hold formulas whose values were never saved, and look empty.")
     return remarks

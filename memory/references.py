@@ -80,8 +80,11 @@ def found_notes(content: list[Part]) -> Iterator[str]:
 
 def found_documents(content: list[Part]) -> Iterator[str]:
     """Yield the documents that these filled-in parts quote."""
-    for part in filter(quotes_a_users_document, content):
-        yield from (passage["document"] for passage in part["output"].get("passages", ()))
+    for part in content:
+        output = part.get("output")
+        is_of_documents = _calls(part, SEARCH_DOCUMENTS) or _calls(part, READ_DOCUMENT)
+        if is_of_documents and isinstance(output, dict) and USERS_OWN in output:
+            yield from (passage["document"] for passage in output.get("passages", ()))
 
 
 def quotes_a_users_document(part: Part) -> bool:
@@ -185,7 +188,7 @@ def _result(message: Message, query: str, with_title: bool) -> Json:
 
 
 def _with_image(scope: Scope, part: Part) -> Part:
-    images = Attachment.objects.filter(key=parts.file_key(part), message__user=scope.user)
+    images = Attachment.objects.filter(key=parts.file_key(part), message__user=scope.user).exclude(image_type="")
     for image, image_type, tokens in images.values_list("image", "image_type", "tokens"):
         return part | {"image": base64.b64encode(image).decode(), "imageType": image_type, "tokens": tokens}
     return part

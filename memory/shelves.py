@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 
 from memory import document_text, parts, passages, refused, tokens, words
 from memory.blocks import Block, StoredMessage
-from memory.models import Agent, Document, Passage, Readiness
+from memory.models import Agent, Document, Folder, Passage, Readiness
 from memory.parts import Kind
 from memory.scope import Scope
 from memory.values import Json
@@ -87,7 +87,8 @@ def before_the_history(scope: Scope, shelf: Shelf, turns: list[StoredMessage]) -
     """
     scanned = [each for each in shelf.documents if each.agent_id and each.scan_tokens and each.pk in shelf.whole]
     layer = [block for each in scanned for block in document_text.whole(each, shelf.sees_images)[1:]]
-    folder = scope.chat.folder if scope.chat else None
+    # By a query of its own, since the folder may just have been deleted.
+    folder = Folder.objects.filter(pk=scope.chat.folder_id).first() if scope.chat and scope.chat.folder_id else None
     if folder and folder.instructions and scope.agent.user_instructions:
         layer.append(Block("text", f"<instructions>\n{FOLDER_LEAD}\n{folder.instructions}\n</instructions>"))
     in_view = {turn.message_id for turn in turns}

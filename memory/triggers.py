@@ -48,7 +48,9 @@ _AFTER_FOLDER = """
     UPDATE ai_chats SET folder_id = NULL WHERE folder_id = OLD.id;
 """
 _READ_THE_DOCUMENT = """
-    reader.window_id IN (SELECT id FROM ai_windows WHERE user_id = OLD.user_id)
+    reader.window_id IN (
+        SELECT id FROM ai_windows WHERE user_id = OLD.user_id
+        UNION ALL SELECT id FROM ai_windows WHERE OLD.agent_id IS NOT NULL)
     AND {find}(reader.documents_read, OLD.key) > 0
 """
 _AFTER_DOCUMENT = """

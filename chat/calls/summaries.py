@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import partial
 
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from chat import providers
@@ -17,9 +17,10 @@ from chat.calls import noting, side
 from chat.errors import Refusal
 from chat.providers.failures import ProviderError
 from chat.runtime import tasks, threads
-from memory import branches, history, references, showing, summary
+from memory import branches, history, references, shelves, showing, summary
 from memory.cache import PreviousRequest
-from memory.models import Purpose, Summary, Window
+from memory.models import Document, Purpose, Summary, Window
+from memory.models.documents import PASSAGE_BITS
 from memory.scope import Scope
 from memory.showing import Shown
 from memory.storage import writing
@@ -109,13 +110,22 @@ def _start(scope: Scope, material: _Material) -> None:
     turns = material.shown.history
     found_keys = [key for message in turns for key in references.found_keys(message.parts)]
     found = scope.searchable().filter(user=scope.user, key__in=found_keys).values_list("pk", flat=True)
-    read = [*(message.message_id for message in turns), *found]
+    documents = _documents_in(scope, material.shown)
+    attaching = filter(None, documents.values())  # so that hiding such a message reaches this summary too
+    read = [*(message.message_id for message in turns), *found, *attaching]
     found_notes = {key for message in turns for key in references.found_notes(message.parts)}
-    documents = material.shown.preamble.users_documents.union(
-        *(message.documents for message in turns), *(references.found_documents(message.parts) for message in turns)
-    )
     claimed = summary.claim(scope, material.cut_at, read, material.shown.all_notes, found_notes, documents)
     transaction.on_commit(lambda: tasks.soon(tasks.spawn, _make(scope, claimed, material)))
+
+
+def _documents_in(scope: Scope, shown: Shown) -> dict[str, int | None]:
+    """Return the key of each document whose text a summary's call holds, with its message if it is an attachment."""
+    keys = set(shown.preamble.users_documents)
+    ids = set(shelves.of_agent(scope.agent, versions.room_of(scope.agent)).whole)
+    for message in shown.history:
+        keys.update(message.documents, references.found_documents(message.parts))
+        ids.update(pk >> PASSAGE_BITS for pk in message.excerpt_ids if message.excerpts)
+    return dict(Document.objects.filter(Q(key__in=keys) | Q(pk__in=ids)).values_list("key", "message"))
 
 
 async def _make(scope: Scope, claimed: Summary, material: _Material) -> None:

@@ -20,7 +20,7 @@ TITLE_CHARACTERS = 60
 
 def get(user: User, chat_id: str, lone_turns_too: bool = False) -> Chat:
     own = user.chats.all() if lone_turns_too else user.chats.filter(Q(temporary=False) | Q(incognito=True))
-    for chat in own.filter(session_id=clean(chat_id)).select_related("agent__project"):
+    for chat in own.filter(session_id=clean(chat_id)).select_related("agent__project", "folder"):
         return chat
     raise NotFound(_("There is no such chat."), "chat_not_found")
 

@@ -27,8 +27,9 @@ def send(user: User, slug: str, request: ChatRequest) -> ReplyToFollow:
     with writing(user.pk):
         admission.check_still_active(user)
         chat = placing.chat_for(user, agent, request.chat_id, isinstance(request, NewMessage) and request.temporary)
-        if isinstance(request, NewMessage) and request.folder and chat.pk is None:
-            chat.folder = folders.get(user, request.folder)
+        if isinstance(request, NewMessage) and (chat.pk is None or chat.holds_lone_turns):
+            chat.folder = folders.get(user, request.folder) if request.folder else None
+            Chat.objects.filter(pk__in=[chat.pk] if chat.pk else []).update(folder=chat.folder)
         scope = Scope(user, agent, chat)
         if isinstance(request, Decisions):
             return approvals.decide(scope, chat, request)

@@ -19,12 +19,15 @@ _SIGNATURES = {
     "heic": rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1)",
     "pdf": rb"(?:\xef\xbb\xbf)?\s*%PDF-",
     "zip": rb"PK\x03\x04",
+    "rtf": rb"\{\\rtf1",
     "old office": rb"\xd0\xcf\x11\xe0",  # which is also the container of locked Office files
 }
 
 
 def kind_of(data: bytes) -> str:
     """Tell a file's kind by its content, since browsers and users both name files wrongly."""
+    if b"%PDF-" in data[:1024] and b"%%EOF" in data[-32:]:  # some servers put a line before it
+        return "pdf"
     return next((kind for kind, pattern in _SIGNATURES.items() if re.match(pattern, data[:1024], re.S)), "text")
 
 
@@ -63,6 +66,8 @@ def _by_kind(data: bytes, name: str, progress: Progress) -> Found:
             from chat.documents.readers import archives
 
             return _zipped(data, archives.opened(data))
+        case "rtf":
+            raise Unreadable("office")
         case "old office":
             from chat.documents.readers import sheets
 
@@ -83,15 +88,15 @@ def _zipped(data: bytes, archive: zipfile.ZipFile) -> Found:
         from chat.documents.readers import word
 
         return word.read(archive)
-    if "xl" in folders or stated == f"{OPEN_DOCUMENT}spreadsheet":
+    if "xl" in folders:
         from chat.documents.readers import sheets
 
-        return sheets.read(data, XLSX if "xl" in folders else stated, archive)
+        return sheets.read(data, XLSX, archive)
     if "ppt" in folders:
         from chat.documents.readers import slides
 
         return slides.read(data)
-    if stated in (f"{OPEN_DOCUMENT}text", f"{OPEN_DOCUMENT}presentation"):
+    if stated in [OPEN_DOCUMENT + kind for kind in ("text", "presentation", "spreadsheet")]:
         from chat.documents.readers import open_document
 
         return open_document.read(archive, stated)

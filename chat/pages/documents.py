@@ -21,7 +21,10 @@ PASSAGES_AROUND = 1
 @signed_in("GET")
 def document(request: HttpRequest, user: User, address: str) -> HttpResponse:
     """Show one page, or one passage between its neighbours."""
-    found = library.readable_by(user).filter(address=address, status=Readiness.READY).order_by("id").first()
+    copies = library.readable_by(user).filter(address=address, status=Readiness.READY).order_by("-id")
+    # An early release read a PDF without its pages, so copies of one file may be counted differently.
+    counted_as_cited = copies.filter(pages__isnull="page" not in request.GET).first()
+    found = counted_as_cited or copies.first()
     if found is None:
         raise library.not_found()
     place = min(max(1, whole_number(request, "page") or whole_number(request, "passage") or 1), found.places)
@@ -30,7 +33,7 @@ def document(request: HttpRequest, user: User, address: str) -> HttpResponse:
         "document": found,
         "kind": "page" if found.pages else "passage",
         "place": place,
-        "is_cited": "browsing" not in request.GET,
+        "is_cited": found is counted_as_cited and "browsing" not in request.GET,
         "passages": [(each.place == place, _pieces(each, query)) for each in _around(found, place)],
         "is_scan": place in found.gaps.get("scans", ()),
         "has_image": found.scans.filter(page=place).exists(),
@@ -43,7 +46,7 @@ def document(request: HttpRequest, user: User, address: str) -> HttpResponse:
 
 @signed_in("GET")
 def scan(request: HttpRequest, user: User, address: str) -> HttpResponse:
-    for found in library.readable_by(user).filter(address=address, status=Readiness.READY)[:1]:
+    for found in library.readable_by(user).filter(address=address, status=Readiness.READY, scan_tokens__gt=0)[:1]:
         for image in found.scans.filter(page=whole_number(request, "page") or 0):
             return HttpResponse(bytes(image.image), image.media_type, headers={"Cache-Control": "private, no-store"})
     raise library.not_found()
@@ -52,12 +55,14 @@ def scan(request: HttpRequest, user: User, address: str) -> HttpResponse:
 def add_remarks(user: User, views: list[Json], shelf: Shelf) -> None:
     """Say under each attachment of these messages what happens to it."""
     attached = [file for view in views for file in view.get("files", ())]
-    keys = [parts.file_key(file) for file in attached if not file["mediaType"].startswith("image/")]
+    keys = [parts.file_key(file) for file in attached]
     stored = library.own(user).in_bulk(keys, field_name="key") if keys else {}
 
     def with_remarks(file: Json) -> Json:
         key = file["url"].rpartition("/")[2]
-        return file | ({"remarks": remarks.about(stored[key], shelf)} if key in stored else {"is_gone": key in keys})
+        if key in stored:
+            return file | {"remarks": remarks.about(stored[key], shelf), "is_document": True}
+        return file | {"is_gone": not file["mediaType"].startswith("image/")}
 
     for view in views:
         view["files"] = list(map(with_remarks, view.get("files", ())))

@@ -30,7 +30,8 @@ def page(request: HttpRequest, user: User, id: str) -> HttpResponse:
     if request.POST.get("seen", folder.instructions).split() != folder.instructions.split():
         sentence = _("Your instructions were changed elsewhere. Save again to replace these: %(text)s")
         raise Conflict(sentence % {"text": folder.instructions or "—"}, "instructions_changed")
-    folders.change(folder, request.POST.get("name"), request.POST.get("text"))
+    name = request.POST.get("name")
+    folders.change(folder, None if name == request.POST.get("seen_name") else name, request.POST.get("text"))
     return HttpResponse(_("Saved."))
 
 

@@ -26,7 +26,7 @@ CHATS_PER_PAGE = 40
 MAX_PINNED = 200
 SEARCH_RESULTS = 20
 PASSAGE_RESULTS = 8
-CHATS_IN_A_FOLDER = 10  # its page has the rest
+CHATS_IN_A_FOLDER = 20  # its page and the filter have the rest
 RECENT_CHATS = 8  # what the search shows before anything is typed
 SNIPPET_CHARACTERS = 160
 
@@ -72,10 +72,12 @@ def _snippet(match: search.ChatMatch, query: str) -> list[words.Piece]:
 
 
 def _listing(user: User, show: str = "", cursor: str = "", count: int = CHATS_PER_PAGE) -> Json:
-    """Group a page of chats under headings. `show` is empty for all, "archived", or "agent:" and a slug."""
+    """Group a page of chats under headings. `show` is empty for all, "archived", "agent:SLUG" or "folder:KEY"."""
     own = Chat.objects.kept_by(user).filter(archived=show == "archived")
     if show.startswith("agent:"):
         own = own.filter(agent__slug=show.removeprefix("agent:"))
+    elif show.startswith("folder:"):
+        own = own.filter(folder__key=show.removeprefix("folder:"))
     is_first_page = not cursor
     groups = []
     if is_first_page and (pinned := newest_chats(own.filter(pinned=True), MAX_PINNED).chats):

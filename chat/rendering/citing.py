@@ -53,3 +53,13 @@ def linked(html: str, sources: dict[str, Source]) -> str:
         elif not depth and not piece.startswith("<"):
             pieces[index] = CITATION.sub(links, piece)
     return "".join(pieces)
+
+
+def spelt_out(text: str, sources: dict[str, Source]) -> str:
+    """Name the sources in a text that is to be copied, where a label would mean nothing."""
+
+    def name(label: re.Match[str]) -> str:
+        source = sources.get(label[0])
+        return f"{source.name}, {source.place}" if source else label[0]
+
+    return CITATION.sub(lambda citation: re.sub(LABEL, name, citation[0]), text) if sources else text

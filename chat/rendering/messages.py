@@ -46,6 +46,7 @@ def template_context(seen: SeenMessage, alternatives: list[str] | None = None) -
     usage = message.metadata.get("usage", {})
     return context | {
         "parts": [part_html(index, part, is_waiting=is_waiting, sources=sources) for index, part in drawn.items()],
+        "text": citing.spelt_out(seen.text, sources),
         "repeated_tools": _tools_that_regenerating_repeats(seen),
         "notice": wording.ending(message.status, message.metadata),
         "is_left_out": message.metadata.get("reason") in refused.REASONS and not message.chat.holds_lone_turns,

@@ -25,6 +25,8 @@ from memory.parts import Kind, Part
 from memory.prompt import Prompt
 from memory.scope import Scope
 
+TOO_MANY_DOCUMENTS = "too-many-documents"
+
 logger = logging.getLogger("rawi.replies")
 
 
@@ -111,9 +113,10 @@ class AgentLoop:
                 break
             except ProviderError as error:
                 has_written = call.row.first_token_ms is not None
-                if has_written or error.code in mended or not await self._mend(error.code):
+                cause = self._cause_of(error)
+                if has_written or cause in mended or not await self._mend(cause):
                     raise
-                mended.add(error.code)
+                mended.add(cause)
             finally:
                 self._count(call)
         if cut := self._cut_on_trial:
@@ -164,9 +167,20 @@ class AgentLoop:
         if call.row.was_taken:
             self.context.previous = call.row.as_previous_request()
 
+    def _cause_of(self, error: ProviderError) -> str:
+        assert self.context
+        history_tokens = sum(map(blocks.size, self.context.history))
+        is_mostly_documents = self.context.document_tokens > history_tokens
+        return TOO_MANY_DOCUMENTS if error.code == "too-long" and is_mostly_documents else error.code
+
     async def _mend(self, cause: str) -> bool:
         """Change the request so that it may pass. Return False if nothing can be done."""
         assert self.context
+        if cause == TOO_MANY_DOCUMENTS:
+            self.context = await threads.query(
+                context.gather, self.scope, self.question, goes_on=False, is_cramped=True
+            )
+            return True
         if cause == "too-long" and self.context.history:
             await self._halve_history(self.context)
             return True
@@ -177,9 +191,9 @@ class AgentLoop:
 
     async def _halve_history(self, shown: Context) -> None:
         cut = window.halve(shown.history)
-        if blocks.size(shown.question) < sum(map(blocks.size, shown.history)):
+        if blocks.size(shown.question) + shown.prefix.document_tokens < sum(map(blocks.size, shown.history)):
             await threads.query_retrying(context.advance_window, self.scope, cut)
-        else:  # the new message may be what is too long, so memory is given up only if that helps
+        else:  # the new message or the agent's documents may be what is too long, so memory is given up only if that helps
             self._cut_on_trial = cut
         await threads.query(context.cut_for_this_reply, self.scope, shown, cut)
 

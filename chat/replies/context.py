@@ -15,6 +15,7 @@ from memory.models import Document, Message, Window
 from memory.parts import Part
 from memory.prompt import Preamble, Prefix, Prompt
 from memory.scope import Scope
+from memory.shelves import Room
 from memory.showing import Shown
 from memory.storage import writing
 from memory.summary import State
@@ -42,6 +43,13 @@ class Context:
     previous: PreviousRequest | None
     window_moves: int
     documents: list[Document]  # all that it may cite
+    room: Room
+
+    @property
+    def document_tokens(self) -> int:
+        """Of the user's documents that it holds whole."""
+        attached = [block for turn in (*self.history, self.question) for file in turn.files.values() for block in file]
+        return sum(block.tokens for block in (*self.preamble.documents, *attached) if block.is_whole_file)
 
     def with_reply(self, so_far: list[Part]) -> list[StoredMessage]:
         return [*self.history, self.question, StoredMessage("assistant", so_far)]
@@ -51,11 +59,18 @@ class Context:
 
 
 def gather(
-    scope: Scope, question: Message, *, goes_on: bool, may_wait: bool = False, is_new_chat: bool = False
+    scope: Scope,
+    question: Message,
+    *,
+    goes_on: bool,
+    may_wait: bool = False,
+    is_new_chat: bool = False,
+    is_cramped: bool = False,
 ) -> Context:
     """Read the context, and move the window if that is due. Raises SummaryOnItsWay if the caller `may_wait`.
 
     A reply that `goes_on`, after an approval or a failure, keeps the notes that it began with.
+    If the model `is_cramped`, having less context than Rawi thought, the user's documents are all searched.
     """
     prefix = versions.record_prefix(scope.agent)
     has_no_past = is_new_chat and scope.rules.history_is_the_chat
@@ -68,7 +83,8 @@ def gather(
         raise SummaryOnItsWay(seconds)
     shown = showing.before_a_message(scope, past, (question.told_notes or {}) if goes_on else None)
     asked = replace(history.as_stored(scope, question), news=shown.news)
-    shown = showing.with_documents(scope, versions.room_of(scope.agent), shown, asked)
+    room = Room(lambda: 0, prefix.sees_images) if is_cramped else versions.room_of(scope.agent)
+    shown = showing.with_documents(scope, room, shown, asked)
     excerpts = question.excerpts if goes_on else shelves.excerpts_for(scope, shown.shelf, asked, shown.history)
     _freeze(scope, past.standing.window, question, shown, excerpts)
     asked = replace(asked, found=excerpts)
@@ -80,13 +96,14 @@ def gather(
         previous=past.previous,
         window_moves=past.standing.window.moves,
         documents=shown.shelf.documents,
+        room=room,
     )
 
 
 def cut_for_this_reply(scope: Scope, context: Context, cut: Cut) -> None:
     """Drop the turns before the cut. Their attachments move to before the history."""
     kept = Shown(context.preamble, cut.keeps(context.history))
-    shown = showing.with_documents(scope, versions.room_of(scope.agent), kept, context.question)
+    shown = showing.with_documents(scope, context.room, kept, context.question)
     context.preamble = shown.preamble
     context.history = shown.history
     context.window_moves += 1

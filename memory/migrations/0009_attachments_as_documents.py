@@ -52,6 +52,16 @@ def copy_texts(apps: Any, schema_editor: Any) -> None:
         passages.bulk_create(rows, batch_size=200)
 
 
+def keep_lone_files_whole(apps: Any, schema_editor: Any) -> None:
+    """A program that sends one large file to an agent with no memory expects all of it to be read."""
+    agents = apps.get_model("memory", "Agent").objects.using(schema_editor.connection.alias)
+    agents.filter(memory_mode="none").update(document_tokens=2_000_000)
+
+
 class Migration(migrations.Migration):
     dependencies = [("memory", "0008_documents")]
-    operations = [migrations.RunPython(create_index), migrations.RunPython(copy_texts)]
+    operations = [
+        migrations.RunPython(create_index),
+        migrations.RunPython(copy_texts),
+        migrations.RunPython(keep_lone_files_whole),
+    ]

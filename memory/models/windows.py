@@ -43,7 +43,7 @@ class Summary(models.Model):
     # Keys, between spaces. It is asked to leave out the notes that it only has in view, but not what a search found.
     notes_in_view = models.TextField(blank=True)
     notes_found = models.TextField(blank=True)
-    documents_read = models.TextField(blank=True, db_default="")  # the keys of its user's own
+    documents_read = models.TextField(blank=True, db_default="")
     text = models.TextField(blank=True)
 
     class Meta:

@@ -13,6 +13,7 @@ import {
   phrases,
   toast,
   toastingErrors,
+  warnOfUnsaved,
 } from './page.js';
 import { catchUp, chatId, isReplying, onQueued, sendNow, stop, sync } from './replies.js';
 import { deleteChat } from './sidebar.js';
@@ -86,11 +87,22 @@ function openEditor(article, text = article.dataset.text) {
   }
   showFiles(filesOf(article));
   editor.attach.onclick = () => picker.click();
-  picker.onchange = () => {
-    const all = [...files, ...picker.files];
+  function attach(added) {
+    const all = [...files, ...added];
     if (composer.fitInAMessage(all)) showFiles(all);
+  }
+  picker.onchange = () => {
+    attach(picker.files);
     picker.value = '';
   };
+  box.onpaste = composer.takingPastedFiles(attach);
+  editor.ondrop = event => {
+    if (!event.dataTransfer.files.length) return;
+    event.preventDefault(); // which tells the composer that they are taken
+    attach(event.dataTransfer.files);
+  };
+  const hasSameFiles = () => files.length === filesOf(article).length && files.every(file => file.storedAt);
+  warnOfUnsaved(() => editor.isConnected && !hasSameFiles()); // drafts hold only text
   box.value = text;
   box.oninput = () => {
     composer.saveDrafts();
@@ -110,8 +122,7 @@ function openEditor(article, text = article.dataset.text) {
   // It stays until the edit is stored and replaces this message, so a refusal loses nothing.
   editor.onsubmit = toastingErrors(async event => {
     event.preventDefault();
-    const hasSameFiles = files.length === filesOf(article).length && files.every(file => file.storedAt);
-    if (box.value === article.dataset.text && hasSameFiles) return editor.reset();
+    if (box.value === article.dataset.text && hasSameFiles()) return editor.reset();
     const went = sendNow({ messageId: article.dataset.id, messages: [await questionOf(article, box.value, files)] });
     if (!went) return;
     if (!keepsChats) editor.remove();

@@ -176,12 +176,13 @@ form.onsubmit = event => {
 };
 box.onkeydown = sendOnEnter;
 box.oninput = draw;
-box.onpaste = event => {
+export const takingPastedFiles = take => event => {
   // Office apps put a picture of copied text on the clipboard too.
   if (!event.clipboardData.files.length || event.clipboardData.types.includes('text/rtf')) return;
   event.preventDefault();
-  attach(event.clipboardData.files);
+  take(event.clipboardData.files);
 };
+box.onpaste = takingPastedFiles(attach);
 
 actions.attach = () => $('#picker').click();
 $('#picker').onchange = ({ target }) => {
@@ -191,9 +192,9 @@ $('#picker').onchange = ({ target }) => {
 for (const kind of ['dragover', 'dragleave', 'drop']) {
   document.addEventListener(kind, event => {
     if (!event.dataTransfer.types.includes('Files')) return;
+    if (kind === 'drop' && !event.defaultPrevented) attach(event.dataTransfer.files);
     event.preventDefault();
     document.body.classList.toggle('dropping', kind === 'dragover');
-    if (kind === 'drop') attach(event.dataTransfer.files);
   });
 }
 

@@ -79,7 +79,10 @@ $('#delete-folder').onsubmit = async event => {
   if (await askToConfirm(event.target.dataset.question)) event.target.submit();
 };
 
-$('#name').oninput = ({ target }) => ($('h1 bdi').textContent = target.value);
+$('#name').oninput = ({ target }) => {
+  $('h1 bdi').textContent = target.value;
+  target.form.seen_name.value = ''; // so that it is saved, even if it is typed back to what it was
+};
 
 for (const kind of ['changed', 'watching']) news.addEventListener(kind, refresh);
 followReading();

@@ -45,7 +45,7 @@ export function openDialog(row) {
 const placeUnder = event => event.target.closest('[data-folder]') ?? list;
 
 list.addEventListener('dragstart', event => {
-  const row = event.target.closest?.('[data-chat]');
+  const row = event.target.closest?.('[data-chat]:not([data-pinned])'); // which would not be seen to move
   if (row) event.dataTransfer.setData(CHAT_TYPE, row.dataset.chat);
 });
 

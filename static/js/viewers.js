@@ -14,7 +14,7 @@ export async function showPlace(link) {
   const sameButton = link.rel && $(`[rel="${link.rel}"]`, pane);
   (sameButton || $('h2', pane)).focus();
   pane.scrollTop = 0;
-  if ($('.cited', pane)?.previousElementSibling.matches('p')) $('.cited', pane).scrollIntoView({ block: 'center' });
+  if ($('.cited', pane)?.previousElementSibling.matches('p')) $('.cited', pane).scrollIntoView({ block: 'start' });
 }
 
 pane.onclick = toastingErrors(event => {

@@ -39,7 +39,8 @@ def test_a_long_pdf_is_cited_twenty_turns_later_and_the_citation_opens_its_page(
 def test_a_folder_is_made_filled_chatted_in_searched_and_deleted(user, simulator, visit):
     page = visit(user)
     page.get_by_role("button", name="New folder").click()
-    page.keyboard.type("Thesis\n")
+    page.fill("#folder-name", "Thesis")
+    page.keyboard.press("Enter")
     page.wait_for_url("/folders/*")
     address = page.url
     page.set_input_files("#upload", [picked("notes.txt", b"The boiler resets."), picked("photo.png", samples.image())])
@@ -118,6 +119,7 @@ def test_staff_give_an_agent_a_document_in_the_admin(staff, user, agent, server,
 def test_arabic_that_a_browser_printed_is_read_in_its_order(server, visit):
     written = ["أرسل ملف Word 365 قبل الظهر", "السعر ٢٥٠ (بعد الخصم)، والضريبة 16%.", "ولد عام 1987 في مدينة عمان."]
     mixed = "The words كتاب جميل mean a nice book."
+    row = "<table dir=rtl cellpadding=9><tr><td>قلم<td>12<td>350</table>"
     page = visit(server, "about:blank", signed_in=False)
-    page.set_content("".join(f"<p dir=rtl>{line}</p>" for line in written) + f"<p>{mixed}</p>")
-    assert extract.read(page.pdf(), "")["pages"][0].splitlines() == [*written, mixed]
+    page.set_content("".join(f"<p dir=rtl>{line}</p>" for line in written) + f"<p>{mixed}</p>{row}")
+    assert extract.read(page.pdf(), "")["pages"][0].splitlines() == [*written, mixed, "قلم 12 350"]

@@ -99,9 +99,9 @@ def test_in_the_log_a_file_is_whole_in_its_window_and_searched_after(user, staff
 
 def test_a_lone_turn_has_its_own_file_and_no_earlier_one(user, staff, simulator):
     agent = staff.new_agent(memory_mode="none")
-    attach(user, agent, "c", b"FIRST FILE")
+    attach(user, agent, "c", b"FIRST FILE", folder=new_folder(user, instructions="FIRST FOLDER"))
     attach(user, agent, "c", b"SECOND FILE")
-    assert ["FIRST FILE" in shown(simulator), "SECOND FILE" in shown(simulator)] == [False, True]
+    assert ["FIRST" in shown(simulator), "SECOND FILE" in shown(simulator)] == [False, True]
     assert user.do("GET", "/documents")["results"] == []
 
 
@@ -187,6 +187,7 @@ def test_only_a_label_that_was_issued_becomes_a_citation_and_it_opens_its_page(u
     thread = page.open("/chat/c/thread").text
     (address,) = re.findall(r'class="citation" href="([^"]+)"', thread)
     assert "<i>" not in thread
+    assert 'data-text="Two [a&lt;i&gt;.pdf, p. 2].' in thread
     assert re.search(r'Page 2 of 2.*cited">TWO &lt;b&gt;', page.open(address).text, re.S)
     assert staff.new_user().browser_session().open(address).status_code == 404
 
@@ -262,3 +263,33 @@ def test_folders_documents_and_citations_move_with_an_export(user, staff, agent,
     other.say(agent, "c", "go on")
     assert [text in shown(simulator) for text in ("NEEDLE", "CITE PAGES", "DOOMED")] == [True, True, False]
     assert "NEEDLE" in other.browser_session().open(other.history("c")[3]["parts"][-1]["url"]).text
+
+
+def test_documents_that_the_model_cannot_take_are_searched_and_cost_no_history(user, staff, simulator):
+    agent, simulator.refusals_expected = staff.new_agent(memory_summary=False), True
+    said, _ = fill(user, agent, "c", 6)
+    simulator.control("rules", context=8000)
+    assert attach(user, agent, "c", book(20_000, "The boiler resets with 4711."), "The boiler?").text
+    assert all(text in shown(simulator) for text in [*said, "4711"])
+
+
+@pytest.mark.parametrize("whose", ["a hidden message's", "an agent's"])
+def test_a_summary_goes_with_a_document_that_it_had_in_view(user, staff, server, simulator, whose):
+    agent = staff.new_agent(memory_window=4)
+    simulator.control("rules", echo="SECRET")
+    added = staff.add_document("a.txt", b"SECRET" if whose == "an agent's" else b"Other", agent=agent)
+    attach(user, agent, "c", b"Other" if whose == "an agent's" else b"SECRET")
+    fill(user, agent, "c", 3)
+    until(lambda: not user.context(agent, "c")["summary_pending"], "the summary")
+    user.do("PUT", f"/memory/summary?agent={agent}&chat=c", text="Mine.")  # so that no later one has read the message
+    fill(user, agent, "c", 3)
+    assert "Said: SECRET" in shown(simulator)
+
+    ((chat_id,),) = server.sql(f"SELECT id FROM ai_chats WHERE user_id = {user.id}")
+    if whose == "an agent's":
+        staff.do("DELETE", f"/documents/{added['id']}")
+    else:
+        hide = f"hide:{user.history('c')[0]['metadata']['key']}"
+        staff.browser_session().submit(f"/admin/memory/chat/{chat_id}/change/", action=hide)
+    fill(user, agent, "c", 1)
+    assert "SECRET" not in shown(simulator)

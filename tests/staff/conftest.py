@@ -23,7 +23,9 @@ def new_chat(owner, name="c", text="SECRET WORDS"):
     call = ModelCall.objects.create(user=owner, chat=chat, agent=agent, version=agent.version, project=agent.project)
     note = Note.objects.create(user=owner, project=agent.project, text=text, source=question, quote=text)
     folder = Folder.objects.create(user=owner, name="Folder")
-    document = Document.objects.create(user=owner, folder=folder, address=name, size=1, status="ready", pages=1)
+    document = Document.objects.create(
+        user=owner, folder=folder, address=name, size=1, status="ready", pages=1, scan_tokens=1
+    )
     document.scans.create(page=0, tokens=1, image=b"x", media_type="image/jpeg")
     owned = {"file": file, "report": report, "call": call, "note": note, "folder": folder, "document": document}
     return SimpleNamespace(chat=chat, question=question, reply=reply, **owned)

@@ -165,6 +165,15 @@ def test_slides_are_pages_with_their_tables_charts_and_notes():
     assert extracted(deck.save)["pages"] == ["", expected]
 
 
+def test_a_slides_equation_is_read():
+    slide = (deck := pptx.Presentation()).slides.add_slide(deck.slide_layouts[5])
+    root = (
+        '<a14:m xmlns:a14="a" xmlns:m="m"><m:oMath><m:rad><m:e><m:r><m:t>81</m:t></m:r></m:e></m:rad></m:oMath></a14:m>'
+    )
+    slide.shapes.title.text_frame.paragraphs[0]._p.append(pptx.oxml.parse_xml(root))
+    assert extracted(deck.save)["pages"] == ["sqrt(81)"]
+
+
 def test_a_libreoffice_text_keeps_its_numbers_notes_and_columns():
     looks = '<s:style s:name="up"><s:text-properties s:text-position="super 58%"/></s:style>'
     looks += '<t:list-style s:name="L"><t:number t:level="1" s:num-format="a" s:num-suffix=")"/></t:list-style>'
@@ -211,7 +220,11 @@ def test_a_notebook_is_its_cells_and_their_text_and_other_json_stays_as_it_is():
 @pytest.mark.parametrize(
     ("text", "encoding", "told"),
     [
-        ("id;name\n" * 40_000 + "Zoé Marès habite à Orléans, où la crème coûte 12 €\n", "cp1252", "windows-1252"),
+        (
+            "".join(f"{n};John Smith;London\n" for n in range(12_000)) + "Zoé Marès;Orléans;12 €\n" * 20,
+            "cp1252",
+            "windows-1252",
+        ),
         ("الاسم,المدينة\nنور الهدى,عمان في الأردن\n", "cp1256", "windows-1256"),
         ("name\tcity\nنور\tZürich\n", "utf-16", "utf-16"),
         ("نور,Zürich\n", "utf-8-sig", ""),
@@ -259,3 +272,54 @@ def test_passages_are_short_and_join_into_the_text(seed):
     passages = splitting.passages(text)
     assert "".join(passages) == text
     assert all(splitting.TARGET <= len(passage) <= splitting.MOST for passage in passages[:-1])
+
+
+def test_a_cell_keeps_what_it_shows_beyond_its_value():
+    def save(file):
+        with xlsxwriter.Workbook(file) as book:
+            sheet = book.add_worksheet()
+            for column, (value, code) in enumerate([(0.15, "0%"), (501, "00000"), (12.5, "#,##0.00 €")]):
+                sheet.write(0, column, value, book.add_format({"num_format": code}))
+            sheet.write_formula(1, 0, "=1/0", value="#DIV/0!")
+            sheet.write_rich_string(1, 1, "10", book.add_format({"font_script": 1}), "6")
+            sheet.merge_range(2, 0, 3, 0, "North")
+            sheet.write_comment(0, 0, "A guess")
+
+    rows = ["Row 1: 15% (Comment: A guess) | 00501 | 12.5 €", "Row 2: #DIV/0! | 10^(6)", "Row 3: North", "Row 4: North"]
+    assert extracted(save)["text"].splitlines()[1:] == rows
+
+
+def test_a_libreoffice_sheet_has_its_dates_as_dates_and_the_rest_as_shown():
+    cells = '<b:table-cell o:date-value="2026-03-09"><t:p>3/9/26</t:p></b:table-cell><b:table-cell/>'
+    cells += '<b:table-cell o:value="0.15"><t:p>15%</t:p></b:table-cell><b:table-cell b:number-columns-repeated="999"/>'
+    rows = f'<b:table-row b:number-rows-repeated="4"><b:table-cell/></b:table-row><b:table-row>{cells}</b:table-row>'
+    content = (
+        f'<o:c {OPEN}><o:body><o:spreadsheet><b:table b:name="Marks">{rows}</b:table></o:spreadsheet></o:body></o:c>'
+    )
+    found = extract.read(zipped({"mimetype": f"{extract.OPEN_DOCUMENT}spreadsheet", "content.xml": content}), "")
+    assert found["text"] == "# Sheet: Marks\nRow 5: 2026-03-09 |  | 15%"
+
+
+def test_words_symbol_font_and_a_power_in_two_runs():
+    up = '<w:vertAlign w:val="superscript"/>'
+    body = paragraph(run("5 "), run("m", '<w:rFonts w:ascii="Symbol"/>'), run("g, 10"), run("1", up), run("2", up))
+    assert word_text(body) == "5 μg, 10^(12)"
+
+
+def test_a_pages_lists_forms_and_roots_read_as_they_are_shown():
+    page = """<html><ol type=a><li>x<li value=7>y</ol><p><input type=checkbox checked>Gold<span hidden>9</span>
+        <select><option>A<option selected>B</select></p><math><mroot><mn>27</mn><mn>3</mn></mroot></math>"""
+    assert extract.read(page.encode(), "")["text"].split() == ["a.", "x", "g.", "y", "☑", "Gold", "B", "root(3,", "27)"]
+
+
+def test_a_tick_goes_to_the_label_before_it_where_the_labels_come_first():
+    fields = [
+        {"/FT": "/Btn", "/AS": state, "/Rect": [x, 764, x + 10, 774]} for x, state in ((80, "/Yes"), (190, "/Off"))
+    ]
+    page = "BT /F 10 Tf 40 766 Td (Smoker) Tj 110 0 Td (Diabetic) Tj ET"
+    assert extract.read(samples.drawn_pdf([page], fields), "")["pages"] == ["Smoker [ticked] Diabetic [not ticked]"]
+
+
+def test_a_fax_has_all_its_pages():
+    found = extracted(lambda file: samples.scan().save(file, "TIFF", save_all=True, append_images=[samples.scan()]))
+    assert list(found["scans"]) == ["1", "2"]

@@ -1,5 +1,6 @@
 """Office's equations, in a notation close to LaTeX."""
 
+import re
 from typing import Any
 
 from chat.documents.readers.archives import child, name_of, setting
@@ -32,6 +33,8 @@ def written(element: Any) -> str:
     pieces = [(name_of(each), written(each)) for each in element]
     parts = _Parts(pieces)
     items = [text for kind, text in pieces if kind in ("e", "mr")]
+    if name.startswith("sS") and re.search(r".[-+−×/=·]", parts["e"]) and not parts["e"].startswith("("):
+        parts["e"] = f"({parts['e']})"
     match name:
         case "f" if setting(element, "fPr/type") == "noBar":
             return f"{parts['num']} over {parts['den']}"

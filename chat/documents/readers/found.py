@@ -34,6 +34,11 @@ class Found(TypedDict, total=False):
     gaps: Gaps
 
 
+RAISED_DIGITS = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
+# The Symbol font draws these letters for those that are typed: 5 μg is stored as "5 mg".
+SYMBOL_FONT = str.maketrans("abgdezhqiklmnxoprstufcywDGQLPSFYW£³´¥®»¹", "αβγδεζηθικλμνξοπρστυφχψωΔΓΘΛΠΣΦΨΩ≤≥×∞→≈≠")
+
+
 def table_row(cells: Iterable[str]) -> str:
     """Write a row on one line, with its empty cells, so that every value stays in its column."""
     return " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells)

@@ -19,8 +19,20 @@ def read(data: bytes) -> Found:
     original = Image.open(io.BytesIO(data))
     if original.width * original.height > limits.IMAGE_PIXELS:
         raise Unreadable("pixels")
+    if original.format == "TIFF" and getattr(original, "n_frames", 1) > 1:
+        return _fax(original)
     media_type = "image/jpeg" if original.format == "MPO" else Image.MIME[str(original.format)]
     return {"media_type": media_type, "picture": picture(original, is_photo=original.format in ("JPEG", "MPO", "HEIF"))}
+
+
+def _fax(original: Any) -> Found:
+    """Take a TIFF of several pages for a scanned document."""
+    pages = range(1, original.n_frames + 1)
+    scans = {}
+    for page in pages[: limits.SCANNED_PAGES]:
+        original.seek(page - 1)
+        scans[str(page)] = picture(original.copy(), is_photo=False)
+    return {"media_type": "image/tiff", "pages": [""] * len(pages), "scans": scans, "gaps": {"scans": list(pages)}}
 
 
 def read_heic(data: bytes) -> Found:

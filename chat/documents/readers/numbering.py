@@ -16,6 +16,8 @@ _ALPHABETS = {
     "arabicAbjad": "أبجدهوزحطيكلمنسعفصقرشتثخذضظغ",
 }
 _LARGEST_SPELT = 4000
+# As HTML and LibreOffice name them.
+LETTER_STYLES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 
 
 def spelt(number: int, style: str) -> str:

@@ -11,17 +11,16 @@ import pypdfium2
 
 from chat import limits
 from chat.documents.readers import images, pdf_forms, right_to_left
-from chat.documents.readers.found import Found, Picture, Progress, Unreadable
+from chat.documents.readers.found import RAISED_DIGITS, Found, Picture, Progress, Unreadable
 
 SCAN_EDGE = 1400  # pixels
-SCAN_SHARE = 0.5  # of a page, that images cover
-STAMP_CHARACTERS = 200  # a scanner's stamp, a header and a page's number come to less
+# A page is a scan if images cover such a share of it, and it has fewer characters than this: they are then stamps.
+SCANS = {0.25: 100, 0.5: 200, 0.9: 600}
 PICTURE_SHARE = 0.1  # a smaller image is a logo
 GARBLED_SHARE = 0.3
 
 _LIGATURES = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]+")  # only these, since NFKC flattens 10⁶ too
-_NUMBER = re.compile(r"[\w)](?:[-−]?\d){1,30}")
-_RAISED = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
+_NUMBER = re.compile(r"[\w)](?:(?:\r\n)?[-−]?\d){1,30}")
 _GARBLED = re.compile("[\x00-\x08\x0e-\x1f\ufffd\ue000-\uf8ff]")  # what a font without a map of its letters gives
 
 
@@ -66,21 +65,26 @@ def _text(page: Any, parsed: pypdf.PageObject) -> str:
 
 def _with_powers(text: str, letters: Any) -> str:
     """Write raised digits as such, or 10⁶ would read as 106."""
-    if len(text) != letters.count_chars():  # then places in the one are not places in the other
-        return text
+    if len(text) != letters.count_chars():  # as with emoji. Places in the text must be those of the letters.
+        text = "".join(chr(pypdfium2.raw.FPDFText_GetUnicode(letters, place)) for place in range(letters.count_chars()))
 
     def with_power(number: re.Match[str]) -> str:
-        for place in range(number.start() + 1, number.end()):
-            if _is_raised(letters, place):
-                return text[number.start() : place] + text[place : number.end()].translate(_RAISED)
+        before = number.start()
+        for place in range(before + 1, number.end()):
+            if text[place] in "\r\n":  # PDFium may take a power for a new line
+                continue
+            if _is_raised(letters, place, before):
+                return text[number.start() : before + 1] + text[place : number.end()].translate(RAISED_DIGITS)
+            before = place
         return number[0]
 
-    return _NUMBER.sub(with_power, text)
+    with_halves_joined = _NUMBER.sub(with_power, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return with_halves_joined.replace("\x02", "\ufffe")
 
 
-def _is_raised(letters: Any, place: int) -> bool:
+def _is_raised(letters: Any, place: int, before: int) -> bool:
     _left, bottom, _right, top = letters.get_charbox(place + 1 if letters.get_text_range(place, 1) in "-−" else place)
-    lift = _baseline(letters, place) - _baseline(letters, place - 1)
+    lift = _baseline(letters, place) - _baseline(letters, before)
     is_upright = abs(pypdfium2.raw.FPDFText_GetCharAngle(letters, place)) < 0.01
     return bool(is_upright and 0.2 * (top - bottom) < lift < 1.5 * (top - bottom))
 
@@ -96,14 +100,20 @@ def _image_shares(page: Any) -> list[float]:
     shares = []
     for image in page.get_objects(filter=[pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]):
         left, bottom, right, top = image.get_bounds()
-        shares.append((right - left) * (top - bottom) / (width * height))
+        area = (right - left) * (top - bottom)
+        group = image.container
+        while group:  # inside a group, bounds are in the group's own units
+            scale = group.get_matrix()
+            area *= abs(scale.a * scale.d - scale.b * scale.c)
+            group = group.container
+        shares.append(area / (width * height))
     return shares
 
 
 def _is_scan(page: Any, text: str, covered: float) -> bool:
     if not text:  # which includes letters that are drawn as outlines
         return next(page.get_objects(), None) is not None
-    return _is_garbled(text) or (covered > SCAN_SHARE and len(text) < STAMP_CHARACTERS)
+    return _is_garbled(text) or any(covered > share and len(text) < most for share, most in SCANS.items())
 
 
 def _is_garbled(text: str) -> bool:

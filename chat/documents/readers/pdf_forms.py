@@ -1,9 +1,11 @@
 """What was typed into a PDF: its form's values, each beside its label, and its comments."""
 
-from collections.abc import Iterator
+from collections import Counter
 from typing import Any
 
 import pypdf
+
+Box = tuple[float, float, float, float]  # left, bottom, right, top
 
 LABEL_POINTS = 220  # how far from a field its label may begin
 LINE_POINTS = 16
@@ -15,12 +17,13 @@ def filled_in(text: str, letters: Any, page: pypdf.PageObject) -> str:
     annotations = [each.get_object() for each in page.annotations or ()]
     annotations = [each for each in annotations if isinstance(each, dict)]
     fields = [each for each in annotations if each.get("/Subtype") == "/Widget"]
+    boxes = list(map(_box, fields))
+    valued = [(field, value) for field in fields if (value := _value(field))]
+    labels = [_label(field, boxes, letters) for field, _value_of_it in valued]
+    uses = Counter(labels)
     below = []
-    for field in fields:
-        if not (value := _value(field)):
-            continue
-        label = next(filter(None, _labels(field, fields, letters)), "")
-        if label and text.count(label) == 1:
+    for (field, value), label in zip(valued, labels, strict=True):
+        if label and uses[label] == 1 and text.count(label) == 1:
             text = text.replace(label, f"{label} {value}")
         else:
             name = _inherited(field, "/TU") or _inherited(field, "/T") or ""
@@ -47,22 +50,38 @@ def _value(field: Any) -> str:
     return ", ".join(shown.get(str(each), str(each)) for each in chosen).replace("\r", "\n")
 
 
-def _labels(field: Any, fields: list[Any], letters: Any) -> Iterator[str]:
-    """Yield the text where a label may be, the likeliest place first. It ends at the next field in the row."""
+def _label(field: Any, boxes: list[Box], letters: Any) -> str:
+    """Find a field's label: before it or above it, or on the nearer side of a box that is ticked."""
     left, bottom, right, top = _box(field)
     middle = (bottom + top) / 2
-    in_row = [box for box in map(_box, fields) if box[1] <= middle <= box[3]]
+    in_row = [box for box in boxes if box[1] <= middle <= box[3]]
     start = max([left - LABEL_POINTS, *(box[2] for box in in_row if box[2] <= left)])
     end = min([right + LABEL_POINTS, *(box[0] for box in in_row if box[0] >= right)])
     first_line = max(bottom, top - LINE_POINTS * 1.5)
-    before = (start, first_line, left, top)
-    after = (right, first_line, end, top)
-    above = (left, top, right, top + LINE_POINTS)
-    for place in (after, before) if _inherited(field, "/FT") == "/Btn" else (before, above):
-        yield " ".join(letters.get_text_bounded(*place).split())
+
+    def text_within(*place: float) -> str:
+        return " ".join(letters.get_text_bounded(*place).split())
+
+    before = text_within(start, first_line, left, top)
+    if _inherited(field, "/FT") != "/Btn":
+        heading = _top_of_column(field, boxes)
+        return before or text_within(left, heading, right, heading + LINE_POINTS)
+    after = text_within(right, first_line, end, top)
+    # The row's last box shows on which side the labels are.
+    last = max(box[2] for box in in_row)
+    return after if text_within(last, first_line, last + LABEL_POINTS, top) else before
 
 
-def _box(field: Any) -> tuple[float, float, float, float]:
+def _top_of_column(field: Any, boxes: list[Box]) -> float:
+    """Step over the fields that stand right above this one, as in a grid."""
+    left, _bottom, right, top = _box(field)
+    for box in sorted(box for box in boxes if box[0] == left and box[2] == right):
+        if 0 <= box[1] - top < LINE_POINTS / 2:
+            top = box[3]
+    return top
+
+
+def _box(field: Any) -> Box:
     x1, y1, x2, y2 = (float(each.get_object()) for each in field["/Rect"])
     return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
 

@@ -1,57 +1,69 @@
-"""Spreadsheets: every sheet by name, and each row by its number."""
+"""Excel's files: every sheet by name, and each row by its number."""
 
 import io
-import re
 import zipfile
-from datetime import datetime, time
+from collections import defaultdict
+from contextlib import suppress
+from datetime import datetime, time, timedelta
 from typing import Any
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from chat.documents.readers.found import Found, table_row
+from chat.documents.readers import cell_looks
+from chat.documents.readers.cell_looks import Look, Place
+from chat.documents.readers.found import Found, Unreadable, table_row
 
-_FORMULA_WITHOUT_VALUE = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
-_SHEET_PATH = re.compile(r"xl/worksheets/[^/]+\.xml")
+MOST_MERGED_ROWS = 1000
 
 
 def read(data: bytes, media_type: str, archive: zipfile.ZipFile | None = None) -> Found:
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    details = cell_looks.Workbook(archive) if archive else None
     sections = []
     for about in book.sheets_metadata:
         if about.typ == SheetTypeEnum.WorkSheet:
             remark = "" if about.visible == SheetVisibleEnum.Visible else " (hidden)"
-            sections.append("\n".join([f"# Sheet: {about.name}{remark}", *_rows(book.get_sheet_by_name(about.name))]))
+            rows = _rows(_sheet(book, about.name), details.looks(about.name) if details else {})
+            sections.append("\n".join([f"# Sheet: {about.name}{remark}", *rows]))
     paths = archive.namelist() if archive else []
-    sheets = (archive.read(path) for path in paths if archive and _SHEET_PATH.fullmatch(path))
     return {
         "media_type": media_type,
         "text": "\n\n".join(sections) if any("\n" in section for section in sections) else "",
         "gaps": {
-            "formulas": any(map(_lacks_values, sheets)),
-            "pictures": sum(path.startswith(("xl/media/", "xl/charts/chart", "Pictures/")) for path in paths),
+            "formulas": bool(details and details.lacks_values),
+            "pictures": sum(path.startswith("xl/drawings/drawing") for path in paths),
         },
     }
 
 
-def _lacks_values(sheet: bytes) -> bool:
-    """Say whether a program wrote formulas that no spreadsheet has worked out. A formula's empty text is a value."""
-    cells = (
-        sheet[sheet.rfind(b"<c ", 0, found.start()) : found.end()] for found in _FORMULA_WITHOUT_VALUE.finditer(sheet)
-    )
-    return any(b't="str"' not in cell for cell in cells)
+def _sheet(book: Any, name: str) -> Any:
+    try:
+        return book.get_sheet_by_name(name)
+    except CalamineError as error:
+        raise Unreadable("heavy" if "limit" in str(error) else "damaged") from None
 
 
-def _rows(sheet: Any) -> list[str]:
-    if sheet.start is None:
-        return []
-    lines = []
-    for number, row in enumerate(sheet.to_python(), start=sheet.start[0] + 1):
-        cells = list(map(_cell, row))
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            lines.append(f"Row {number}: {table_row(cells)}")
-    return lines
+def _rows(sheet: Any, looks: dict[Place, list[Look]]) -> list[str]:
+    cells: dict[int, dict[int, str]] = defaultdict(dict)
+    top, left = sheet.start or (0, 0)
+    for row, values in enumerate(sheet.to_python(), start=top):
+        if values.count("") < len(values):
+            cells[row] = {column: _cell(value) for column, value in enumerate(values, start=left) if value != ""}
+    for (row, column), own in looks.items():
+        for look in own:
+            with suppress(ValueError):  # a number's format, on what calamine took for a date
+                cells[row][column] = look(cells[row].get(column, ""))
+    # A label that is merged downward belongs to each of its rows.
+    for (first, column), (last, _right) in sheet.merged_cell_ranges or ():
+        for row in range(first + 1, min(last, first + MOST_MERGED_ROWS) + 1):
+            cells[row][column] = cells[first].get(column, "")
+    filled = {row: {column: text for column, text in found.items() if text} for row, found in sorted(cells.items())}
+    left = min((column for found in filled.values() for column in found), default=0)
+    return [
+        f"Row {row + 1}: {table_row(found.get(column, '') for column in range(left, max(found) + 1))}"
+        for row, found in filled.items()
+        if found
+    ]
 
 
 def _cell(value: object) -> str:
@@ -59,4 +71,7 @@ def _cell(value: object) -> str:
         return f"{value:.15g}"  # as many digits as a spreadsheet shows
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        return f"{'-' * (value < timedelta())}{minutes // 60}:{minutes % 60:02d}:{seconds:02d}"
     return str(value)

@@ -9,8 +9,12 @@ import pptx
 from chat.documents.readers import equations
 from chat.documents.readers.archives import attribute, child, name_of
 from chat.documents.readers.found import Found, lowered, raised, struck, table_row
+from chat.documents.readers.numbering import spelt
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
+MOST_POINTS = 10_000
+
+_NUMBER_STYLES = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter", "romanLc": "lowerRoman", "romanUc": "upperRoman"}
 
 
 def read(data: bytes) -> Found:
@@ -33,7 +37,9 @@ def _slide(slide: Any) -> str:
 
 
 def _shapes(shapes: Any) -> Iterator[str]:
-    for shape in sorted(shapes, key=lambda each: each.top or 0):
+    """Keep the file's order, which has each column's heading with its list, but put the title first."""
+    title = getattr(shapes, "title", None)
+    for shape in sorted(shapes, key=lambda each: title is None or each.element is not title.element):
         if hasattr(shape, "shapes"):
             yield from _shapes(shape.shapes)
         elif getattr(shape, "has_table", False):
@@ -61,20 +67,35 @@ def _chart(chart: Any) -> Iterator[str]:
     yield f"(Chart) {_text(chart._chartSpace)}".strip()
     for series in chart._chartSpace.iter("{*}ser"):
         for part in series:
-            if values := [value.text or "" for value in part.iter("{*}v")]:
-                yield table_row(values)
+            points = {int(point.get("idx")): point.findtext("{*}v") for point in part.iter("{*}pt")}
+            if points:  # a blank one is left out of the file
+                yield table_row(points.get(index, "") for index in range(min(max(points), MOST_POINTS) + 1))
 
 
 def _text(element: Any) -> str:
-    paragraphs = ("".join(map(_run, paragraph)) for paragraph in element.iter("{*}p"))
-    return "\n".join(filter(str.strip, paragraphs))
+    lines = []
+    counts: dict[str, int] = {}  # of a numbered list, by level
+    for paragraph in element.iter("{*}p"):
+        text = "".join(map(_run, paragraph))
+        level, numbering = attribute(child(paragraph, "pPr"), "lvl", "0"), child(paragraph, "pPr/buAutoNum")
+        counts = {
+            each: count for each, count in counts.items() if each < level or (each == level and numbering is not None)
+        }
+        if numbering is not None and text.strip():
+            counts[level] = counts.get(level, int(attribute(numbering, "startAt", "1")) - 1) + 1
+            style = _NUMBER_STYLES.get(attribute(numbering, "type")[:7], "")
+            text = f"{spelt(counts[level], style)}. {text}"
+        lines.append(text)
+    return "\n".join(filter(str.strip, lines))
 
 
 def _run(run: Any) -> str:
     if name_of(run) == "br":
         return "\n"
+    if name_of(run) == "AlternateContent":
+        return "".join(map(_run, run[0]))
     if name_of(run) == "m":
-        return equations.written(run)
+        return "".join(map(equations.written, run))
     text = "".join(each.text or "" for each in run.iter("{*}t"))
     look = child(run, "rPr")
     if (baseline := attribute(look, "baseline", "0")).strip("0%"):

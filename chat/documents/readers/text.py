@@ -10,6 +10,7 @@ import chardet
 from chat.documents.readers.found import Found, Unreadable
 
 _HTML = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?(?:<!--(?>.*?-->)\s*)*<(?:!doctype html|html)\b", re.I | re.S)
+_DRAWN = re.compile(r"image/|application/vnd\.")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _EMBEDDED_IMAGE = re.compile(r"data:image/[\w+.-]+;base64,[A-Za-z0-9+/=]+")
 
@@ -54,7 +55,7 @@ def _notebook(text: str) -> Found | None:
             blocks.append(f"```\n{source}\n```" if cell["cell_type"] == "code" else source)
             outputs = cell.get("outputs", [])
             blocks += [f"Output:\n{said}" for output in outputs if (said := _output(output))]
-            plots = [output for output in outputs if any(kind.startswith("image/") for kind in output.get("data", ()))]
+            plots = [output for output in outputs if any(map(_DRAWN.match, output.get("data", ())))]
             pictures += embedded + len(plots) + len(cell.get("attachments", ()))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
@@ -63,6 +64,10 @@ def _notebook(text: str) -> Found | None:
 
 def _output(output: Any) -> str:
     data = output.get("data", {})
-    lines = output.get("text") or data.get("text/markdown") or data.get("text/plain") or ""
+    lines = output.get("text") or data.get("text/markdown") or data.get("text/latex") or data.get("text/plain") or ""
+    if "text/html" in data and "".join(lines).startswith("<"):  # which only names the object
+        from chat.documents.readers import web
+
+        lines = web.read("".join(data["text/html"]))["text"]
     error = "\n".join(output.get("traceback", ()))
     return _COLOUR_CODE.sub("", "".join(lines) + error).rstrip()

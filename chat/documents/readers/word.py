@@ -10,11 +10,12 @@ from typing import Any
 
 from chat.documents.readers import archives, equations
 from chat.documents.readers.archives import attribute, child, name_of, setting
-from chat.documents.readers.found import Found, lowered, raised, struck, table_row
+from chat.documents.readers.found import SYMBOL_FONT, Found, lowered, raised, struck, table_row
 from chat.documents.readers.numbering import WordLists
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 MOST_COLUMNS = 64
+SLIGHT_LIFT = 3  # half-points
 
 # What stands for each of these, in place of anything inside it.
 _STAND_INS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -23,6 +24,7 @@ _NOTES = {"footnoteReference": "footnote", "endnoteReference": "endnote", "comme
 # The commonest characters of the Symbol and Wingdings fonts, which have codes of their own.
 _SYMBOLS = {"F0FC": "✓", "F0FB": "✗", "F0FE": "☑", "F0A8": "☐", "F0B1": "±", "F0B4": "×", "F0A3": "≤", "F0B3": "≥"}
 _SYMBOLS |= {"F06D": "μ", "F0B0": "°", "F061": "α", "F062": "β", "F070": "π", "F044": "Δ", "F0E0": "→", "F0AE": "→"}
+_SPLIT_POWER = re.compile(r"(?>(?:\^\([^()]{1,20}\)){2,20})")
 _OFF = ("0", "false", "off")
 
 
@@ -50,6 +52,7 @@ class _Reader:
             for kind in _NOTES.values()
         }
         self._note_counts = dict.fromkeys(_NOTES.values(), 0)
+        self._paragraph_styles: list[Any] = []
         self._below: list[str] = []  # the notes and text boxes of the open paragraph, which follow it
 
     def margins(self, kind: str) -> list[str]:
@@ -81,6 +84,9 @@ class _Reader:
                     child(element, "checked") if child(element, "checked") is not None else child(element, "default")
                 )
                 return "☑" if _is_on(state) else "☐"
+            case "ddList":
+                entries = [attribute(entry, "val") for entry in element.iterfind("{*}listEntry")]
+                return "".join(entries[int(setting(element, "result", "0")) :][:1])
             case "txbxContent":
                 text = self._inside(element).strip()
                 self._below.append(f"(Text box: {text})")
@@ -92,8 +98,11 @@ class _Reader:
 
     def _paragraph(self, paragraph: Any) -> str:
         outer, self._below = self._below, []
+        outer_styles = self._paragraph_styles
+        self._paragraph_styles = list(self._style_and_bases(setting(paragraph, "pPr/pStyle")))
         label = self._label(paragraph)
         text = _joined(self._inside(paragraph))
+        self._paragraph_styles = outer_styles
         below, self._below = self._below, outer
         return "\n".join([f"{label} {text}" if label else text, *below]) + "\n"
 
@@ -101,7 +110,7 @@ class _Reader:
         if child(paragraph, "pPr/rPr/del") is not None:
             return ""
         style = setting(paragraph, "pPr/pStyle")
-        holders = [paragraph, *self._style_and_bases(style)]
+        holders = [paragraph, *self._paragraph_styles]
         list_id = next(filter(None, (setting(holder, "pPr/numPr/numId") for holder in holders)), "")
         if not list_id:
             return ""
@@ -117,17 +126,21 @@ class _Reader:
 
     def _run(self, run: Any) -> str:
         text = self._inside(run)
-        if child(run, "rPr") is None or any(name_of(each) in _NOTES for each in run):
+        if not text or any(name_of(each) in _NOTES for each in run):
             return text
-        holders = [run, *self._style_and_bases(setting(run, "rPr/rStyle"))]
-
-        def look(name: str) -> Any:
-            return next((found for each in holders if (found := child(each, f"rPr/{name}")) is not None), None)
-
-        if _is_on(look("vanish")):
+        holders = [run, *self._style_and_bases(setting(run, "rPr/rStyle")), *self._paragraph_styles]
+        looks = {name_of(each): each for holder in reversed(holders) for each in holder.iterfind("{*}rPr/*")}
+        if _is_on(looks.get("vanish")):
             return ""
-        shift = {"superscript": raised, "subscript": lowered}.get(attribute(look("vertAlign"), "val"), str)
-        return struck(shift(text)) if _is_on(look("strike")) or _is_on(look("dstrike")) else shift(text)
+        if attribute(looks.get("rFonts"), "ascii") == "Symbol":
+            text = text.translate(SYMBOL_FONT)
+        alignment = attribute(looks.get("vertAlign"), "val")
+        lift = attribute(looks.get("position"), "val")
+        if alignment == "superscript" or (lift.isdecimal() and int(lift) > SLIGHT_LIFT):
+            text = raised(text)
+        elif alignment == "subscript":
+            text = lowered(text)
+        return struck(text) if _is_on(looks.get("strike")) or _is_on(looks.get("dstrike")) else text
 
     def _note(self, kind: str, note_id: str) -> str:
         note = self._notes[kind].pop(note_id, None)
@@ -172,5 +185,5 @@ def _is_on(switch: Any) -> bool:
 
 
 def _joined(text: str) -> str:
-    """Join struck runs, since Word splits a run wherever it was once edited."""
-    return text.replace("~~~~", "")
+    """Join struck or raised runs, since Word splits a run wherever it was once edited."""
+    return _SPLIT_POWER.sub(lambda found: found[0].replace(")^(", ""), text.replace("~~~~", ""))
