@@ -193,7 +193,7 @@ class AgentLoop:
         cut = window.halve(shown.history)
         if blocks.size(shown.question) + shown.prefix.document_tokens < sum(map(blocks.size, shown.history)):
             await threads.query_retrying(context.advance_window, self.scope, cut)
-        else:  # the new message or the agent's documents may be what is too long, so memory is given up only if that helps
+        else:  # the new message or a document may be what is too long, so memory is given up only if that helps
             self._cut_on_trial = cut
         await threads.query(context.cut_for_this_reply, self.scope, shown, cut)
 
