@@ -47,6 +47,8 @@ def for_a_viewer(scope: Scope, content: list[Part]) -> list[Part]:
 
 def needs_filling(part: Part) -> bool:
     """Say whether `for_a_viewer` would have to make a query for this part."""
+    if "toolCallId" not in part:  # asked of every part of a stream, at each change
+        return False
     return _is_finished_search(part) or _refers_to_a_note(part) or _asks_about_a_note(part) or _refers_to_passages(part)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from django.db import connection
 from django.db.models import Q, QuerySet
 
 from memory import document_text, parts, passages, refused, tokens, words
@@ -50,7 +51,9 @@ class Shelf:
 
 
 def of_agent(agent: Agent, room: Room) -> Shelf:
-    documents = agent.documents.filter(status=Readiness.READY).order_by("id") if agent.pk else Document.objects.none()
+    if not _has_any(agent.pk, user_id=None):
+        return Shelf(sees_images=room.sees_images)
+    documents = agent.documents.filter(status=Readiness.READY).order_by("id")
     return _arranged(list(documents), room, lambda _document: True)
 
 
@@ -64,7 +67,7 @@ def within_reach(scope: Scope) -> QuerySet[Document]:
 
 def of(scope: Scope, room: Room, turns: list[StoredMessage]) -> Shelf:
     """Arrange what a request with these turns in view can draw on."""
-    if not Document.objects.filter(Q(agent=scope.agent) | Q(user=scope.user)).exists():  # far quicker to ask
+    if not _has_any(scope.agent.pk, scope.user.pk):
         return Shelf()
     found = within_reach(scope).select_related("message")
     documents = list(found.defer("message__parts", "message__header"))
@@ -139,6 +142,13 @@ def excerpts_for(scope: Scope, shelf: Shelf, question: StoredMessage, earlier: l
 
 def size(document: Document, sees_images: bool) -> int:
     return document.tokens + LABEL_TOKENS * document.places + (document.scan_tokens if sees_images else 0)
+
+
+def _has_any(agent_id: int | None, user_id: int | None) -> bool:
+    """In plain SQL, since every reply asks twice before its first word, and building a query takes most of the time."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM ai_documents WHERE agent_id = %s OR user_id = %s LIMIT 1", [agent_id, user_id])
+        return cursor.fetchone() is not None
 
 
 def _attaching_messages(scope: Scope) -> Any:

@@ -27,12 +27,10 @@ def send(user: User, slug: str, request: ChatRequest) -> ReplyToFollow:
     with writing(user.pk):
         admission.check_still_active(user)
         chat = placing.chat_for(user, agent, request.chat_id, isinstance(request, NewMessage) and request.temporary)
-        if isinstance(request, NewMessage) and (chat.pk is None or chat.holds_lone_turns):
-            chat.folder = folders.get(user, request.folder) if request.folder else None
-            Chat.objects.filter(pk__in=[chat.pk] if chat.pk else []).update(folder=chat.folder)
         scope = Scope(user, agent, chat)
         if isinstance(request, Decisions):
             return approvals.decide(scope, chat, request)
+        _put_in_folder(user, chat, request.folder)
         return _accept(scope, chat, request, files)
 
 
@@ -45,9 +43,19 @@ def resume(user: User, slug: str, chat_id: str) -> ReplyToFollow | None:
     return None
 
 
+def _put_in_folder(user: User, chat: Chat, key: str) -> None:
+    """A chat's first message names its folder, and so does each lone turn, which is a first message too."""
+    if chat.pk is None:
+        chat.folder = folders.get(user, key) if key else None
+    elif chat.holds_lone_turns:
+        chats.set_fields(chat, folder=folders.get(user, key) if key else None)
+
+
 def _read_files(user: User, agent: Agent, request: NewMessage) -> list[ReadFile]:
+    if not request.uploads:
+        return []
     stored = Message.objects.filter(chat__user=user, chat__session_id=request.chat_id, client_id=request.message_id)
-    if not request.uploads or (request.regenerate and stored.filter(role="user").exists()):
+    if request.regenerate and stored.filter(role="user").exists():
         return []
     admission.check_limits(user, agent)  # first, so that a message which would be refused costs no reading
     return uploads.prepare(user, agent, request.uploads)
