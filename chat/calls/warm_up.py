@@ -21,7 +21,7 @@ async def read_prefix(local: LocalModel) -> None:
         return
     greeting = StoredMessage("user", [parts.text_part("Hello")])
     request = Request(
-        prompt=prompt.build(versions.prefix_of(agent), Preamble(), [greeting]),
+        prompt=prompt.build(await threads.query(versions.prefix_of, agent), Preamble(), [greeting]),
         marks=Marks(),
         long_cache=False,
         cache_key="",

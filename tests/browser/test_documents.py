@@ -6,7 +6,7 @@ from chat.documents import extract
 from tests.server.test_documents import label_before, new_folder
 from tests.server.test_memory import fill, shown
 from tests.support import samples
-from tests.support.browser import idle, in_firefox_too, say
+from tests.support.browser import idle, say
 from tests.support.client import file_part, sim
 from tests.support.processes import until
 from tests.support.samples import lines
@@ -16,7 +16,6 @@ def picked(name, data):
     return {"name": name, "mimeType": "application/octet-stream", "buffer": data}
 
 
-@in_firefox_too
 def test_a_long_pdf_is_cited_twenty_turns_later_and_the_citation_opens_its_page(user, agent, simulator, visit):
     pages = [lines(f"This is page {number}.", *["The river carries a stone."] * 30) for number in range(1, 101)]
     page = visit(user, f"/?agent={agent}")

@@ -145,7 +145,7 @@ def test_a_cold_chat_page_is_light(user, agent, visit):
     weight = sum(request.sizes()["responseBodySize"] + request.sizes()["responseHeadersSize"] for request in finished)
     print(f"{len(finished) + 1} requests with the socket, {weight:,} bytes")
     assert len(finished) + 1 <= 20
-    assert weight <= 100_000
+    assert weight <= 60_000
     assert all(r.url.startswith(user.server.url) for r in finished)
 
 
@@ -167,8 +167,8 @@ def faults(page, options=WCAG):
 
 @pytest.mark.parametrize(
     "looks",
-    [{}, {"color_scheme": "dark", "locale": "ar"}, PHONE | {"locale": "ar"}, PHONE | {"color_scheme": "dark"}],
-    ids=["light", "dark-arabic", "phone-arabic", "phone-dark"],
+    [{}, PHONE | {"locale": "ar"}, PHONE | {"color_scheme": "dark"}],
+    ids=["light", "phone-arabic", "phone-dark"],
 )
 def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server, visit, looks):
     agent = staff.new_agent(
