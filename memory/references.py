@@ -82,17 +82,13 @@ def found_notes(content: list[Part]) -> Iterator[str]:
 
 def found_documents(content: list[Part]) -> Iterator[str]:
     """Yield the documents that these filled-in parts quote."""
-    for part in content:
-        output = part.get("output")
-        is_of_documents = _calls(part, SEARCH_DOCUMENTS) or _calls(part, READ_DOCUMENT)
-        if is_of_documents and isinstance(output, dict) and USERS_OWN in output:
+    for output in map(_output_of_a_document_tool, content):
+        if USERS_OWN in output:
             yield from (passage["document"] for passage in output.get("passages", ()))
 
 
 def quotes_a_users_document(part: Part) -> bool:
-    output = part.get("output")
-    is_of_documents = _calls(part, SEARCH_DOCUMENTS) or _calls(part, READ_DOCUMENT)
-    return is_of_documents and isinstance(output, dict) and output.get(USERS_OWN) is True
+    return _output_of_a_document_tool(part).get(USERS_OWN) is True
 
 
 def is_receipt(part: Part) -> bool:
@@ -196,10 +192,15 @@ def _with_image(scope: Scope, part: Part) -> Part:
     return part
 
 
-def _refers_to_passages(part: Part) -> bool:
+def _output_of_a_document_tool(part: Part) -> Json:
+    """Return it, or nothing for any other part."""
     output = part.get("output")
     is_of_documents = _calls(part, SEARCH_DOCUMENTS) or _calls(part, READ_DOCUMENT)
-    return is_of_documents and isinstance(output, dict) and PASSAGE_REFERENCE in output
+    return output if is_of_documents and isinstance(output, dict) else {}
+
+
+def _refers_to_passages(part: Part) -> bool:
+    return PASSAGE_REFERENCE in _output_of_a_document_tool(part)
 
 
 def _with_passages(scope: Scope, call: Part) -> Part:

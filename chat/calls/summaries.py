@@ -1,6 +1,5 @@
 """Makes summaries in the background. One that fails costs nothing but itself."""
 
-import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from chat.agents import prompts, versions
 from chat.calls import noting, side
 from chat.errors import Refusal
 from chat.providers.failures import ProviderError
-from chat.runtime import tasks, threads
+from chat.runtime import claims, tasks, threads
 from memory import branches, history, references, shelves, showing, summary
 from memory.cache import PreviousRequest
 from memory.models import Document, Purpose, Summary, Window
@@ -130,13 +129,12 @@ def _documents_in(scope: Scope, shown: Shown) -> dict[str, int | None]:
 
 async def _make(scope: Scope, claimed: Summary, material: _Material) -> None:
     text = ""
-    renewal = asyncio.create_task(_keep_claimed(claimed))
+    renewal = claims.kept(partial(summary.renew, claimed), summary.CLAIM_SECONDS)
     try:
         # IntegrityError means that the chat or the user was deleted meanwhile.
-        with suppress(Refusal, ProviderError, IntegrityError):
+        with renewal, suppress(Refusal, ProviderError, IntegrityError):
             text = (await _ask(scope, material)).strip()[: summary.MAX_LENGTH]
     finally:
-        renewal.cancel()
         await threads.query_retrying(_end, scope, claimed, text and f"{material.own_text}\n\n{text}".strip())
 
 
@@ -168,9 +166,3 @@ async def _ask(scope: Scope, material: _Material) -> str:
         max_steps=MAX_STEPS,
     )
     return (await side.ask(side_call)).text
-
-
-async def _keep_claimed(claimed: Summary) -> None:
-    while True:
-        await asyncio.sleep(summary.CLAIM_SECONDS / 3)
-        await threads.query_retrying(summary.renew, claimed)

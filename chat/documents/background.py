@@ -1,6 +1,5 @@
 """Reads the documents of folders and agents, one at a time in each process, so that replies keep a core."""
 
-import asyncio
 import threading
 import time
 from contextlib import suppress
@@ -11,7 +10,7 @@ from django.db.models import QuerySet
 from chat.documents import extracting, storing
 from chat.documents.readers.found import Unreadable
 from chat.documents.storing import Contents
-from chat.runtime import tasks, threads, topics
+from chat.runtime import claims, tasks, threads, topics
 from memory import index
 from memory.models import Attachment, Document, Readiness
 from memory.storage import writing
@@ -56,12 +55,8 @@ async def _read_next() -> bool:
     document = await threads.query(_claim)
     if document is None:
         return False
-    renewal = asyncio.create_task(_keep_claimed(document))
-    try:
-        with suppress(_Unwanted):
-            await threads.in_thread(_read, document)
-    finally:
-        renewal.cancel()
+    with claims.kept(partial(_renew, document), CLAIM_SECONDS), suppress(_Unwanted):
+        await threads.in_thread(_read, document)
     return True
 
 
@@ -74,10 +69,8 @@ def _claim() -> Document | None:
     return None
 
 
-async def _keep_claimed(document: Document) -> None:
-    while True:
-        await asyncio.sleep(CLAIM_SECONDS / 3)
-        await threads.query_retrying(_being_read(document).update, claimed_until=time.time() + CLAIM_SECONDS)
+def _renew(document: Document) -> None:
+    _being_read(document).update(claimed_until=time.time() + CLAIM_SECONDS)
 
 
 def _being_read(document: Document) -> QuerySet[Document]:

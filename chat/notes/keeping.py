@@ -177,6 +177,13 @@ def set_instructions(user: User, text: str) -> None:
     user.instructions = text
 
 
+def check_still_as_seen(stored: str, seen: str | None) -> None:
+    """Refuse a save of instructions that have changed since its form showed them."""
+    if seen is not None and seen.split() != stored.split():
+        sentence = _("Your instructions were changed elsewhere. Save again to replace these: %(text)s")
+        raise Conflict(sentence % {"text": stored or "—"}, "instructions_changed")
+
+
 def checked_instructions(text: str) -> str:
     text = clean(text).replace("\r\n", "\n").strip()
     if len(text) > limits.INSTRUCTION_CHARACTERS:

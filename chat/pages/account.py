@@ -11,7 +11,7 @@ from chat import limits
 from chat.accounts import erasure
 from chat.agents import lookup
 from chat.conversations import deleting
-from chat.errors import Conflict, Refusal
+from chat.errors import Refusal
 from chat.notes import keeping
 from chat.pages import notes, sidebar
 from chat.pages.base import signed_in
@@ -43,10 +43,7 @@ def import_chats(request: HttpRequest, user: User) -> HttpResponse:
 
 @signed_in("POST")
 def instructions(request: HttpRequest, user: User) -> HttpResponse:
-    seen = request.POST.get("seen")
-    if seen is not None and seen.split() != user.instructions.split():
-        sentence = _("Your instructions were changed elsewhere. Save again to replace these: %(text)s")
-        raise Conflict(sentence % {"text": user.instructions or "—"}, "instructions_changed")
+    keeping.check_still_as_seen(user.instructions, request.POST.get("seen"))
     keeping.set_instructions(user, request.POST.get("text", ""))
     return HttpResponse(_("Saved."))
 

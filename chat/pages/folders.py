@@ -7,7 +7,8 @@ from django.utils.translation import gettext as _
 from chat import limits
 from chat.conversations import folders, listing
 from chat.documents import library, remarks
-from chat.errors import Conflict, Refusal
+from chat.errors import Refusal
+from chat.notes import keeping
 from chat.pages import sidebar
 from chat.pages.base import signed_in
 from memory.models import Chat, Folder, User
@@ -27,9 +28,7 @@ def page(request: HttpRequest, user: User, id: str) -> HttpResponse:
         chats = listing.newest_chats(Chat.objects.kept_by(user).filter(folder=folder), limits.LIST_RESULTS).chats
         context = _documents(folder) | {"chats": chats, "most_bytes": limits.FILE_BYTES}
         return render(request, "documents/folder.html", sidebar.context(user) | context)
-    if request.POST.get("seen", folder.instructions).split() != folder.instructions.split():
-        sentence = _("Your instructions were changed elsewhere. Save again to replace these: %(text)s")
-        raise Conflict(sentence % {"text": folder.instructions or "—"}, "instructions_changed")
+    keeping.check_still_as_seen(folder.instructions, request.POST.get("seen"))
     name = request.POST.get("name")
     folders.change(folder, None if name == request.POST.get("seen_name") else name, request.POST.get("text"))
     return HttpResponse(_("Saved."))

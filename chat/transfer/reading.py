@@ -1,6 +1,5 @@
 """Reads a user's imported chats for notes, when they ask for it. Only what they typed is sent, one chat to a call."""
 
-import asyncio
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +13,7 @@ from chat.calls import noting, side
 from chat.errors import OverLimit
 from chat.providers.description import describe
 from chat.providers.failures import ProviderError
-from chat.runtime import tasks, threads, topics
+from chat.runtime import claims, tasks, threads, topics
 from chat.usage import budgets
 from memory import parts, refused, showing, tokens
 from memory.blocks import StoredMessage
@@ -122,11 +121,8 @@ def _start(user_id: int) -> None:
 
 
 async def _read(reading: Reading) -> None:
-    renewal = asyncio.create_task(_keep_claimed(reading))
-    try:
+    with claims.kept(partial(_renew, reading), CLAIM_SECONDS):
         outcome = await _ask(Scope.of_chat(reading.chat))
-    finally:
-        renewal.cancel()
     await threads.query_retrying(_end, reading, outcome)
 
 
@@ -192,8 +188,5 @@ def _typed_by_the_user(scope: Scope) -> list[StoredMessage]:
     return turns[::-1]
 
 
-async def _keep_claimed(reading: Reading) -> None:
-    row = Reading.objects.filter(pk=reading.pk)
-    while True:
-        await asyncio.sleep(CLAIM_SECONDS / 3)
-        await threads.query_retrying(row.update, claimed_until=time.time() + CLAIM_SECONDS)
+def _renew(reading: Reading) -> None:
+    Reading.objects.filter(pk=reading.pk).update(claimed_until=time.time() + CLAIM_SECONDS)
