@@ -14,9 +14,9 @@ from chat.calls import summaries
 from chat.conversations import deleting
 from chat.documents import background
 from chat.replies import rows, running
-from chat.runtime import threads
+from chat.runtime import tasks, threads
 from chat.transfer import reading
-from memory import index, storage
+from memory import index, reindexing, storage
 from memory.models import UNFINISHED, Chat, Message, Project, Status, TokenSession, Window
 from memory.storage import writing
 
@@ -31,7 +31,7 @@ logger = logging.getLogger("rawi.housekeeping")
 
 
 async def forever() -> None:
-    await asyncio.gather(_every(TIDY_SECONDS, tidy), _every(EXPIRE_SECONDS, expire))
+    await asyncio.gather(_every(TIDY_SECONDS, tidy), _every(EXPIRE_SECONDS, expire), _reindex())
 
 
 def tidy() -> None:
@@ -98,6 +98,18 @@ def _delete_what_is_left_over(chats: QuerySet[Chat]) -> None:
     Message.objects.filter(chat__in=chats, role="user").exclude(has_reply).delete()
     has_messages = Exists(Message.objects.filter(chat=OuterRef("pk")))
     chats.exclude(has_messages).delete()
+
+
+async def _reindex() -> None:
+    """Work off what a migration has left to index again, leaving at least half of the time to others."""
+    while not tasks.draining:
+        began = time.monotonic()
+        try:
+            if not await threads.in_thread(reindexing.step):
+                return
+        except threads.DATABASE_OUTAGE:
+            await asyncio.sleep(TIDY_SECONDS)
+        await asyncio.sleep(time.monotonic() - began)
 
 
 async def _every(seconds: float, job: Callable[[], None]) -> None:

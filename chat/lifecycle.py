@@ -12,11 +12,15 @@ from django.urls import get_resolver
 
 from chat import housekeeping, providers
 from chat.calls import warm_up
+from chat.embedding import background as embedding
+from chat.providers import registry
 from chat.providers.description import describe
 from chat.replies import running
-from chat.runtime import events, tasks, threads
+from chat.runtime import events, tasks, threads, topics
 from chat.tools import mcp
 from memory.models import Agent
+
+PROVIDERS_SECONDS = 2  # in case an event is lost, or there is no Redis to carry it
 
 logger = logging.getLogger("rawi.server")
 
@@ -27,11 +31,11 @@ def start() -> None:
     tasks.spawn(running.save_forever())
     tasks.spawn(running.obey_stops())
     tasks.spawn(housekeeping.forever())
+    tasks.spawn(embedding.follow_the_choice(has_replies=lambda: bool(running.here)))
     tasks.spawn(_load_ahead())
     for server in mcp.servers().values():
         tasks.spawn(server.stay_connected())
-    if local := providers.local_model():
-        tasks.spawn(local.supervise(partial(warm_up.read_prefix, local)))
+    tasks.spawn(_follow_providers())
 
 
 async def stop() -> None:
@@ -44,6 +48,22 @@ async def stop() -> None:
     for task in remaining:
         task.cancel()
     await asyncio.wait(remaining, timeout=3)
+
+
+async def _follow_providers() -> None:
+    """Take up what any process changes, and run the built-in model for as long as there is no other."""
+    supervising: asyncio.Task[None] | None = None
+    with topics.PROVIDERS.subscribe() as changes:
+        while True:
+            local = providers.local_model()
+            if local and not supervising:
+                supervising = tasks.spawn(local.supervise(partial(warm_up.read_prefix, local)))
+            elif supervising and not local:
+                supervising.cancel()
+                supervising = None
+            await changes.take(PROVIDERS_SECONDS)
+            with suppress(*threads.DATABASE_OUTAGE):
+                await threads.query(registry.refresh)
 
 
 async def _load_ahead() -> None:

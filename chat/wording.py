@@ -14,7 +14,11 @@ KEEPS_NO_CHATS = _("This agent keeps no chats. Choose one that does.")
 ENDINGS = {
     "wrong-key": _("The provider refused Rawi's API key. An administrator needs to check it."),
     "no-credit": _("The provider's account is out of credit or has reached its spending limit."),
-    "unknown-model": _("The provider does not know this agent's model. An administrator needs to check its name."),
+    "unknown-model": _("The provider does not know this model. An administrator needs to check its name."),
+    "forbidden": _("The provider does not allow this request."),
+    "not-found": _("The provider has nothing at its address. An administrator needs to check it."),
+    "no-provider": _("This model's provider has been removed. Choose another."),
+    "no-tools": _("This model does not take tools."),
     "rate-limited": _("The provider is still limiting requests. Try again in a minute."),
     "overloaded": _("The provider is overloaded or had an error. Try again."),
     "unreachable": _("Rawi could not reach the provider. Try again."),
@@ -35,6 +39,12 @@ ENDINGS = {
     "length": _("This reply ended at the model's limit of length."),
     "content-filter": _("The provider declined to go on with this reply."),
 }
+WAITS = {
+    "rate-limited": _("The provider is limiting requests. Rawi is waiting for its turn, for up to two minutes."),
+    "overloaded": _("The provider is overloaded or had an error. Rawi is trying again."),
+    "unreachable": _("Rawi could not reach the provider, and is trying again."),
+}
+WAITS["provider-error"] = WAITS["overloaded"]
 MISSES: dict[str, object] = {
     Verdict.FIRST_TURN: _("This is the first turn, so only the agent's instructions could come from the cache."),
     Verdict.BELOW_MINIMUM: _("The conversation is still shorter than the least that this model caches."),
@@ -43,7 +53,9 @@ MISSES: dict[str, object] = {
     Verdict.HISTORY_CHANGED: _(
         "An earlier message, a note or your instructions changed or were left out, so the cache no longer matched."
     ),
-    Verdict.AGENT_CHANGED: _("The agent's model, prompt or tools changed, so the cache no longer matched."),
+    Verdict.AGENT_CHANGED: _(
+        "The model, its effort, or the agent's prompt or tools changed, so the cache no longer matched."
+    ),
     Verdict.UNREPORTED: _("The provider did not report what it read from its cache."),
     Verdict.UNEXPLAINED: _("The request matched and was in time, but the provider did not use its cache."),
 }
@@ -52,6 +64,15 @@ REMEMBERS: dict[str, object] = {
     Mode.SESSION: _("Remembers this chat only."),
     Mode.LINKED: _("Remembers this chat and its notes about you, and can look through your other chats."),
     Mode.USER: _("Treats all your chats with it as one long conversation, and has the notes about you."),
+}
+EFFORTS = {
+    "none": _("No thinking"),
+    "minimal": _("Minimal"),
+    "low": _("Low"),
+    "medium": _("Medium"),
+    "high": _("High"),
+    "xhigh": _("Very high"),
+    "max": _("Most"),
 }
 NOTE_LIMITS = {
     "too_many_notes": _("Not remembered: your notes are full. Delete some on the Memory page."),

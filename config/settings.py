@@ -19,6 +19,7 @@ ASSETS = PACKAGE / "assets" if (PACKAGE / "assets").is_dir() else PACKAGE.parent
 RAWI_DATA_DIR = env.data_folder()
 RAWI_URL = env.origin("RAWI_URL")
 RAWI_PROVIDERS = env.providers()
+RAWI_EMBEDDING_MODEL = env.text("RAWI_EMBEDDING_MODEL")
 RAWI_SIGNUP = env.choice("RAWI_SIGNUP", "approval", "open", "closed")
 RAWI_MESSAGES_PER_MINUTE = env.number("RAWI_MESSAGES_PER_MINUTE", 60)
 RAWI_REPLIES_PER_USER = env.number("RAWI_REPLIES_PER_USER", 8)

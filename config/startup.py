@@ -11,6 +11,8 @@ from filelock import FileLock, Timeout
 
 from chat import providers
 from chat.agents import ready_made
+from chat.providers import embedders
+from chat.providers import registry as provider_registry
 from chat.tools import mcp, registry
 from config.environment import refuse
 from memory import triggers
@@ -29,6 +31,15 @@ def check_settings() -> None:
             registry.load_modules()
         except Exception as error:
             refuse(f"a module in RAWI_TOOL_MODULES cannot be loaded ({type(error).__name__}: {error}).")
+
+
+def check_embedding_model() -> None:
+    """It may name a stored provider, so this comes after `prepare_database`."""
+    if settings.RAWI_EMBEDDING_MODEL:
+        try:
+            embedders.check(settings.RAWI_EMBEDDING_MODEL)
+        except ValueError as error:
+            refuse(f"RAWI_EMBEDDING_MODEL {error}")
 
 
 def claim_sqlite() -> FileLock:
@@ -57,6 +68,7 @@ def prepare_database(with_agents: bool = True) -> None:
             else:
                 triggers.create()
             if with_agents:
+                provider_registry.refresh()
                 ready_made.ensure()
     except DatabaseError as error:
         setting = "RAWI_DATA_DIR" if connection.vendor == "sqlite" else "DATABASE_URL"

@@ -3,8 +3,9 @@
 import time
 from collections import defaultdict
 
-from django.db.models import F
+from django.db.models import F, Q, QuerySet
 
+from memory import ranking
 from memory.models import Chat, Message
 
 UPDATE_BATCH = 500
@@ -29,10 +30,16 @@ def show(chat: Chat, message: Message) -> None:
     """Show the path through `message`, and on through the descendants that were last in view."""
     if message.shown:
         return
-    parents = _parents_of_unshown(chat)
-    above = _path_up(parents, message.pk)
-    below = _path_down(parents, message.pk)
-    _switch(chat, fork_depth=message.depth + 1 - len(above), path=above + below)
+    fork_depth, path = _fork_to(chat, message)
+    _switch(chat, fork_depth, path)
+
+
+def path_of(chat: Chat, through: Message | None = None) -> QuerySet[Message]:
+    """Return the shown path, or the one that `show` would show for this message."""
+    if through is None or through.shown:
+        return chat.messages.filter(shown=True)
+    fork_depth, path = _fork_to(chat, through)
+    return chat.messages.filter(Q(shown=True, depth__lt=fork_depth) | ranking.with_ids(path))
 
 
 def fork_since_last_sent(chat: Chat) -> int | None:
@@ -49,9 +56,8 @@ def mark_as_sent_on(chat: Chat) -> None:
         Chat.objects.filter(pk=chat.pk).update(sent_branch_end=None)
 
 
-def page(chat: Chat, limit: int, before: int | None = None) -> tuple[list[Message], bool]:
-    """Return the newest shown messages above depth `before`, oldest first, and whether there are older ones."""
-    rows = chat.messages.filter(shown=True)
+def page(rows: QuerySet[Message], limit: int, before: int | None = None) -> tuple[list[Message], bool]:
+    """Return a path's newest messages above depth `before`, oldest first, and whether there are older ones."""
     if before is not None:
         rows = rows.filter(depth__lt=before)
     newest_first = list(rows.order_by("-depth")[: limit + 1])
@@ -68,6 +74,13 @@ def siblings(chat: Chat, messages: list[Message]) -> dict[int, list[str]]:
     for _id, parent, key in sorted(nearby.values_list("id", "parent", "key")):
         children[parent].append(key)
     return {message.pk: children[message.parent_id] for message in messages if len(children[message.parent_id]) > 1}
+
+
+def _fork_to(chat: Chat, message: Message) -> tuple[int, list[int]]:
+    """Return the depth at which the path through an unshown message leaves the shown one, and its ids from there."""
+    parents = _parents_of_unshown(chat)
+    above = _path_up(parents, message.pk)
+    return message.depth + 1 - len(above), above + _path_down(parents, message.pk)
 
 
 def _parents_of_unshown(chat: Chat) -> Parents:

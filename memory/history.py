@@ -93,8 +93,9 @@ def backlog(scope: Scope, standing: Standing, end: int | None = None) -> Backlog
         never_read[:MOST_MESSAGES_SUMMARISED].count(), WINDOWS_SUMMARISED * max(TURN, scope.agent.memory_window)
     )
     tokens = scope.agent.memory_max_tokens
+    window_tokens = scope.agent.unfitted_max_tokens or tokens  # a small model reads as much, in more calls
     turns = blocks.turns(_newest(scope, rows, count, position))
-    affordable = turns[len(turns) - turns_within(turns[::-1], WINDOWS_SUMMARISED * tokens) :]
+    affordable = turns[len(turns) - turns_within(turns[::-1], WINDOWS_SUMMARISED * window_tokens) :]
     if affordable and scope.rules.history_is_the_log and (joined_at := _crowds_out(never_read, affordable[0][0])):
         return backlog(scope, standing, joined_at)
     in_this_call = turns_within(affordable, tokens)

@@ -1,11 +1,13 @@
 """The database's own full-text index: FTS5 on SQLite, tsvector with GIN on PostgreSQL. It only matches.
 
 Terms are hashed with a key of their user's. The index then holds no text, a query cannot be syntax,
-and other users' words are never read.
+and other users' words are never read. Words that begin alike get hashes that do, so that half a word finds them.
 """
 
 import hashlib
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
 
 from django.db import connection
 
@@ -13,11 +15,13 @@ from memory import words
 from memory.models import Message, User
 from memory.models.documents import PASSAGE_BITS
 from memory.parts import Part, text_of
+from memory.words import Sought
 
 USERS_PER_QUERY = 50
 
 _AND = {"sqlite": " AND ", "postgresql": " & "}
 _OR = {"sqlite": " OR ", "postgresql": " | "}
+_ANY_ENDING = {"sqlite": "*", "postgresql": ":*"}
 _INSERT = {
     "sqlite": "INSERT OR REPLACE INTO {table} (rowid, terms) VALUES (%s, %s)",
     "postgresql": """INSERT INTO {table} ({id}, terms) VALUES (%s, array_to_tsvector(string_to_array(%s, ' ')))
@@ -31,10 +35,21 @@ MESSAGES = {"table": "ai_search", "id": "message_id"}
 PASSAGES = {"table": "ai_passage_search", "id": "passage_id"}
 
 
-def hashed_terms(user: User, parts: list[Part]) -> list[str]:
-    """Return the terms of a message's text and of its files' names, as the index holds them."""
+class Holders(NamedTuple):
+    """The ids of the texts that hold a word. Some may have been deleted since."""
+
+    of_the_stem: set[int]
+    of_any_form: set[int]
+
+    def among(self, ids: set[int]) -> "Holders":
+        return Holders(self.of_the_stem & ids, self.of_any_form & ids)
+
+
+def hashed_terms(user: User, parts: list[Part]) -> tuple[list[str], int]:
+    """Return the terms of a message's text and of its files' names as the index holds them, and its count of stems."""
     file_names = " ".join(part.get("filename", "") for part in parts)
-    return hashed(user.search_key, words.terms(f"{text_of(parts)} {file_names}"))
+    terms = words.terms(f"{text_of(parts)} {file_names}")
+    return hashed(user.search_key, terms.every), terms.stem_count
 
 
 def add(entries: Iterable[tuple[int, list[str]]], table: dict[str, str] = MESSAGES) -> None:
@@ -45,34 +60,33 @@ def add(entries: Iterable[tuple[int, list[str]]], table: dict[str, str] = MESSAG
 
 
 def add_messages(user: User, messages: Iterable[tuple[int, list[Part]]]) -> None:
-    """Index each message id under its parts, and store how many terms it has."""
-    entries = [(pk, hashed_terms(user, parts)) for pk, parts in messages]
-    add(entries)
-    counts = [(len(terms), pk) for pk, terms in entries]
+    """Index each message id under its parts, and store how many stems it has."""
+    entries = [(pk, *hashed_terms(user, parts)) for pk, parts in messages]
+    add((pk, terms) for pk, terms, _count in entries)
+    counts = [(count, pk) for pk, _terms, count in entries]
     with connection.cursor() as cursor:
         cursor.executemany(f"UPDATE {Message._meta.db_table} SET term_count = %s WHERE id = %s", counts)
 
 
-def matches(user: User, term: str) -> list[int]:
-    """Return the ids of the user's messages that hold this term. Some may have been deleted since."""
-    return _matching(hashed(user.search_key, [term])[0])
+def holders(keys: list[str], word: Sought, table: dict[str, str] = MESSAGES) -> Holders:
+    """Look a word up in the texts of the owners whose keys these are."""
+    of_the_stem = _matching([term for key in keys for term in _stem_terms(key, word)], table)
+    of_other_forms = _matching([term for key in keys for term in _other_terms(key, word)], table)
+    return Holders(of_the_stem, of_the_stem | of_other_forms)
 
 
-def passages_with(keys: Iterable[str], term: str) -> list[int]:
-    """Return the ids of the passages that hold this term, of the owners whose keys these are."""
-    return _matching(_OR[connection.vendor].join(hashed(key, [term])[0] for key in keys), PASSAGES)
-
-
-def matches_among(search_keys: list[str], terms: list[str]) -> list[int]:
-    """Return the ids of any of these users' messages that hold all the terms. It is for staff."""
-    if not terms:
-        return []
+def matches_among(search_keys: list[str], wanted: list[Sought]) -> set[int]:
+    """Return the ids of any of these users' messages that hold all the words. It is for staff."""
     all_of = _AND[connection.vendor].join
     any_of = _OR[connection.vendor].join
-    by_user = [f"({all_of(hashed(key, terms))})" for key in search_keys]
-    found = []
+
+    def holds(key: str, word: Sought) -> str:
+        return f"({any_of(_stem_terms(key, word) + _other_terms(key, word))})"
+
+    by_user = [f"({all_of(holds(key, word) for word in wanted)})" for key in search_keys if wanted]
+    found = set()
     for start in range(0, len(by_user), USERS_PER_QUERY):
-        found += _matching(any_of(by_user[start : start + USERS_PER_QUERY]))
+        found |= _matching(by_user[start : start + USERS_PER_QUERY], MESSAGES)
     return found
 
 
@@ -95,12 +109,39 @@ def sweep() -> None:
         cursor.execute("DELETE FROM ai_passage_search_deleted")
 
 
-def _matching(expression: str, table: dict[str, str] = MESSAGES) -> list[int]:
-    with connection.cursor() as cursor:
-        cursor.execute(_MATCH[connection.vendor].format_map(table), [expression])
-        (ids,) = cursor.fetchone()
-    return list(map(int, ids.split(","))) if ids else []
-
-
 def hashed(key: str, terms: Iterable[str]) -> list[str]:
-    return [hashlib.blake2b((key + term).encode(), digest_size=6).hexdigest() for term in terms]
+    return [_hashed(key, term) for term in terms]
+
+
+def _matching(alternatives: list[str], table: dict[str, str]) -> set[int]:
+    if not alternatives:
+        return set()
+    with connection.cursor() as cursor:
+        cursor.execute(_MATCH[connection.vendor].format_map(table), [_OR[connection.vendor].join(alternatives)])
+        (ids,) = cursor.fetchone()
+    return set(map(int, ids.split(","))) if ids else set()
+
+
+def _stem_terms(key: str, word: Sought) -> list[str]:
+    # The second is how release a00acb9 hashed it, and finds what has not been indexed again yet.
+    return [_hashed(key, word.stem), _digest(key + word.stem)]
+
+
+def _other_terms(key: str, word: Sought) -> list[str]:
+    starts = [_hashed_start(key, word.start) + _ANY_ENDING[connection.vendor]] if word.start else []
+    return hashed(key, word.loose) + starts
+
+
+@lru_cache(maxsize=20_000)
+def _hashed(key: str, term: str) -> str:
+    return f"{_hashed_start(key, term[: words.LONGEST_START])}z{_digest(key + term)[-4:]}"
+
+
+def _hashed_start(key: str, start: str) -> str:
+    """Hash the first letters together, and add a little for each further one."""
+    further = (start[:end] for end in range(words.SHORTEST_START + 1, len(start) + 1))
+    return _digest(key + start[: words.SHORTEST_START])[:8] + "".join(_digest(key + each)[:2] for each in further)
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()

@@ -2,7 +2,7 @@
 
 from typing import TypedDict, cast
 
-_PUBLIC_KEYS = ("cache", "usage", "reason", "savedUsd")
+_PUBLIC_KEYS = ("cache", "usage", "reason", "savedUsd", "model")
 
 
 class Usage(TypedDict, total=False):
@@ -16,12 +16,14 @@ class Usage(TypedDict, total=False):
 
 
 class ReplyMetadata(TypedDict, total=False):
+    model: str  # that wrote it, as provider/model
     cache: str  # the Verdict on its first call
     usage: Usage
     savedUsd: float
     reason: str  # why it ended early: a key of chat.wording.ENDINGS
 
     # Rawi's own, which neither clients nor exports get.
+    choice: list[str]  # its chat's model and effort when it began, with which it goes on after an approval
     detail: str  # the provider's words on a failure
     spent: list[float]  # tokens and dollars, estimates included, to hold against the agent's ceilings
 

@@ -59,6 +59,7 @@ class Part(TypedDict, total=False):
     errorText: str
     title: str  # for a viewer: the note that a call asks to change
     callProviderMetadata: dict[str, Replay]
+    waiting: str  # in the start of a step that is held up: the cause
 
     # A file
     url: str
@@ -135,4 +136,5 @@ def without_replay_data(part: Part) -> Part:
     bare = part.copy()
     bare.pop("providerMetadata", None)
     bare.pop("callProviderMetadata", None)
+    bare.pop("waiting", None)
     return bare

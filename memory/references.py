@@ -6,7 +6,7 @@ They are stored as references so that deleting, hiding or forgetting the source 
 import base64
 from collections.abc import Iterator
 
-from memory import document_text, parts, shelves, tool_calls, words
+from memory import document_text, excerpts, parts, shelves, tool_calls, words
 from memory.models import Attachment, Message, Note, Passage
 from memory.models.notes import NoteQuerySet
 from memory.parts import Kind, Part
@@ -16,6 +16,7 @@ from memory.values import Json
 
 RESULT_CHARACTERS = 1500
 
+CLOSEST_PLACES = "closest"  # in a stored search: where in each message the piece starts that was closest in meaning
 REMEMBER = "remember"
 FORGET = "forget"
 NOTE_REFERENCE = "rawiNote"  # in a stored output. A site's own tool may be called `remember`, but has no such key.
@@ -64,6 +65,13 @@ def noted_keys(content: list[Part]) -> Iterator[str]:
     for part in content:
         if is_receipt(part):
             yield part["output"]["note"]
+
+
+def queries_of(arguments: Json) -> list[str]:
+    """Return what a call of search_memory asks for."""
+    more = arguments.get("more_queries")
+    given = [arguments.get("query"), *(more if isinstance(more, list) else ())]
+    return list(dict.fromkeys(query for query in given if isinstance(query, str) and query.strip()))
 
 
 def found_keys(content: list[Part]) -> Iterator[str]:
@@ -163,18 +171,22 @@ def _with_lineage(scope: Scope, call: Part) -> Part:
 
 def _with_results(scope: Scope, search: Part, with_titles: bool) -> Part:
     keys = search["output"]["messages"]
-    query = str(search["input"].get("query", ""))
+    query = " ".join(queries_of(search["input"]))
+    places = search["output"].get(CLOSEST_PLACES, {})
     remaining = scope.searchable().filter(user=scope.user, key__in=keys).select_related("chat")
     by_key = {message.key: message for message in remaining}
-    output = {"results": [_result(by_key[key], query, with_titles) for key in keys if key in by_key]}
+    output = {"results": [_result(by_key[key], query, places.get(key), with_titles) for key in keys if key in by_key]}
     if note_keys := search["output"].get("notes"):
         notes = scope.notes().filter(key__in=note_keys).newest_first()
         output["notes"] = [{"id": note.key, "date": f"{note.created_at:%Y-%m-%d}", "text": note.text} for note in notes]
     return search | {"output": output}
 
 
-def _result(message: Message, query: str, with_title: bool) -> Json:
-    excerpt = words.excerpt(parts.text_of(message.parts), query, RESULT_CHARACTERS)
+def _result(message: Message, query: str, near: int | None, with_title: bool) -> Json:
+    text = parts.text_of(message.parts)
+    excerpt = excerpts.excerpt(text, words.sought(query), RESULT_CHARACTERS, near)
+    if near is None and not any(piece.matches for piece in excerpt):  # it may have been found by half a word
+        excerpt = excerpts.excerpt(text, words.sought(query, while_typing=True), RESULT_CHARACTERS)
     result = {
         "chat": message.chat.session_id,
         "message": message.key,

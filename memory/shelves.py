@@ -13,8 +13,10 @@ from django.db.models import Q, QuerySet
 
 from memory import document_text, parts, passages, refused, tokens, words
 from memory.blocks import Block, StoredMessage
+from memory.closeness import Meaning
 from memory.models import Agent, Document, Folder, Passage, Readiness
 from memory.parts import Kind
+from memory.ranking import Query
 from memory.scope import Scope
 from memory.values import Json
 
@@ -119,12 +121,20 @@ def filled_in(shelf: Shelf, turns: list[StoredMessage]) -> list[StoredMessage]:
     return filled
 
 
-def excerpts_for(scope: Scope, shelf: Shelf, question: StoredMessage, earlier: list[StoredMessage]) -> Json | None:
+def to_look_up(shelf: Shelf, question: StoredMessage) -> str:
+    """Return what a question's passages are searched by, or nothing if none are."""
+    asked = parts.text_of(question.parts)[:QUESTION_CHARACTERS] if shelf.searched else ""
+    return "" if words.is_small_talk(asked) else asked
+
+
+def excerpts_for(
+    scope: Scope, shelf: Shelf, question: StoredMessage, earlier: list[StoredMessage], meaning: Meaning | None
+) -> Json | None:
     """Choose the passages for a question's header, of the documents that are too long to send."""
     if not shelf.searched:
         return None
-    asked = parts.text_of(question.parts)[:QUESTION_CHARACTERS]
-    hits = [] if words.is_small_talk(asked) else passages.search(scope.user, shelf.searched, asked, EXCERPTS)
+    asked = to_look_up(shelf, question)
+    hits = passages.search(scope.user, shelf.searched, Query(asked, meaning), EXCERPTS) if asked else []
     best = [hit.passage for hit in hits if hit.score >= WEAKEST_SHARE * hits[0].score]
     # "What is this?" matches nothing, so a file that has just come is shown from its start.
     new = [each for each in shelf.searched if each.message_id == question.message_id]

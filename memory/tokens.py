@@ -18,6 +18,11 @@ def estimate(text: str) -> int:
     return int(ascii_characters / 4 + other_characters / 2 + third_bytes * 0.6) + 1
 
 
+def at_least(text: str) -> int:
+    """Return a count that no tokenizer goes below: each word takes a token, unless the words are very short."""
+    return min(len(text.split()), len(text) // 5)
+
+
 def corrected(ratio: float, *, trust: int, estimated: int, reported: int) -> float:
     """Blend `ratio`, which rests on `trust` tokens, with a new measurement of reported over estimated tokens."""
     if estimated <= 0 or reported <= 0:

@@ -1,47 +1,38 @@
 """One normaliser for the search index and for queries, so that both see the same words."""
 
 import re
-import threading
 import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-import Stemmer
+from memory import stemming
 
 MAX_QUERY_WORDS = 32
 MAX_WORD_LENGTH = 64
+# A word that is being typed is found from this many letters on, and up to that many.
+SHORTEST_START = 3
+LONGEST_START = 16
+LOOSE_SHARE = 0.7  # of a word's score, which any of its forms earns. The rest is for its very stem.
+AS_WRITTEN = "="  # ends the term that holds a word's start, where its stem does not
 
 # Thai, Japanese, Chinese and Korean.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
 # Accents, Hebrew and Arabic vowel marks, the tatweel, and zero-width joiners.
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed\u200c\u200d"
+_WITH_SYMBOLS = r"[a-zA-Z](?:\+\+|#(?![a-zA-Z]))"  # such as C++ and F#
 # Indic vowel signs are no letters to \w, but they belong to their word.
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_MARKS}\u0900-\u0963\u0981-\u0dff])+)")
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+WORD = re.compile(rf"([{_UNSPACED}]+)|({_WITH_SYMBOLS}|(?:[^\W_{_UNSPACED}]|[{_MARKS}\u0900-\u0963\u0981-\u0dff])+)")
+_ASCII_WORD = re.compile(rf"{_WITH_SYMBOLS}|[a-z0-9]+")
 _STRETCH = re.compile(r".{1,500}(?:\s|\Z)|.{500}", re.S)
 _MARK = re.compile(f"[{_MARKS}]")
 _VARIANTS = str.maketrans("ٱىةیکøłđı٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ايهيكoldi01234567890123456789")
-# The Arabic article, with the particles that join it.
-# It is removed repeatedly, because a word such as "ألوان" begins as the article does.
-_ARTICLE = re.compile(r"^(?:(?:[وف]?[بك]?ال|[وف]?لل)(?=..))+")
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 # "May" is a month only with its capital, and not as the first word.
 _MONTH = re.compile(rf"\b(?:(?<=.)May|(?i:{'|'.join(month for month in _MONTHS if month != 'may')}))\b")
 _YEAR = re.compile(r"\b20\d\d\b")
 
-_stemmer = Stemmer.Stemmer("english", 0)
-_stemmer_lock = threading.Lock()
-
-# Stemming misses these.
-_FAMILIES = """go went gone, buy bought, bring brought, think thought, teach taught, catch caught, make made,
-    take took taken, give gave given, get got gotten, see saw seen, meet met, run ran, win won, lose lost,
-    find found, feel felt, keep kept, write wrote written, speak spoke spoken, eat ate eaten, drink drank,
-    drive drove driven, fly flew flown, begin began begun, break broke broken, choose chose chosen, come came,
-    draw drew drawn, grow grew grown, know knew known, pay paid, say said, sell sold, send sent, sing sang
-    sung, sleep slept, spend spent, swim swam, tell told, build built, hear heard, hold held, ride rode, wear
-    wore worn, become became, forget forgot forgotten, child children, man men, woman women, person people,
-    foot feet, tooth teeth, mouse mice, wife wives"""
-_IRREGULAR = {form: family.split()[0] for family in _FAMILIES.split(",") for form in family.split()}
 _STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by can could d did
     do does doing during each for from had has have having he her here hers him his how i if in into is it its just ll
@@ -53,14 +44,31 @@ _STOP_WORDS = frozenset(
 )
 
 
-class Piece(NamedTuple):
-    """A stretch of an excerpt."""
+class Forms(NamedTuple):
+    """Of a word in a stored text."""
 
-    text: str
-    matches: bool
+    stem: str
+    terms: tuple[str, ...]  # all that it is indexed under
 
 
-Span = tuple[int, int]
+class Terms(NamedTuple):
+    """Of a stored text."""
+
+    every: set[str]
+    stem_count: int
+
+
+class Sought(NamedTuple):
+    """A word of a query."""
+
+    stem: str
+    loose: frozenset[str]
+    start: str = ""  # if it may still be being typed
+
+    def is_among(self, terms: Collection[str]) -> bool:
+        if self.stem in terms or not self.loose.isdisjoint(terms):
+            return True
+        return bool(self.start) and any(term.startswith(self.start) for term in terms)
 
 
 def fold(text: str) -> str:
@@ -76,34 +84,34 @@ def _fold_stretch(text: str) -> str:
     return unicodedata.normalize("NFC", bare).translate(_VARIANTS)
 
 
-def words(text: str, *, query: bool = False) -> list[str]:
-    """Split a text into folded words.
-
-    Scripts without spaces give pairs of characters. Stored text gives single ones too, so that those can be found.
-    """
-    folded = fold(text)
-    if folded.isascii():
-        return _ASCII_WORD.findall(folded)
-    found = []
-    for unspaced, word in _WORD.findall(folded):
-        if word:
-            found.append(word)
-            continue
-        pairs = [unspaced[start : start + 2] for start in range(len(unspaced) - 1)]
-        found += pairs
-        if not (query and pairs):
-            found += list(unspaced)
-    return found
+def words(text: str) -> list[str]:
+    """Split a text into folded words."""
+    return [folded for word in _split(text) if (folded := fold(word))]
 
 
-def terms(text: str) -> set[str]:
-    """Return the stems under which a text is indexed."""
-    return {_stem(word[:MAX_WORD_LENGTH]) for word in set(words(text))}
+def terms(text: str) -> Terms:
+    """Return what a text is indexed under."""
+    distinct = set(_split(text))
+    languages = stemming.languages_of(distinct)
+    forms = [_forms(word[:MAX_WORD_LENGTH], languages) for word in distinct]
+    every = set().union(*(each.terms for each in forms))
+    return Terms(every, len({each.stem for each in forms} - {""}))
 
 
-def stems(text: str) -> list[str]:
-    """Return the stem of each word, with repeats."""
-    return [_stem(word[:MAX_WORD_LENGTH]) for word in words(text)]
+def counted(text: str) -> list[tuple[Forms, int]]:
+    """Return each different word of a text, and how often it is there."""
+    counts = Counter(_split(text))
+    languages = stemming.languages_of(set(counts))
+    return [(_forms(word[:MAX_WORD_LENGTH], languages), count) for word, count in counts.items()]
+
+
+def languages_of(text: str) -> tuple[str, ...]:
+    return stemming.languages_of(set(_split(text)))
+
+
+def terms_of_word(word: str, languages: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the terms of one word as it is written, in a text of these languages."""
+    return _forms(_lowered(word[:MAX_WORD_LENGTH]), languages).terms
 
 
 def is_small_talk(text: str) -> bool:
@@ -111,11 +119,35 @@ def is_small_talk(text: str) -> bool:
     return _STOP_WORDS.issuperset(words(text))
 
 
-def query_terms(query: str) -> list[str]:
-    """Return the stems to look up. Stop words are dropped, unless the query has nothing else."""
-    every = _distinct(words(query, query=True))
-    telling = [word for word in every if word not in _STOP_WORDS] or every
-    return _distinct([_stem(word[:MAX_WORD_LENGTH]) for word in telling[:MAX_QUERY_WORDS]])
+def sought(query: str, *, while_typing: bool = False) -> list[Sought]:
+    """Return the words to look up. Stop words are dropped, unless the query has nothing else."""
+    typed = _query_words(query)
+    telling = [word for word in typed if fold(word) not in _STOP_WORDS] or typed
+    unfinished = typed[-1] if typed and while_typing and WORD.match(query[-1]) else None
+    by_stem: dict[str, Sought] = {}
+    for word in _distinct(telling)[:MAX_QUERY_WORDS]:
+        each = _sought_word(word, is_unfinished=word == unfinished)
+        by_stem.setdefault(each.stem, each)
+    return list(by_stem.values())
+
+
+def every_sought(query: str) -> dict[str, Sought]:
+    """Return them by their folded spelling, with the stop words."""
+    return {fold(word): _sought_word(word) for word in _query_words(query)[:MAX_QUERY_WORDS]}
+
+
+def _query_words(query: str) -> list[str]:
+    return [word[:MAX_WORD_LENGTH] for word in _split(query, query=True) if fold(word)]
+
+
+@lru_cache(maxsize=1000)
+def _sought_word(word: str, *, is_unfinished: bool = False) -> Sought:
+    folded = fold(word)
+    stem = stemming.stem(folded)
+    start = folded if folded.isascii() else stem  # the latter has only lost its article
+    has_start = is_unfinished and SHORTEST_START <= len(start) <= LONGEST_START
+    loose = stemming.loose_forms(word, fold, stemming.LATIN_LANGUAGES)
+    return Sought(stem, frozenset(loose), start if has_start else "")
 
 
 def date_in(query: str) -> tuple[int | None, int | None]:
@@ -127,54 +159,45 @@ def date_in(query: str) -> tuple[int | None, int | None]:
     return year, month
 
 
-def excerpt(text: str, query: str, length: int) -> list[Piece]:
-    """Cut out about `length` characters around the first match."""
-    start, spans = _first_matches(text, set(query_terms(query)), length)
-    end = min(len(text), start + length)
-    pieces = [Piece("…", matches=False)] if start > 0 else []
-    position = start
-    for span_start, span_end in spans:
-        low = max(span_start, position)
-        high = min(span_end, end)
-        if low < high:
-            pieces.append(Piece(text[position:low], matches=False))
-            pieces.append(Piece(text[low:high], matches=True))
-            position = high
-    ellipsis = "…" if end < len(text) else ""
-    pieces.append(Piece(text[position:end] + ellipsis, matches=False))
-    return [piece for piece in pieces if piece.text]
+def _split(text: str, *, query: bool = False) -> list[str]:
+    """Split a text into lower-case words, which keep their accents.
+
+    Scripts without spaces give pairs of characters. Stored text gives single ones too, so that those can be found.
+    """
+    lowered = _lowered(text)
+    if lowered.isascii():
+        return _ASCII_WORD.findall(lowered)
+    found = []
+    for unspaced, word in WORD.findall(lowered):
+        if word:
+            found.append(word)
+            continue
+        pairs = [unspaced[start : start + 2] for start in range(len(unspaced) - 1)]
+        found += pairs
+        if not (query and pairs):
+            found += list(unspaced)
+    return found
 
 
-def _first_matches(text: str, wanted: set[str], length: int) -> tuple[int, list[Span]]:
-    """Return where the excerpt starts, and the matches that may fall inside it."""
-    start = 0
-    spans: list[Span] = []
-    for word in _WORD.finditer(text):
-        if spans and word.start() >= start + length:
-            break
-        found = _matches_in(word, wanted)
-        if found and not spans:
-            shortly_before = found[0][0] - length // 4
-            start = max(0, min(shortly_before, len(text) - length))
-        spans += found
-    return start, spans
+def _lowered(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return "".join(unicodedata.normalize("NFKC", stretch).casefold() for stretch in _STRETCH.findall(text))
 
 
-def _matches_in(word: re.Match[str], wanted: set[str]) -> list[Span]:
-    unspaced, spaced = word.groups()
-    if spaced:
-        return [word.span()] if terms(spaced) & wanted else []
-    hits = (hit for term in wanted for hit in re.finditer(re.escape(term), unspaced))
-    return sorted((word.start() + hit.start(), word.start() + hit.end()) for hit in hits)
+@lru_cache(maxsize=30_000)
+def _forms(word: str, languages: tuple[str, ...]) -> Forms:
+    folded = fold(word)
+    if not folded:  # a mark on its own
+        return Forms("", ())
+    stem = stemming.stem(folded)
+    every = {stem, *stemming.loose_forms(word, fold, languages)}
+    # "runni" begins "running", but not its stem.
+    longest_start = folded[:-1][:LONGEST_START]
+    if folded.isascii() and len(longest_start) >= SHORTEST_START and not stem.startswith(longest_start):
+        every.add(longest_start + AS_WRITTEN)
+    return Forms(stem, tuple(sorted(every)))  # in one order, since a stored excerpt must be cut the same way each time
 
 
-@lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
-    if not word.isascii():
-        return _ARTICLE.sub("", word)
-    with _stemmer_lock:
-        return str(_stemmer.stemWord(_IRREGULAR.get(word, word)))
-
-
-def _distinct(items: list[str]) -> list[str]:
+def _distinct(items: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(items))

@@ -33,6 +33,13 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+@pytest.fixture(autouse=True)
+def no_stored_providers(monkeypatch):
+    """A test's rows are rolled back, and this process's copy of them must go too."""
+    for name, nothing in (("stored", {}), ("registry.known", {}), ("registry._stamp", None)):
+        monkeypatch.setattr(f"chat.providers.{name}", nothing)
+
+
 @pytest.fixture(scope="session")
 def running_simulator():
     simulator = Simulator()

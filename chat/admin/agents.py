@@ -26,7 +26,7 @@ _REMEMBERS: dict[str, str] = {
 
 
 class AgentForm(forms.ModelForm):
-    provider = forms.ChoiceField(help_text="Providers are set up in the environment.")
+    provider = forms.ChoiceField(help_text="Administrators add these under Providers.")
     tools = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
     confirm_tools = forms.MultipleChoiceField(
         label="Ask the user before running", required=False, widget=forms.CheckboxSelectMultiple
@@ -76,7 +76,7 @@ class AgentAdmin(Audited):
     radio_fields = {"memory_mode": admin.VERTICAL, "cache_ttl": admin.VERTICAL}
     fieldsets = [
         (None, {"fields": ["name", "slug", "description", "project", "enabled"]}),
-        ("Model and instructions", {"fields": ["provider", "model", "system_prompt"]}),
+        ("Model and instructions", {"fields": ["provider", "model", "model_choice", "system_prompt"]}),
         (
             "Memory",
             {

@@ -1,6 +1,7 @@
 """What the admin's pages share: every change is audited, and actions go through the same functions as REST."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin, messages
@@ -13,8 +14,9 @@ from chat import audit
 from chat.accounts import rights
 from chat.admin.staleness import NoticesChanges
 from chat.errors import Refusal
-from chat.providers.description import describe
-from memory.models import Agent, User
+from chat.providers import registry
+from chat.providers.description import describe, describe_model
+from memory.models import Agent, KnownModel, User
 
 
 def actor(request: HttpRequest) -> User:
@@ -48,9 +50,24 @@ def act_on_each(request: HttpRequest, targets: Iterable[Any], act: Callable[[Use
 
 
 def warn_of_unpriced(request: HttpRequest, limited: Iterable[Agent]) -> None:
-    names = ", ".join(agent.name for agent in limited if agent.enabled and not describe(agent).is_priced)
+    enabled = [agent for agent in limited if agent.enabled]
+    if any(agent.model_choice for agent in enabled):
+        warn_of_unpriced_offers(request)
+    names = ", ".join(agent.name for agent in enabled if not describe(agent).is_priced)
     if names:
         messages.warning(request, f"The cost limit cannot see these agents, whose models have no price: {names}.")
+
+
+def warn_of_unpriced_offers(request: HttpRequest) -> None:
+    names = ", ".join(str(known) for known in KnownModel.objects.filter(offered=True) if not _is_priced(known))
+    if names:
+        messages.warning(request, f"Cost limits cannot see these models on offer, which have no price: {names}.")
+
+
+def _is_priced(known: KnownModel) -> bool:
+    """Go by its row, since a change to it has not taken effect until it is committed."""
+    model = describe_model(known.provider, known.model)
+    return model.provider is None or replace(model, facts=registry.facts_of(known)).is_priced
 
 
 def deletion_page(targets: Any, plural: object, refused: list[str]) -> Any:

@@ -15,7 +15,7 @@ from chat.accounts import rights, suspension
 from chat.admin import notes, transcripts
 from chat.admin.base import OwnDeletion, act_on_each, actor, may_read_transcripts
 from chat.moderation import actions as moderation
-from memory import index, search, words
+from memory import finding, index, words
 from memory.models import Chat, Message, User
 from memory.values import clean
 
@@ -79,9 +79,9 @@ class ChatAdmin(OwnDeletion):
         found = Q(user__in=User.objects.filter(username__iexact=typed))
         if may_read_transcripts(request):
             keys = list(User.objects.values_list("search_key", flat=True))
-            newest = sorted(index.matches_among(keys, words.query_terms(typed)))[-SEARCHED_MESSAGES:]
+            newest = sorted(index.matches_among(keys, words.sought(typed)))[-SEARCHED_MESSAGES:]
             holding = Message.objects.filter(pk__in=newest, hidden=False).values("chat")
-            found |= Q(pk__in=holding) | search.title_matches(typed)
+            found |= Q(pk__in=holding) | finding.title_matches(typed)
         return queryset.filter(found), False
 
     def has_add_permission(self, request: HttpRequest) -> bool:

@@ -42,6 +42,7 @@ _CSV_SUMS = {
     "output_tokens": "output",
     "cost_usd": "paid",
     "saved_usd": "saved",
+    "embedded_tokens": "embedded",
 }
 
 
@@ -120,8 +121,9 @@ def _costliest(rows: list[Row], field: str, owners: QuerySet[Any], label: Callab
     groups.sort(key=lambda group: (group["paid"] or 0, group["input"]), reverse=True)
     costliest = groups[:TABLE_ROWS]
     by_id = owners.in_bulk([group[field] for group in costliest])
+    for_none = "Erased users, and the site itself" if field == "user" else "Search by meaning"
     for group in costliest:
-        group["label"] = label(by_id[group[field]]) if group[field] else "Erased users, and checks"
+        group["label"] = label(by_id[group[field]]) if group[field] else for_none
     return costliest
 
 

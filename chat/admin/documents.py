@@ -11,7 +11,7 @@ from chat.admin.base import actor
 from chat.agents import versions
 from chat.documents import library, remarks
 from chat.errors import Refusal
-from memory import shelves
+from memory import shelves, vectors
 from memory.models import Agent, Readiness
 from memory.values import clean
 
@@ -27,10 +27,11 @@ def page(request: HttpRequest, agents: admin.ModelAdmin, pk: int) -> HttpRespons
     room = versions.room_of(agent)
     shelf = shelves.of_agent(agent, room)
     documents = list(agent.documents.order_by("id"))
+    embedded = vectors.shares_embedded(documents)
     context = {
         "title": f"Documents of {agent}",
         "agent": agent,
-        "documents": [(each, remarks.about(each, shelf)) for each in documents],
+        "documents": [(each, remarks.about(each, shelf), embedded.get(each.pk)) for each in documents],
         "is_reading": any(each.status == Readiness.READING for each in documents),
         "room": room.tokens(),
         "may_change": may_change,

@@ -7,9 +7,11 @@ from django.contrib import admin
 from django.contrib.admin.forms import AdminAuthenticationForm
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver, path
 
-from chat.admin import dashboard
+from chat import providers
+from chat.admin import attention, dashboard
 
 
 class ThrottledSignIn(AdminAuthenticationForm):
@@ -34,6 +36,10 @@ class StaffSite(admin.AdminSite):
         if request.method == "GET" and request.user.is_authenticated and not self.has_permission(request):
             raise PermissionDenied
         return super().login(request, extra_context)
+
+    def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> TemplateResponse:
+        lessons = attention.of_all_models() if request.user.has_perm("memory.view_knownmodel") else []
+        return super().index(request, {"lessons": lessons, "has_no_provider": providers.local_model() is not None})
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
         return [

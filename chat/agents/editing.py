@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 
 from chat import providers
 from chat.agents import versions
+from chat.providers import registry as provider_registry
 from chat.providers.description import describe
 from chat.tools import mcp, notes, registry
 from chat.usage import budgets
@@ -21,6 +22,7 @@ def check(agent: Agent, stored: Agent | None) -> None:
 
     What `stored` already has stays valid, so that an agent can be edited while a provider or a tool is away.
     """
+    provider_registry.refresh()
     known_providers = set(providers.configured())
     known_tools = set(registry.available())
     if stored:

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_noop
 from chat import providers
 from chat.agents import editing, prompts
 from chat.providers.base import Provider
-from chat.providers.description import ModelDescription
+from chat.providers.description import ModelDescription, describe_model
 from chat.tools import notes, registry
 from memory import references
 from memory.models import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, Mode, Project
@@ -33,7 +33,7 @@ Fields = dict[str, Any]
 
 
 def ensure() -> None:
-    """Make what is missing, and bring the agents up to date. Every start does this."""
+    """Make what is missing, and bring the agents up to date. Every start does this, and every change of providers."""
     project, _created = Project.objects.get_or_create(slug=DEFAULT_PROJECT, defaults={"name": "Default"})
     _ensure_moderators()
     configured = list(providers.configured().values())
@@ -53,7 +53,7 @@ def _ensure_moderators() -> None:
 
 
 def _default_model(provider: Provider) -> ModelDescription:
-    return ModelDescription(provider, provider.default_model)
+    return describe_model(provider.name, provider.default_model)
 
 
 def _providers_agent(provider: Provider) -> Fields:
@@ -69,11 +69,11 @@ def _providers_agent(provider: Provider) -> Fields:
         "memory_max_tokens": 32_000,
         "memory_summary": True,
     }
-    if model.takes_tools:
+    if not model.is_small:  # one that refuses them is sent none
         fields["system_prompt"] += f"\n\n{prompts.read('tools')}"
         fields["tools"] = ["calculator", "current_time", "search_memory"]
         fields["tools"] = sorted([*fields["tools"], *filter(registry.is_built_in, _DOCUMENT_TOOLS)])
-    if model.is_small:
+    else:
         fields["system_prompt"] = prompts.read("local")
         fields["memory_window"] = 12
         fields["memory_max_tokens"] = 2000
@@ -82,7 +82,11 @@ def _providers_agent(provider: Provider) -> Fields:
 
 
 def _default_agent(provider: Provider) -> Fields:
-    return _with_notes(provider) | {"name": gettext_noop("Rawi"), "memory_mode": Mode.LINKED.value}
+    return _with_notes(provider) | {
+        "name": gettext_noop("Rawi"),
+        "memory_mode": Mode.LINKED.value,
+        "model_choice": True,
+    }
 
 
 def _personal_assistant(provider: Provider) -> Fields:
@@ -111,7 +115,8 @@ def _ensure_agent(project: Project, slug: str, fields: Fields) -> None:
     made_by_staff = not agent.shipped
     if made_by_staff or agent.shipped == fields:
         return
-    following = {name for name in fields if getattr(agent, name) == agent.shipped.get(name)}
+    blank = Agent()  # which has what an agent got in a field that no release had set before
+    following = {name for name in fields if getattr(agent, name) == agent.shipped.get(name, getattr(blank, name))}
     if "provider" not in following:  # the shipped model is another provider's
         following.discard("model")
     elif fields["model"] and not agent.shipped["model"]:  # the settings now name what the server was asked for

@@ -1,6 +1,7 @@
 """An agent's prefix, and the versions in which each state of it is kept."""
 
 import json
+from dataclasses import replace
 
 from chat.providers.description import describe
 from chat.tools import registry
@@ -15,6 +16,8 @@ from memory.values import Json, to_json
 # The fields that an agent and its versions both have. Its tools are versioned too, as their definitions.
 VERSIONED_FIELDS = ("provider", "model", "system_prompt", "reasoning_effort")
 UNKNOWN_CONTEXT_TOKENS = 128_000
+DOCUMENTS_SHARE = 0.8  # of a model's context, with the prompt and tools
+NO_TOOLS = "You have no tools here, whatever is said above. Never claim to have used one."
 DOCUMENTS_LEAD = "The staff who set you up gave you these files to answer from."
 
 
@@ -22,7 +25,7 @@ def prefix_of(agent: Agent) -> Prefix:
     """Build the agent's prefix as it is now, and store nothing."""
     shelf = shelves.of_agent(agent, room_of(agent))
     documents = "\n\n".join(block.text for block in shelf.blocks(shelf.documents) if block.text.startswith("<file"))
-    return Prefix(
+    prefix = Prefix(
         provider=agent.provider,
         model=agent.model,
         system=f"{agent.system_prompt}\n\n{DOCUMENTS_LEAD}\n\n{documents}" if documents else agent.system_prompt,
@@ -32,13 +35,31 @@ def prefix_of(agent: Agent) -> Prefix:
         document_tokens=tokens.estimate(documents) if documents else 0,
         document_names="\n".join(_version_line(each, each.pk in shelf.whole) for each in shelf.documents),
     )
+    return without_tools(prefix) if describe(agent).refuses_tools else prefix
+
+
+def without_tools(prefix: Prefix) -> Prefix:
+    """Fit a prefix to a model that refuses tools, which its prompt may still speak of."""
+    return replace(prefix, tools_json="[]", system=f"{prefix.system}\n\n{NO_TOOLS}") if prefix.tools else prefix
 
 
 def room_of(agent: Agent) -> Room:
     model = describe(agent)
-    return Room(
-        lambda: min(agent.document_tokens, (model.context_tokens or UNKNOWN_CONTEXT_TOKENS) // 2), model.sees_images
-    )
+
+    def most_tokens() -> int:
+        half = (model.context_tokens or UNKNOWN_CONTEXT_TOKENS) // 2
+        # In a small context, the prompt itself may take up the other half.
+        return min(agent.document_tokens, half, room_after_the_prompt(agent, DOCUMENTS_SHARE))
+
+    return Room(most_tokens, model.sees_images)
+
+
+def room_after_the_prompt(agent: Agent, share: float) -> int:
+    """Return what the system prompt and tools leave of this share of the model's context."""
+    model = describe(agent)
+    tools = to_json(_tool_definitions(agent)) if not model.refuses_tools else ""
+    taken = tokens.estimate(agent.system_prompt) + tokens.estimate(tools)
+    return max(0, round(share * (model.context_tokens or UNKNOWN_CONTEXT_TOKENS)) - taken)
 
 
 def _version_line(document: Document, is_whole: bool) -> str:
@@ -47,6 +68,10 @@ def _version_line(document: Document, is_whole: bool) -> str:
 
 def record_prefix(agent: Agent) -> Prefix:
     """Build the prefix for a call. If it differs from the agent's version, store it as the next one."""
+    if agent.unchosen:  # a user's choice of model is no new version
+        record_prefix(agent.unchosen)
+        agent.version = agent.unchosen.version
+        return prefix_of(agent)
     prefix = prefix_of(agent)
     columns = {name: getattr(agent, name) for name in VERSIONED_FIELDS}
     columns["tools"] = prefix.tools_json

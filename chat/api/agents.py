@@ -23,6 +23,7 @@ _FOR_EVERYONE = [
     "project",
     "provider",
     "model",
+    "model_choice",
     "tools",
     "confirm_tools",
     "memory_mode",

@@ -9,9 +9,10 @@ from chat.api.base import View
 from chat.api.paging import LimitQuery, OffsetQuery, page_response, read_query, rows_needed
 from chat.api.schema import Shape, Text, UIMessage
 from chat.conversations import changing, chats, deleting, listing
+from chat.embedding import queries
 from chat.moderation import reports
 from chat.rendering import viewing
-from memory import search
+from memory import finding
 from memory.models import Chat
 from memory.models.chats import TITLE_LENGTH
 from memory.scope import Scope
@@ -26,7 +27,19 @@ class ChatSerializer(serializers.ModelSerializer[Chat]):
 
     class Meta:
         model = Chat
-        fields = ["id", "title", "agent", "folder", "pinned", "archived", "locked", "created_at", "updated_at"]
+        fields = [
+            "id",
+            "title",
+            "agent",
+            "folder",
+            "model",
+            "effort",
+            "pinned",
+            "archived",
+            "locked",
+            "created_at",
+            "updated_at",
+        ]
 
 
 class ChatChange(Shape):
@@ -35,6 +48,8 @@ class ChatChange(Shape):
     archived = serializers.BooleanField()
     agent = serializers.SlugField()
     folder = serializers.SlugField(allow_null=True, allow_blank=True, help_text="A folder's id, or null for none.")
+    model = serializers.CharField(allow_blank=True, help_text="One of GET /models, or empty for the agent's own.")
+    effort = serializers.CharField(allow_blank=True)
     branch = serializers.SlugField(help_text="A key from a message's metadata.branches, to show that branch.")
 
 
@@ -63,14 +78,16 @@ class NewReport(Shape):
 class Chats(View):
     @extend_schema(operation_id="chats_list", parameters=[ChatQuery], responses=ChatSerializer(many=True))
     def get(self, request: Request) -> Response:
-        """Newest first. With `q`: matching titles, then the best matches in text."""
+        """Newest first. With `q`: matching titles, then the best matches in text, or else the closest in meaning."""
         query = read_query(request, ChatQuery)
         filters = {column: query[name] for name, column in _FILTERS.items() if name in query}
         own = Chat.objects.kept_by(self.user).filter(**filters)
         if not query.get("q"):
             newest = listing.newest_chats(own, query["limit"], query["cursor"])
             return page_response(request, ChatSerializer(newest.chats, many=True).data, "cursor", newest.next_cursor)
-        matches = search.find_chats(self.user, own, query["q"], rows_needed(query))
+        matches = finding.chats_with(self.user, own, query["q"], rows_needed(query))
+        if not matches and (meaning := queries.one(self.user, query["q"]).meaning):
+            matches = finding.chats_close_to(self.user, own, query["q"], meaning, rows_needed(query))
         found = [match.chat for match in self.page_of(matches)]
         prefetch_related_objects(found, "agent", "folder")
         return self.get_paginated_response(ChatSerializer(found, many=True).data)

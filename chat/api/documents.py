@@ -16,7 +16,8 @@ from chat.api.paging import OffsetQuery, read_query, rows_needed
 from chat.api.schema import Shape, Text
 from chat.conversations import chats, folders
 from chat.documents import library, remarks
-from memory import passages, shelves
+from chat.embedding import queries
+from memory import passages, shelves, vectors
 from memory.models import Document, Folder, Passage, Readiness
 from memory.scope import Scope
 from memory.values import Json
@@ -48,6 +49,13 @@ class DocumentSerializer(serializers.ModelSerializer[Document]):
 
     def get_notice(self, document: Document) -> str:
         return " ".join(remarks.about(document))
+
+    def to_representation(self, document: Document) -> Json:
+        """One that is still being embedded is said to be read, although chats already have it by its words."""
+        shown = super().to_representation(document)
+        for share in vectors.shares_embedded([document]).values():
+            shown |= {"status": Readiness.READING.value, "progress": share}
+        return shown
 
 
 class Place(Shape):
@@ -160,7 +168,9 @@ class DocumentSearch(View):
     def get(self, request: Request) -> Response:
         """Passages of the agent's, the chat's and the folder's documents, or else of all of the user's. Best first."""
         query = read_query(request, PassageQuery)
-        hits = passages.search(self.user, self._searched(query), query["q"], min(rows_needed(query), MOST_PASSAGES))
+        documents = self._searched(query)
+        asked = queries.one(self.user, query["q"] if documents else "")
+        hits = passages.search(self.user, documents, asked, min(rows_needed(query), MOST_PASSAGES))
         return self.get_paginated_response([_found(hit.passage) for hit in self.page_of(hits)])
 
     def _searched(self, query: Json) -> list[Document]:

@@ -12,7 +12,8 @@ from chat.api.notes import NoteSerializer
 from chat.api.paging import OffsetQuery, read_query, rows_needed
 from chat.api.schema import Shape, Text
 from chat.conversations import chats, remembering
-from memory import search
+from chat.embedding import queries
+from memory import search, vectors
 from memory.models import Message, User
 from memory.parts import text_of
 from memory.scope import Scope
@@ -33,6 +34,8 @@ class ResetQuery(AgentQuery):
 
 class MemoryQuery(ScopeQuery, OffsetQuery):
     q = serializers.CharField(default="", allow_blank=True, max_length=limits.QUERY_CHARACTERS)
+    since = serializers.DateField(required=False, help_text="The first day, in UTC.")
+    until = serializers.DateField(required=False, help_text="The last day, in UTC.")
 
 
 class Recalled(Shape):
@@ -42,6 +45,12 @@ class Recalled(Shape):
     role = serializers.CharField()
     text = serializers.CharField()
     created_at = serializers.DateTimeField()
+
+
+class RecalledPage(Shape):
+    results = Recalled(many=True)
+    next = serializers.URLField(allow_null=True)
+    pending = serializers.IntegerField(help_text="How many of the user's messages wait to be embedded.")
 
 
 class ShelvedDocument(Shape):
@@ -72,12 +81,17 @@ class SummaryText(Shape):
 
 
 class MemorySearch(View):
-    @extend_schema(parameters=[MemoryQuery], responses=Recalled(many=True))
+    @extend_schema(parameters=[MemoryQuery], responses=RecalledPage)
     def get(self, request: Request) -> Response:
         """What the agent's search_memory tool finds, best first."""
         query = read_query(request, MemoryQuery)
-        found = search.recall(_scope(self.user, query), query["q"], rows_needed(query))
-        return self.get_paginated_response([_recalled(message) for message in self.page_of(found)])
+        scope = _scope(self.user, query)
+        pending = vectors.pending_messages(self.user)  # first, so that 0 is true of these results
+        asked = queries.of(self.user, [query["q"]], scope.agent.project_id)
+        found = search.recall(scope, asked, rows_needed(query), search.Days(query.get("since"), query.get("until")))
+        response = self.get_paginated_response([_recalled(each.message) for each in self.page_of(found)])
+        response.data["pending"] = pending
+        return response
 
 
 class NextRequest(View):

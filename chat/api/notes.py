@@ -10,6 +10,7 @@ from chat.agents import lookup
 from chat.api.base import View
 from chat.api.paging import OffsetQuery, read_query
 from chat.api.schema import Shape, Text
+from chat.embedding import queries
 from chat.notes import keeping
 from memory.models import DEFAULT_PROJECT, Note
 from memory.values import Json
@@ -56,7 +57,7 @@ class Notes(View):
         """Newest first. With `q`: those that match, best first."""
         query = read_query(request, NoteQuery)
         project = lookup.get_project(self.user, query["project"])
-        return self.list_response(keeping.listed(self.user, project, query["q"]))
+        return self.list_response(keeping.listed(self.user, project, queries.one(self.user, query["q"], project.pk)))
 
     @extend_schema(parameters=[ProjectQuery], request=NoteText, responses={201: NoteSerializer, 200: NoteSerializer})
     def post(self, request: Request) -> Response:

@@ -49,6 +49,8 @@ class Send(Shape):
         default=False, help_text="With a chat's first message: keep it for a day only."
     )
     folder = serializers.SlugField(required=False, help_text="With a chat's first message: its folder's id.")
+    model = serializers.CharField(required=False, help_text="One of GET /models, if the agent has model_choice.")
+    effort = serializers.CharField(required=False, help_text="One that the model lists. The chat keeps both.")
     stream = serializers.BooleanField(default=True)
 
 

@@ -2,7 +2,7 @@ from django.urls import include, path
 from django.views.generic import TemplateView
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from chat.api import agents, chats, documents, files, memory, notes, replies, tokens, users
+from chat.api import agents, chats, documents, files, memory, notes, providers, replies, tokens, users
 
 _V1 = [
     path("token", tokens.Obtain.as_view()),
@@ -13,6 +13,9 @@ _V1 = [
     path("agents/<slug:slug>/chat", replies.SendMessage.as_view()),
     path("agents/<slug:slug>/chat/<str:id>/stream", replies.Resume.as_view()),
     path("projects", agents.Projects.as_view()),
+    path("providers", providers.Providers.as_view()),
+    path("providers/<slug:name>", providers.OneProvider.as_view()),
+    path("models", providers.Models.as_view()),
     path("users", users.Users.as_view()),
     path("users/<int:id>", users.OneUser.as_view()),
     path("me", users.Me.as_view()),

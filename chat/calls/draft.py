@@ -87,7 +87,13 @@ class Draft:
     def step_is_blank(self) -> bool:
         return not self.parts or self._ends_in_step_start()
 
+    def wait_for(self, cause: str) -> None:
+        if self._ends_in_step_start() and self.parts[-1].get("waiting", "") != cause:
+            start = parts.step_start()
+            self.replace(len(self.parts) - 1, start | {"waiting": cause} if cause else start)
+
     def add(self, part: Part) -> None:
+        self.wait_for("")
         self.parts.append(part)
         self.replace(len(self.parts) - 1, part)
 

@@ -2,14 +2,14 @@
 
 import logging
 
-from django.db.models import F
-
+from chat.calls import lessons
 from chat.calls.call import Call
 from chat.providers.prices import MILLION
 from chat.runtime import metrics
+from chat.usage import budgets
 from memory import cache, tokens
 from memory.cache import Verdict
-from memory.models import ModelCall, Outcome, ProjectMonth
+from memory.models import ModelCall, Outcome
 from memory.storage import writing
 
 logger = logging.getLogger("rawi.calls")
@@ -41,6 +41,7 @@ def enter(call: Call) -> ModelCall:
         agent=call.agent,
         version_id=call.agent.version_id,
         project_id=call.agent.project_id,
+        chosen_model=call.agent.model_id if call.agent.unchosen else None,
         trace_id=call.trace_id,
         purpose=call.purpose.value,
         input_tokens=round(prompt.tokens * ratio),
@@ -74,7 +75,8 @@ def measure(call: Call, outcome: Outcome, estimated_output: int | None) -> None:
         row.input_tokens = report.input_tokens
         row.cache_read_tokens = report.cache_read_tokens
         row.cache_write_tokens = report.cache_write_tokens
-        row.token_ratio = _corrected_ratio(call)
+        if not lessons.count_is_doubtful(call):
+            row.token_ratio = _corrected_ratio(call)
     elif estimated_output is None:
         row.input_tokens = 0
     if row.reported or outcome is Outcome.COMPLETE:
@@ -95,18 +97,9 @@ def save(row: ModelCall) -> None:
         # Conditional, so that a retry after a lost connection adds nothing twice.
         unfinished = ModelCall.objects.filter(pk=row.pk, outcome=Outcome.UNFINISHED)
         is_first_save = unfinished.update(**{name: getattr(row, name) for name in _MEASURED})
-        if is_first_save and row.cost:
-            _add_to_project(row)
+        if is_first_save:
+            budgets.charge_project(row)
     _observe(row)
-
-
-def _add_to_project(row: ModelCall) -> None:
-    month = row.day.replace(day=1)
-    total = ProjectMonth.objects.filter(project=row.project_id, month=month)
-    if not total.update(cost=F("cost") + row.cost):
-        # The month's first call. Another process may be making the row too.
-        ProjectMonth.objects.bulk_create([ProjectMonth(project_id=row.project_id, month=month)], ignore_conflicts=True)
-        total.update(cost=F("cost") + row.cost)
 
 
 def _corrected_ratio(call: Call) -> float:
@@ -132,8 +125,9 @@ def _corrected_ratio(call: Call) -> float:
 
 def _price(call: Call) -> None:
     row = call.row
-    rates = call.model.rates(long_cache=call.agent.has_long_cache, input_tokens=row.input_tokens)
+    rates = call.model.rates(long_cache=call.agent.has_long_cache, input_tokens=row.input_tokens, at=row.started_at)
     if rates is None:
+        row.cost = call.report.cost
         return
     # Without counts, the likeliest case is that the previous request was read back.
     likely_read = min(row.reusable_tokens, row.input_tokens)
@@ -141,6 +135,9 @@ def _price(call: Call) -> None:
     written = row.cache_write_tokens or 0
     row.cost = rates.cost(total=row.input_tokens, read=read, written=written, output=row.output_tokens)
     row.uncached_cost = rates.cost(total=row.input_tokens, output=row.output_tokens)
+    if call.report.cost is not None:  # it wins, and the saving stays as the rates give it
+        row.uncached_cost += call.report.cost - row.cost
+        row.cost = call.report.cost
     if call.previous and row.verdict in cache.MISSES:
         readable = min(call.previous.input_tokens, row.input_tokens)
         missed = max(0, readable - read)
@@ -164,7 +161,7 @@ def _observe(row: ModelCall) -> None:
         metrics.misses.labels(row.verdict).inc()
     fields = {
         "trace_id": row.trace_id,
-        "agent": row.agent.slug,
+        "agent": row.agent.slug if row.agent else None,
         "purpose": row.purpose,
         "outcome": row.outcome,
         **counts,

@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
-from chat.calls import gate, ledger
+from chat.calls import gate, ledger, lessons
 from chat.calls.call import Call
 from chat.calls.draft import Draft
+from chat.providers.failures import REJECTIONS, ProviderError
 from chat.runtime import tasks, threads
 from chat.usage import budgets
 from memory import tokens
@@ -33,13 +35,14 @@ async def withdraw(call: Call) -> None:
 async def run(call: Call, draft: Draft) -> None:
     """Stream an admitted call into the draft. Raises ProviderError. However it ends, its row holds what it used."""
     provider = call.model.provider
-    assert provider
     first_part = len(draft.parts)
     tool_names = {wire_name(name): name for name in call.agent.tools}
     draft.begin_step(call.prompt.prefix.origin, call.prompt.tip, tool_names)
     outcome = Outcome.FAILED
     has_begun = False
     try:
+        if provider is None:
+            raise ProviderError("no-provider")
         await provider.ready()
         async with gate.turn(call.prompt.prefix, call.cache_rules) as let_others_go:
             sent_at = time.monotonic()
@@ -58,11 +61,19 @@ async def run(call: Call, draft: Draft) -> None:
     except asyncio.CancelledError:
         outcome = Outcome.STOPPED
         raise
+    except ProviderError as error:
+        if error.code in REJECTIONS and draft.step_is_blank():  # it said so inside a stream, but took nothing
+            has_begun = False
+        raise
     finally:
+        draft.wait_for("")
         written = draft.snapshot()[first_part:]
         ledger.measure(call, outcome, _estimated_tokens(written) if has_begun else None)
         # Shielded, so that Stop cannot keep a call out of the ledger.
         await asyncio.shield(tasks.spawn(threads.query_retrying(ledger.save, call.row)))
+    if learnt := lessons.of(call):
+        with suppress(*threads.DATABASE_OUTAGE):  # the next call shows it again
+            await threads.query(lessons.remember, call, learnt)
 
 
 def _estimated_tokens(written: list[Part]) -> int:

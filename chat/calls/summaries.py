@@ -11,12 +11,13 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from chat import providers
-from chat.agents import prompts, versions
+from chat.agents import choosing, prompts, versions
+from chat.agents.choosing import Choice
 from chat.calls import noting, side
 from chat.errors import Refusal
 from chat.providers.failures import ProviderError
 from chat.runtime import claims, tasks, threads
-from memory import branches, history, references, shelves, showing, summary
+from memory import blocks, branches, history, references, shelves, showing, summary
 from memory.cache import PreviousRequest
 from memory.models import Document, Purpose, Summary, Window
 from memory.models.documents import PASSAGE_BITS
@@ -44,11 +45,17 @@ def start_for_full_window(scope: Scope, next_depth: int) -> None:
     with _claiming(scope):
         past = history.read(scope, next_depth)
         standing = past.standing
-        if standing.state is State.SETTLED and past.cut and past.is_whole:
+        if standing.state is State.SETTLED and past.cut and past.is_whole and _fits_one_call(scope, past):
             so_far = standing.current.text if standing.current else ""
             shown = showing.around(scope, past.history, so_far, standing.window.notes)
             shown = showing.with_documents(scope, versions.room_of(scope.agent), shown)  # as the cache has them
             _start(scope, _Material(shown, past.cut.start, past.previous))
+
+
+def _fits_one_call(scope: Scope, past: history.Past) -> bool:
+    """A window that was filled on a larger model is summarised in pieces instead, once it is cut."""
+    agent = scope.agent
+    return not agent.unfitted_max_tokens or sum(map(blocks.size, past.history)) <= 2 * agent.memory_max_tokens
 
 
 def start_for_what_was_cut(scope: Scope) -> None:
@@ -94,7 +101,9 @@ def _scope_of(window_id: int) -> Scope | None:
     agent = window.chat.agent if window.chat else window.agent
     if agent is None or not agent.enabled or agent.provider not in providers.configured():
         return None
-    scope = Scope(window.user, agent, window.chat)
+    if not choosing.stands(window.user, agent, Choice.of(window.chat)):
+        return None
+    scope = choosing.applied(Scope(window.user, agent, window.chat))
     return scope if scope.has_window and scope.window().pk == window_id else None
 
 

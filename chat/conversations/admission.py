@@ -5,8 +5,9 @@ import time
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from chat import errors, providers, wording
+from chat import errors, wording
 from chat.errors import Conflict, Forbidden, OverLimit, Unavailable
+from chat.providers import registry
 from chat.replies import rows, running
 from chat.runtime import tasks
 from chat.usage import budgets
@@ -24,7 +25,7 @@ def check_still_active(user: User) -> None:
 def check_agent(agent: Agent) -> None:
     if tasks.draining:
         raise Unavailable(_("Rawi is restarting. Try again in a moment."), "restarting", retry_after=2)
-    if not agent.enabled or agent.provider not in providers.configured():
+    if not agent.enabled or not registry.has(agent.provider):
         raise Conflict(_("This agent is not available. Choose another."), "agent_unavailable")
 
 

@@ -1,5 +1,7 @@
 """Takes a user's decisions on the tool calls that wait for approval."""
 
+from chat.agents import choosing
+from chat.agents.choosing import Choice
 from chat.conversations import admission, chats, placing
 from chat.conversations.exchange import Decisions, ReplyToFollow
 from chat.errors import NotFound
@@ -21,6 +23,9 @@ def decide(scope: Scope, chat: Chat, request: Decisions) -> ReplyToFollow:
         decided = [_with_decision(part, request.approvals) for part in reply.parts]
         goes_on = not any(map(_awaits_approval, decided))
         if goes_on:
+            if not choosing.stands(scope.user, scope.agent, Choice(*reply.metadata.get("choice", ()))):
+                choosing.check(scope.user, scope.agent, Choice.of(chat))
+                reply.metadata["choice"] = list(Choice.of(chat))
             admission.admit_message(scope.user, scope.agent)
         rows.record_decisions(reply, decided, goes_on)
         if goes_on:

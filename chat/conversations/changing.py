@@ -2,6 +2,8 @@
 
 from django.utils.translation import gettext as _
 
+from chat.agents import choosing
+from chat.agents.choosing import Choice
 from chat.agents.lookup import get_agent
 from chat.conversations import admission, chats, folders
 from chat.errors import Refusal
@@ -19,6 +21,8 @@ def update(
     agent: str = "",
     branch: str = "",
     folder: str | None = None,
+    model: str | None = None,
+    effort: str | None = None,
     **marks: bool,
 ) -> None:
     """Make all of these changes or none.
@@ -30,6 +34,8 @@ def update(
             _rename(chat, title)
         if agent:
             _move(user, chat, agent)
+        if model is not None or effort is not None:
+            chats.set_fields(chat, **choosing.changed(user, chat.agent, Choice.of(chat), model, effort)._asdict())
         if branch:
             _show_branch(chat, branch)
         if folder is not None:

@@ -25,6 +25,7 @@ class Transcript:
     messages: list[Message]
     alternatives: dict[int, list[str]]  # by a message's id, the keys of it and its siblings
     older: int | None  # the `before` that leads to older messages
+    newer: int | None  # the depth after which there are newer ones
 
 
 def newest_chats(chats: QuerySet[Chat], limit: int, cursor: str = "") -> ChatPage:
@@ -43,13 +44,16 @@ def newest_chats(chats: QuerySet[Chat], limit: int, cursor: str = "") -> ChatPag
     return ChatPage(found[:limit], f"{last.updated_at:{_CURSOR_TIME}}_{last.pk}")
 
 
-def transcript(chat: Chat, limit: int, before: int | None = None) -> Transcript:
-    """Return the newest messages of the shown branch above depth `before`, oldest first."""
-    messages, has_older = branches.page(chat, limit, before)
+def transcript(chat: Chat, limit: int, before: int | None = None, through: Message | None = None) -> Transcript:
+    """Return the newest messages above depth `before`, oldest first. They are of the shown branch, unless `through`."""
+    path = branches.path_of(chat, through)
+    messages, has_older = branches.page(path, limit, before)
     for message in messages:
         running.interrupt_if_dead(message)
     older = messages[0].depth if has_older else None
-    return Transcript(messages, branches.siblings(chat, messages), older)
+    last_depth = messages[-1].depth if messages else -1
+    has_newer = before is not None and path.filter(depth__gt=last_depth).exists()
+    return Transcript(messages, branches.siblings(chat, messages), older, last_depth if has_newer else None)
 
 
 def _read_cursor(cursor: str) -> tuple[datetime, int]:

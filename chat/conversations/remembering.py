@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 
 from chat import wording
-from chat.agents import versions
+from chat.agents import choosing, versions
 from chat.calls import summaries
 from chat.errors import Conflict, Refusal
 from chat.notes import keeping
@@ -62,6 +62,7 @@ class WindowLine:
 
 
 def preview(scope: Scope) -> Preview:
+    scope = choosing.applied(scope)
     past = history.read(scope)
     shown = showing.with_documents(scope, versions.room_of(scope.agent), showing.before_a_message(scope, past))
     preamble = shown.preamble
@@ -98,6 +99,7 @@ def preview(scope: Scope) -> Preview:
 
 def shelf(scope: Scope) -> Shelf:
     """Say which documents the next request can draw on."""
+    scope = choosing.applied(scope)
     has_files_in_the_log = scope.rules.history_is_the_log and scope.user.documents.exclude(message=None).exists()
     in_view = history.read(scope).kept if has_files_in_the_log else []  # elsewhere that changes nothing
     return shelves.of(scope, versions.room_of(scope.agent), in_view)
@@ -107,7 +109,7 @@ def window_line(scope: Scope, chat: Chat) -> WindowLine | None:
     """Say where the window starts in this chat and why, or None if nothing was cut from it."""
     if not scope.has_window:
         return None
-    past = history.read(scope)
+    past = history.read(choosing.applied(scope))
     in_view = [message.message_id for message in past.kept if message.chat_id == chat.pk]
     shown = chat.messages.filter(shown=True, hidden=False).only("chat", "key", "depth", "forgotten", "log_position")
     first_in_view = shown.filter(pk=in_view[0]).first() if in_view else None

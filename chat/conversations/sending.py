@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 
 from chat import wording
+from chat.agents import choosing
+from chat.agents.choosing import Choice
 from chat.agents.lookup import get_agent
 from chat.conversations import admission, approvals, chats, folders, placing
 from chat.conversations.exchange import ChatRequest, Decisions, NewMessage, ReplyToFollow
@@ -58,7 +60,19 @@ def _read_files(user: User, agent: Agent, request: NewMessage) -> list[ReadFile]
     if request.regenerate and stored.filter(role="user").exists():
         return []
     admission.check_limits(user, agent)  # first, so that a message which would be refused costs no reading
-    return uploads.prepare(user, agent, request.uploads)
+    chat = user.chats.filter(session_id=request.chat_id, agent=agent).first()
+    choice = choosing.changed(user, agent, Choice.of(chat), request.model, request.effort)
+    return uploads.prepare(user, choosing.agent_with(agent, choice), request.uploads)
+
+
+def _keep_choice(scope: Scope, chat: Chat, request: NewMessage) -> Choice:
+    choice = choosing.changed(scope.user, scope.agent, Choice.of(chat), request.model, request.effort)
+    choosing.check(scope.user, scope.agent, choice)
+    if chat.pk is None:
+        chat.model, chat.effort = choice
+    elif choice != Choice.of(chat):
+        chats.set_fields(chat, **choice._asdict())
+    return choice
 
 
 def _accept(scope: Scope, chat: Chat, request: NewMessage, files: list[ReadFile]) -> ReplyToFollow:
@@ -73,6 +87,7 @@ def _accept(scope: Scope, chat: Chat, request: NewMessage, files: list[ReadFile]
     last = branches.last_shown(chat) if is_stored else None
     admission.make_idle(last)
     admission.admit_message(scope.user, scope.agent)
+    choice = _keep_choice(scope, chat, request)
     so_far = []
     if question:
         if earlier := placing.reply_to(chat, question):
@@ -83,7 +98,7 @@ def _accept(scope: Scope, chat: Chat, request: NewMessage, files: list[ReadFile]
     else:
         parent = _show_parent(scope, chat, request, last)
         question = _store_question(scope, chat, request, files, parent)
-    reply = rows.begin(scope.user, chat, question, so_far)
+    reply = rows.begin(scope.user, chat, question, so_far, {"choice": list(choice)} if any(choice) else {})
     if last:
         Chat.objects.filter(pk=chat.pk).update(updated_at=timezone.now(), archived=False)
     chats.announce_change(chat)

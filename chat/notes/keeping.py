@@ -12,8 +12,9 @@ from django.utils.translation import gettext as _
 from chat import limits
 from chat.errors import Conflict, NotFound, Refusal
 from chat.runtime import topics
-from memory import discarding, parts, quotes, refused, search, storage, words
+from memory import closeness, discarding, parts, quotes, refused, search, storage, words
 from memory.models import Chat, Message, Note, Project, User
+from memory.ranking import Query
 from memory.scope import Scope
 from memory.storage import writing
 from memory.values import clean
@@ -25,14 +26,14 @@ def get(user: User, key: str) -> Note:
     raise NotFound(_("There is no such note."), "note_not_found")
 
 
-def listed(user: User, project: Project, query: str = "") -> list[Note]:
+def listed(user: User, project: Project, query: Query) -> list[Note]:
     """Return the notes that stand, newest first, or those that match the query, best first."""
     notes = list(Note.objects.filter(user=user, project=project).current().with_sources().newest_first())
-    sought = words.fold(query.strip())
+    sought = words.fold(query.text.strip())
     if not sought:
         return notes
     as_typed = [note for note in notes if sought in words.fold(note.text)]  # so that half a word finds them too
-    return list(dict.fromkeys(as_typed + search.among_notes(notes, query)))
+    return list(dict.fromkeys(as_typed + search.among_notes(notes, query, closeness.CLEARLY_RELATED)))
 
 
 def add(note: Note) -> Note:

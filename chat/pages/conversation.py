@@ -9,15 +9,17 @@ from django.utils.translation import gettext as _
 
 from chat import limits, providers, wording
 from chat.agents import lookup
+from chat.agents.choosing import Choice
 from chat.conversations import changing, chats, deleting, folders, listing, remembering
-from chat.errors import Conflict, NotFound
+from chat.errors import NotFound
 from chat.moderation import reports
 from chat.notes import keeping
-from chat.pages import documents, notes, sidebar
+from chat.pages import documents, notes, picker, searching, sidebar
 from chat.pages.base import signed_in, whole_number
+from chat.providers.local.provider import LocalModel
 from chat.rendering import messages, receipts, viewing
 from chat.web import downloads, numbers
-from memory.models import Agent, Chat, Readiness, User
+from memory.models import Agent, Chat, Message, Readiness, User
 from memory.scope import Scope, rules_of
 from memory.shelves import Shelf
 from memory.values import Json, clean
@@ -37,6 +39,7 @@ def new_chat(request: HttpRequest, user: User) -> HttpResponse:
     if agent:
         scope = Scope(user, agent, Chat(user=user, agent=agent, folder=folder))
         context |= {"folder": folder, "shelved": _shelved(scope, remembering.shelf(scope))}
+        context["picker"] = picker.button(user, agent, picker.for_a_new_chat(user, agent))
     choices = [each for each in context["agents"] if rules_of(each).keeps_chats or not context["is_temporary"]]
     return _page(request, context, agent, choices)
 
@@ -44,14 +47,13 @@ def new_chat(request: HttpRequest, user: User) -> HttpResponse:
 @signed_in("GET", "HEAD")
 def chat_page(request: HttpRequest, user: User, id: str) -> HttpResponse:
     chat = chats.get(user, id)
-    before = None
-    if sought := request.GET.get("m"):  # a search result, which may be on another branch
-        with suppress(NotFound, Conflict):
-            changing.update(user, chat, branch=sought)
-            before = chats.message_of(chat, sought).depth + MESSAGES_PER_PAGE // 2
-    context = sidebar.context(user) | _thread(user, chat, before)
+    sought = _sought(request, chat)
+    before = sought.depth + MESSAGES_PER_PAGE // 2 if sought else None
+    context = sidebar.context(user) | _thread(user, chat, before, sought)
     context["is_temporary"] = chat.incognito
-    context["quoted"] = user.notes.filter(key=clean(request.GET.get("note", "")), source__chat=chat).visible().first()
+    context["landing"] = searching.landing(request, sought) if sought else {}
+    for note in user.notes.filter(key=clean(request.GET.get("note", "")), source__chat=chat).visible():
+        context["landing"] = {"quote": note.quote}
     in_its_project = [agent for agent in context["agents"] if agent.project_id == chat.agent.project_id]
     choices = [agent for agent in in_its_project if rules_of(agent).keeps_chats]
     return _page(request, context, chat.agent, choices)
@@ -64,7 +66,7 @@ def thread(request: HttpRequest, user: User, id: str) -> HttpResponse:
     before = whole_number(request, "before")
     if (after := whole_number(request, "after")) is not None:
         before = after + 1 + MESSAGES_PER_PAGE
-    return render(request, "chat/thread.html", _thread(user, chat, before))
+    return render(request, "chat/thread.html", _thread(user, chat, before, _sought(request, chat)))
 
 
 @signed_in("POST")
@@ -78,6 +80,8 @@ def update(request: HttpRequest, user: User, id: str) -> HttpResponse:
         agent=clean(given.get("agent", "")),
         branch=given.get("branch", ""),
         folder=given.get("folder"),
+        model=given.get("model"),
+        effort=given.get("effort"),
         **marks,
     )
     return HttpResponse(status=204)
@@ -128,14 +132,28 @@ def local_model(request: HttpRequest, user: User) -> HttpResponse:
 def _page(request: HttpRequest, context: Json, agent: Agent | None, choices: list[Agent]) -> HttpResponse:
     context = context | {"agent": agent, "choices": choices, "limits": vars(limits)}
     local = providers.local_model()
-    if local and agent and agent.provider == local.name:
+    if local and agent and agent.provider == local.name and not _has_dismissed(request, local):
         context["local"] = local
     return render(request, "chat/page.html", context)
 
 
-def _thread(user: User, chat: Chat, before: int | None) -> Json:
+def _has_dismissed(request: HttpRequest, local: LocalModel) -> bool:
+    """Say whether the banner stays away. It comes back if the model fails."""
+    return "localModel" in request.COOKIES and local.state["stage"] != "failed"
+
+
+def _sought(request: HttpRequest, chat: Chat) -> Message | None:
+    """Return the message that a link leads to. If it is on another branch, that is looked at, and not switched to."""
+    if key := request.GET.get("m"):
+        with suppress(NotFound):
+            return chats.message_of(chat, key)
+    return None
+
+
+def _thread(user: User, chat: Chat, before: int | None, sought: Message | None) -> Json:
     scope = Scope(user, chat.agent, chat)
-    transcript = listing.transcript(chat, MESSAGES_PER_PAGE, before)
+    transcript = listing.transcript(chat, MESSAGES_PER_PAGE, before, sought)
+    viewing_key = sought.key if sought and not sought.shown else ""
     # Lone turns are all roots, and so would look like versions of each other.
     alternatives = {} if chat.holds_lone_turns else transcript.alternatives
     seen = [viewing.as_seen(scope, message) for message in transcript.messages]
@@ -147,19 +165,19 @@ def _thread(user: User, chat: Chat, before: int | None) -> Json:
     ]
     shelf = remembering.shelf(scope)
     documents.add_remarks(user, views, shelf)
-    last_depth = transcript.messages[-1].depth if transcript.messages else -1
-    has_newer = before is not None and chat.messages.filter(shown=True, depth__gt=last_depth).exists()
     return {
         "chat": chat,
         "views": views,
         "older": transcript.older,
-        "newer": last_depth if has_newer else None,
+        "newer": transcript.newer,
+        "viewing": viewing_key,
         "writes_notes": scope.rules.writes_notes,
         "folder": chat.folder,
         "shelved": _shelved(scope, shelf),
+        "picker": picker.button(user, chat.agent, Choice.of(chat)),
         "total": _total(chat),
         "why_locked": _why_locked(user, chat),
-        "cut": remembering.window_line(scope, chat),
+        "cut": None if viewing_key else remembering.window_line(scope, chat),
     }
 
 

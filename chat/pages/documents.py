@@ -9,7 +9,7 @@ from chat.documents import library, remarks
 from chat.pages import sidebar
 from chat.pages.base import signed_in, whole_number
 from chat.pages.errors import is_from_a_script
-from memory import parts, words
+from memory import excerpts, parts, words
 from memory.models import Document, Passage, Readiness, User
 from memory.models.documents import PASSAGE_BITS
 from memory.shelves import Shelf
@@ -88,6 +88,6 @@ def _around(found: Document, place: int) -> list[Passage]:
     return list(in_order.filter(pk__range=(first, first + 2 * PASSAGES_AROUND)))
 
 
-def _pieces(passage: Passage, query: str) -> list[words.Piece]:
+def _pieces(passage: Passage, query: str) -> list[excerpts.Piece]:
     text = passage.text.strip("\n")
-    return words.excerpt(text, query, len(text)) if query else [words.Piece(text, matches=False)]
+    return excerpts.excerpt(text, words.sought(query, while_typing=True), len(text))

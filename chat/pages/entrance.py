@@ -11,9 +11,11 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
+from chat import providers
 from chat.accounts import setup
 from chat.errors import NotFound
 from chat.pages import errors
@@ -33,7 +35,8 @@ def first_administrator(request: HttpRequest, token: str) -> HttpResponse:
             return errors.show(request, refusal)
     if user is None:
         return render(request, "account/setup.html", {"form": forms.SignupForm(request.POST or None)})
-    return _sign_in(request, user)
+    next_step = reverse("admin:memory_storedprovider_add") if providers.local_model() else None
+    return _sign_in(request, user, next_step)
 
 
 class SignUp(views.SignupView):
@@ -95,6 +98,6 @@ def _owner_of_taken_name(request: HttpRequest) -> User | None:
     return None
 
 
-def _sign_in(request: HttpRequest, user: User) -> HttpResponse:
-    response: HttpResponse = perform_login(request, user, email_verification="none")
+def _sign_in(request: HttpRequest, user: User, next_url: str | None = None) -> HttpResponse:
+    response: HttpResponse = perform_login(request, user, email_verification="none", redirect_url=next_url)
     return response

@@ -11,6 +11,7 @@ from chat.errors import Refusal
 from chat.notes import keeping
 from chat.pages import sidebar
 from chat.pages.base import signed_in
+from memory import vectors
 from memory.models import Chat, Folder, User
 from memory.values import Json
 
@@ -55,4 +56,6 @@ def documents(request: HttpRequest, user: User, id: str) -> HttpResponse:
 
 
 def _documents(folder: Folder) -> Json:
-    return {"folder": folder, "documents": [(each, remarks.about(each)) for each in folder.documents.order_by("id")]}
+    documents = list(folder.documents.order_by("id"))
+    embedded = vectors.shares_embedded(documents)
+    return {"folder": folder, "documents": [(each, remarks.about(each), embedded.get(each.pk)) for each in documents]}

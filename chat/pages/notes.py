@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from chat import limits, wording
 from chat.agents import lookup
+from chat.embedding import queries
 from chat.errors import NotFound, Refusal
 from chat.notes import keeping, pasted
 from chat.pages import sidebar
@@ -111,6 +112,6 @@ def _project(request: HttpRequest, user: User) -> Project:
 
 def _listing(request: HttpRequest, user: User, project: Project) -> Json:
     query = clean(request.GET.get("q", ""))[: limits.QUERY_CHARACTERS]
-    notes = keeping.listed(user, project, query)
+    notes = keeping.listed(user, project, queries.one(user, query, project.pk))
     shown = notes if request.GET.get("all") else notes[:NOTES_AT_FIRST]
     return {"project": project, "query": query, "notes": shown, "count": len(notes), "most": limits.NOTES}

@@ -1,4 +1,4 @@
-"""The list of chats, and the search over them."""
+"""The list of chats."""
 
 from collections import defaultdict
 from datetime import date
@@ -15,20 +15,14 @@ from django.utils.translation import gettext as _
 from chat import limits
 from chat.agents import lookup
 from chat.conversations.listing import newest_chats
-from chat.documents import library
 from chat.pages.base import signed_in, whole_number
-from memory import passages, search, words
-from memory.models import Chat, Folder, Passage, User
-from memory.parts import text_of
+from memory import words
+from memory.models import Chat, Folder, User
 from memory.values import Json, clean
 
 CHATS_PER_PAGE = 40
 MAX_PINNED = 200
-SEARCH_RESULTS = 20
-PASSAGE_RESULTS = 8
 CHATS_IN_A_FOLDER = 20  # its page and the filter have the rest
-RECENT_CHATS = 8  # what the search shows before anything is typed
-SNIPPET_CHARACTERS = 160
 
 
 def context(user: User) -> Json:
@@ -42,33 +36,6 @@ def listing(request: HttpRequest, user: User) -> HttpResponse:
     count = min(limits.LIST_RESULTS, max(CHATS_PER_PAGE, wanted))
     found = _listing(user, clean(request.GET.get("show", "")), request.GET.get("cursor", ""), count)
     return render(request, "chat/chat_list.html", {"sidebar": found})
-
-
-@signed_in("GET")
-def find(request: HttpRequest, user: User) -> HttpResponse:
-    query = clean(request.GET.get("q", ""))[: limits.QUERY_CHARACTERS].strip()
-    own = Chat.objects.kept_by(user)
-    if query:
-        matches = search.find_chats(user, own, query, SEARCH_RESULTS)
-    else:
-        matches = [search.ChatMatch(chat, None) for chat in newest_chats(own, RECENT_CHATS).chats]
-    results = [(match, _snippet(match, query)) for match in matches]
-    context = {"results": results, "passages": _in_documents(user, query), "query": query}
-    return render(request, "chat/search_results.html", context)
-
-
-def _in_documents(user: User, query: str) -> list[tuple[Passage, list[words.Piece]]]:
-    hits = passages.search(user, library.searchable_by(user), query, SEARCH_RESULTS) if query else []
-    # An edited message has its own copy of each file, and a page may have several passages.
-    by_place = {(hit.passage.document.address, hit.passage.place): hit.passage for hit in reversed(hits)}
-    best_first = [hit.passage for hit in hits if hit.passage in by_place.values()][:PASSAGE_RESULTS]
-    return [(passage, words.excerpt(passage.text, query, SNIPPET_CHARACTERS)) for passage in best_first]
-
-
-def _snippet(match: search.ChatMatch, query: str) -> list[words.Piece]:
-    if match.message is None:
-        return []
-    return words.excerpt(text_of(match.message.parts), query, SNIPPET_CHARACTERS)
 
 
 def _listing(user: User, show: str = "", cursor: str = "", count: int = CHATS_PER_PAGE) -> Json:

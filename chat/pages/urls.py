@@ -12,6 +12,8 @@ from chat.pages import (
     memory_panel,
     monitoring,
     notes,
+    picker,
+    searching,
     sidebar,
 )
 
@@ -37,8 +39,9 @@ urlpatterns = [
     path("documents/<slug:address>", documents.document),
     path("documents/<slug:address>/scan", documents.scan),
     path("local-model", conversation.local_model),
+    path("model-menu", picker.menu),
     path("sidebar", sidebar.listing),
-    path("search", sidebar.find),
+    path("search", searching.find),
     path("settings", account.settings_page, name="settings"),
     path("settings/instructions", account.instructions, name="instructions"),
     path("settings/import", account.import_chats, name="import"),

@@ -5,7 +5,7 @@ import re
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from chat.providers import failures
+from chat.providers import claude, failures
 from chat.providers.base import Finish, Provider, Reader, Report, Request, Sink
 from chat.providers.prices import CachePricing
 from memory.blocks import Block
@@ -14,13 +14,6 @@ from memory.parts import Kind
 from memory.values import Json
 
 DEFAULT_OUTPUT_TOKENS = 16_000
-# The shortest prefix that is cached, by a pattern in the model's name. The first match counts.
-_CACHE_MINIMUMS = {
-    r"-(opus|haiku)-4-[56]": 4096,
-    r"-opus-4-7": 2048,
-    r"-(opus|fable)-5|-5-\d\b": 512,
-    r"": 1024,
-}
 _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -32,23 +25,23 @@ _FINISHES: dict[str, Finish] = {
 class AnthropicMessages(Provider):
     label = "Claude"
     fallback_model = "claude-sonnet-5-5"
-    sees_images = True
-    takes_tools = True
-    cache_pricing = CachePricing(read=0.1, short_write=1.25, long_write=2)
+    models_path = "/v1/models?limit=1000"
 
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules:
-        minimum = next(tokens for pattern, tokens in _CACHE_MINIMUMS.items() if re.search(pattern, model))
-        return CacheRules(minimum, lifetime=3600 if long_cache else 300)
+        return claude.cache_rules(model, long_cache)
+
+    def cache_pricing(self, model: str) -> CachePricing:
+        return claude.CACHE_PRICING
 
     def price_list_lookup(self) -> dict[str, str]:
         return {"provider_id": "anthropic"}
 
     def efforts(self, model: str) -> tuple[str, ...]:
-        return ("low", "medium", "high", "xhigh", "max")
+        return claude.efforts(model)
 
     def body(self, request: Request) -> Json:
         prefix = request.prompt.prefix
-        marker = {"cache_control": {"type": "ephemeral", "ttl": "1h" if request.long_cache else "5m"}}
+        marker = claude.marker(request.long_cache)
         body: Json = {
             "model": prefix.model,
             "max_tokens": request.max_output_tokens or DEFAULT_OUTPUT_TOKENS,
@@ -62,21 +55,21 @@ class AnthropicMessages(Provider):
                 body["tools"][-1] |= marker
         if prefix.system.strip():
             body["system"] = [{"type": "text", "text": prefix.system} | marker]
-        if _thinks(prefix.model, prefix.effort):
+        if _thinks(prefix.model, request.effort):
             body["thinking"] = {"type": "adaptive", "display": "summarized"}
-        if prefix.effort:
-            efforts = self.efforts(prefix.model)
-            # Those that Claude lacks are all below its lowest.
-            body["output_config"] = {"effort": prefix.effort if prefix.effort in efforts else efforts[0]}
+        if request.effort:
+            body["output_config"] = {"effort": claude.nearest_effort(prefix.model, request.effort)}
         return body
 
     def _connect(self, **options: Any) -> Any:
         import anthropic
 
-        return anthropic.AsyncAnthropic(api_key=self.key, **options).messages.with_streaming_response
+        client = anthropic.AsyncAnthropic(api_key=self.key or "none", **options)
+        client.messages.with_streaming_response  # noqa: B018 (it imports lazily, which must not be on the loop)
+        return client
 
     def _open(self, client: Any, body: Json) -> AbstractAsyncContextManager[Any]:
-        return client.create(
+        return client.messages.with_streaming_response.create(
             model=body["model"], max_tokens=body["max_tokens"], messages=[], stream=True, extra_body=body
         )
 

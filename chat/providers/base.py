@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import logging
 import random
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from http import HTTPStatus
 from typing import Any, Literal, Protocol
 
 from django.conf import settings
@@ -18,16 +20,18 @@ from chat.providers.prices import CachePricing
 from chat.runtime import threads
 from memory.cache import CacheRules, Marks
 from memory.parts import Kind
-from memory.prompt import EFFORTS, Prompt
+from memory.prompt import Prompt
 from memory.values import Json
 
 RETRIES = 2  # of a passing failure; a rate limit is waited out for as long as MAX_WAIT_SECONDS allows
 MAX_WAIT_SECONDS = 120
 FIRST_PAUSE_SECONDS = 0.4
 MAX_PAUSE_SECONDS = 8
+LIST_SECONDS = 10
 
 Finish = Literal["stop", "length", "content-filter"]
 
+logger = logging.getLogger("rawi.providers")
 _importing_an_sdk = threading.Lock()
 
 
@@ -39,6 +43,10 @@ class Request:
     cache_key: str  # the same for all of an agent's users, so that they share its prefix
     user_hash: str
     max_output_tokens: int | None = None
+    effort: str = ""
+    has_efforts: bool | None = None  # if staff or the provider's list say so
+    session_hash: str = ""  # the same for all of a conversation's calls
+    without: frozenset[str] = frozenset()  # those of the adapter's `options` that this model refuses
 
 
 @dataclass
@@ -49,7 +57,12 @@ class Report:
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     output_tokens: int | None = None
+    cost: float | None = None  # in US dollars
     finish: Finish | None = None
+    refused_options: frozenset[str] = frozenset()  # that it turned out to need leaving out
+
+    def forget_counts(self) -> None:
+        vars(self).update(vars(Report(refused_options=self.refused_options)))
 
 
 class Sink(Protocol):
@@ -66,6 +79,9 @@ class Sink(Protocol):
 
     def step_is_blank(self) -> bool:
         """Say whether this call has written nothing yet."""
+
+    def wait_for(self, cause: str) -> None:
+        """Say why the call is held up before it has written anything. An empty cause ends that."""
 
 
 class Reader(ABC):
@@ -87,10 +103,11 @@ class Provider(ABC):
 
     label = ""  # the name of its ready-made agent
     fallback_model = ""
-    sees_images = False
-    takes_tools = False  # a self-hosted server may refuse any request that has them
     is_small = False
-    cache_pricing = CachePricing()
+    may_embed = False  # whether it may have a /v1/embeddings
+    may_cut_requests = False
+    options: tuple[str, ...] = ()  # of a request, which some accounts and servers refuse, and Rawi can do without
+    models_path = "/models"
 
     def __init__(self, name: str, url: str, key: str, model: str) -> None:
         self.name = name
@@ -121,9 +138,15 @@ class Provider(ABC):
     @abstractmethod
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader: ...
 
-    def efforts(self, model: str) -> tuple[str, ...]:
-        """Return the reasoning efforts that this model is sent as they are."""
-        return EFFORTS
+    def efforts(self, model: str) -> tuple[str, ...] | None:
+        """Return the reasoning efforts that this model takes, or None if its name does not tell."""
+        return None
+
+    def sees_images(self, model: str) -> bool:
+        return True
+
+    def cache_pricing(self, model: str) -> CachePricing:
+        return CachePricing()
 
     def context_tokens(self, model: str) -> int | None:
         """Say how much the model can read, where the provider knows better than the price list."""
@@ -138,23 +161,71 @@ class Provider(ABC):
         if self._client is None:
             await threads.in_thread(self._make_client)
 
+    async def list_models(self) -> list[Json]:
+        """Return the entries of the provider's own list, each with an `id`. Raises ProviderError."""
+        listed = await self._get(self.models_path)
+        entries = listed.get("data") if isinstance(listed, dict) else listed
+        if not isinstance(entries, list | None):
+            raise ProviderError("unreadable")
+        return [entry for entry in entries or () if isinstance(entry, dict) and isinstance(entry.get("id"), str)]
+
+    async def check_key(self) -> None:  # noqa: B027
+        """Raise ProviderError for a bad key, where `list_models` would not."""
+
+    async def close(self) -> None:
+        if self._client is not None:
+            await self._client.close()
+
+    async def _get(self, path: str) -> Any:
+        await self.ready()
+        try:
+            return json.loads(await self._client.get(path, cast_to=bytes, options={"timeout": LIST_SECONDS}))
+        except Exception as error:
+            raise failures.explain(error, self.key, began=False) from error
+
+    async def embed(self, model: str, texts: list[str]) -> bytes:
+        """Return the body of the answer from /v1/embeddings, if it `may_embed`. Raises ProviderError."""
+        await self.ready()
+        # Not by embeddings.create, which would turn every number into an object while on the event loop.
+        body = {"model": model, "input": texts, "encoding_format": "base64"}
+        try:
+            return bytes(await self._client.post("/embeddings", body=body, cast_to=bytes))
+        except Exception as error:
+            raise failures.explain(error, self.key, began=False) from error
+
     async def stream(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
         """Make one call, retrying while it has written nothing. Raises ProviderError."""
         await self.ready()
-        body = self.body(request)
         retries = 0
         waited = 0.0
         while True:
             try:
-                return await self._attempt(body, self._reader(request, sink, report), began)
+                return await self._attempt(self.body(request), self._reader(request, sink, report), began)
             except ProviderError as failure:
-                pause = _pause_after(failure, retries)
-                is_worth_the_wait = _may_pass(failure, retries) and waited + pause <= MAX_WAIT_SECONDS
-                if not is_worth_the_wait or not sink.step_is_blank():
+                self._log(request, failure)
+                if not sink.step_is_blank():
                     raise
+                if refused := self._refused_options(request, failure):
+                    report.refused_options |= refused
+                    request = replace(request, without=request.without | refused)
+                    continue
+                pause = _pause_after(failure, retries)
+                if not _may_pass(failure, retries) or waited + pause > MAX_WAIT_SECONDS:
+                    raise
+                sink.wait_for(failure.code)
+            report.forget_counts()
             await asyncio.sleep(pause)
             retries += 1
             waited += pause
+
+    def _refused_options(self, request: Request, failure: ProviderError) -> frozenset[str]:
+        named = {option for option in self.options if failure.code == "refused" and option in failure.about}
+        return frozenset(named) - request.without
+
+    def _log(self, request: Request, failure: ProviderError) -> None:
+        """Its words are left out, since they may quote a message."""
+        fields = {"model": request.prompt.prefix.origin, "status": failure.status or "none", "cause": failure.code}
+        logger.warning("the provider failed", extra={"fields": fields})
 
     async def _attempt(self, body: Json, reader: Reader, began: Callable[[], None]) -> None:
         has_begun = False
@@ -169,7 +240,10 @@ class Provider(ABC):
             if reader.report.finish is None:
                 raise ProviderError("cut-off")
             reader.close()
-        except ProviderError:
+        except ProviderError as failure:
+            failure.status = HTTPStatus.OK.value
+            if self.key:
+                failure.detail = failure.detail.replace(self.key, "…")
             raise
         except Exception as error:
             raise failures.explain(error, self.key, began=has_begun) from error

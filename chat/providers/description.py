@@ -1,63 +1,67 @@
 """All that Rawi knows of a model, as one value. Code outside this package asks it, and never which provider it is."""
 
-from dataclasses import dataclass, field
-from datetime import date
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from chat import providers
-from chat.providers import prices
+from chat.providers import prices, registry
 from chat.providers.base import Provider
+from chat.providers.facts import Facts
 from chat.providers.prices import CachePricing, Prices, Rates
 from memory.cache import CacheRules
 from memory.models import Agent
 
 
 @dataclass(frozen=True)
-class Corrections:
-    """What staff have said about a model. It wins over what the provider and the price list say."""
-
-    context_tokens: int | None = None
-    sees_images: bool | None = None
-    prices: Prices = field(default_factory=Prices)
-
-
-@dataclass(frozen=True)
 class ModelDescription:
-    """Prices and context come from a list that is slow to load: see `load_prices`."""
+    """Its `facts` come first, then its adapter, then the price list. That is slow to load: see `load_prices`."""
 
     provider: Provider | None  # None if it is no longer set up
     name: str
-    corrections: Corrections = field(default_factory=Corrections)
+    facts: Facts
 
     @property
     def sees_images(self) -> bool:
-        if self.corrections.sees_images is not None:
-            return self.corrections.sees_images
-        return self.provider is not None and self.provider.sees_images
+        if self.facts.sees_images is not None:
+            return self.facts.sees_images
+        return self.provider is not None and self.provider.sees_images(self.name)
 
     @property
-    def takes_tools(self) -> bool:
-        """Whether it is known to. One that is not may still be given tools by staff."""
-        return self.provider is not None and self.provider.takes_tools
+    def refuses_tools(self) -> bool:
+        return self.facts.takes_tools is False
 
     @property
     def is_small(self) -> bool:
-        """Whether it needs a short prompt and window, and can answer only one request at a time."""
+        """Whether it needs a short prompt and window, has no use for tools, and answers one request at a time."""
         return self.provider is not None and self.provider.is_small
 
     @property
+    def may_cut_requests(self) -> bool:
+        """Whether its server may drop what does not fit, and say nothing. No hosted one does."""
+        return self.provider is not None and self.provider.may_cut_requests and self._price_list_entry() is None
+
+    @property
     def efforts(self) -> tuple[str, ...]:
-        return self.provider.efforts(self.name) if self.provider else ()
+        """Those that it is known to take."""
+        if self.facts.efforts is not None:
+            return tuple(self.facts.efforts)
+        return (self.provider.efforts(self.name) or ()) if self.provider else ()
+
+    def effort_to_send(self, wanted: str) -> str:
+        """Leave it out for a model that has none. A server of which nothing is known is sent what staff set."""
+        is_unknown = self.facts.efforts is None and self.provider and self.provider.efforts(self.name) is None
+        return wanted if self.efforts or is_unknown else ""
 
     @property
     def context_tokens(self) -> int | None:
-        if self.corrections.context_tokens:
-            return self.corrections.context_tokens
+        if self.facts.context_tokens:
+            return self.facts.context_tokens
         if self.provider and (known := self.provider.context_tokens(self.name)):
             return known
         entry = self._price_list_entry()
-        return entry.model.context_window if entry else None
+        return entry.context_window if entry else None
 
     @property
     def has_two_lifetimes(self) -> bool:
@@ -68,10 +72,13 @@ class ModelDescription:
     def is_priced(self) -> bool:
         return self.rates(long_cache=False) is not None
 
-    def rates(self, *, long_cache: bool, input_tokens: int = 0) -> Rates | None:
+    def rates(self, *, long_cache: bool, input_tokens: int = 0, at: datetime | None = None) -> Rates | None:
+        """Return them for a call `at` some time, or now. Some change by the hour."""
         entry = self._price_list_entry()
-        listed = prices.of_entry(entry, input_tokens) if entry else None
-        return prices.rates(self.corrections.prices, listed, self._cache_pricing, long_cache)
+        listed = prices.of_entry(entry, input_tokens, at or datetime.now(UTC)) if entry else None
+        facts = self.facts
+        own = Prices(facts.input_price, facts.output_price, facts.cache_read_price, facts.cache_write_price)
+        return prices.rates(own, listed, self._cache_pricing, long_cache)
 
     def load_prices(self) -> None:
         """Load the price list now. Call it in a thread, before the event loop asks for `rates`."""
@@ -83,24 +90,29 @@ class ModelDescription:
 
     @property
     def _cache_pricing(self) -> CachePricing:
-        return self.provider.cache_pricing if self.provider else CachePricing()
+        return self.provider.cache_pricing(self.name) if self.provider else CachePricing()
 
     def _price_list_entry(self) -> Any:
-        return _entry(self.provider, self.name, date.today()) if self.provider else None
+        return _entry(self.provider, self.name) if self.provider else None
 
 
 def describe(agent: Agent) -> ModelDescription:
-    """Describe an agent's model."""
-    corrections = Corrections(
-        context_tokens=agent.context_tokens,
-        sees_images=agent.sees_images,
-        prices=Prices(agent.input_price, agent.output_price, agent.cache_read_price, agent.cache_write_price),
-    )
-    return ModelDescription(providers.configured().get(agent.provider), agent.model, corrections)
+    """Describe an agent's model. What staff have set on the agent wins over all else."""
+    model = describe_model(agent.provider, agent.model)
+    return ModelDescription(model.provider, model.name, Facts.of(agent).over(model.facts))
 
 
-@lru_cache(maxsize=256)
-def _entry(provider: Provider, model: str, day: date) -> Any:
-    """Look a model up once a day, as listed prices have start dates."""
+def describe_model(provider: str, model: str) -> ModelDescription:
+    known = registry.known.get(f"{provider}/{model}")
+    return ModelDescription(providers.configured().get(provider), model, known.facts if known else Facts())
+
+
+def shown_name(model_id: str) -> str:
+    known = registry.known.get(model_id)
+    return (known and known.name) or model_id.partition("/")[2]
+
+
+@lru_cache(maxsize=1024)
+def _entry(provider: Provider, model: str) -> Any:
     lookup = provider.price_list_lookup()
     return prices.look_up(model, lookup) if lookup else None

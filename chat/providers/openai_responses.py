@@ -15,6 +15,7 @@ from memory.values import Json
 
 _BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _FINISHES: dict[str, Finish] = {"max_output_tokens": "length", "content_filter": "content-filter"}
+_SUMMARY = "reasoning.summary"
 HOUR = 3600
 
 
@@ -35,9 +36,11 @@ def _has_breakpoints(model: str) -> bool:
 class OpenAIResponses(Provider):
     label = "GPT"
     fallback_model = "gpt-6.1-sol"
-    sees_images = True
-    takes_tools = True
-    cache_pricing = CachePricing(read=0.1, short_write=1.25, long_write=2.5)
+    may_embed = True
+    options = (_SUMMARY,)  # which an organisation must be verified for
+
+    def cache_pricing(self, model: str) -> CachePricing:
+        return CachePricing(read=0.1, short_write=1.25, long_write=2.5)
 
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules:
         if _has_breakpoints(model):
@@ -50,7 +53,10 @@ class OpenAIResponses(Provider):
         return {"provider_id": "openai"}
 
     def efforts(self, model: str) -> tuple[str, ...]:
-        return super().efforts(model) if _generation(model) >= (5, 0) else ()
+        """Those that all of a generation have. Staff can list more."""
+        if _generation(model) < (5, 0):
+            return ()
+        return ("low", "medium", "high", "xhigh") if _generation(model) >= (5, 2) else ("low", "medium", "high")
 
     def body(self, request: Request) -> Json:
         prefix = request.prompt.prefix
@@ -66,11 +72,11 @@ class OpenAIResponses(Provider):
             body["prompt_cache_options"] = {"mode": mode, "ttl": "12h" if request.long_cache else "30m"}
         elif request.long_cache:
             body["prompt_cache_retention"] = "24h"
-        is_reasoning_model = bool(self.efforts(prefix.model))
+        is_reasoning_model = self.efforts(prefix.model) if request.has_efforts is None else request.has_efforts
         if is_reasoning_model:
-            body["reasoning"] = {"summary": "auto"}
-            if prefix.effort:
-                body["reasoning"]["effort"] = prefix.effort
+            body["reasoning"] = {} if _SUMMARY in request.without else {"summary": "auto"}
+            if request.effort:
+                body["reasoning"]["effort"] = request.effort
             body["include"] = ["reasoning.encrypted_content"]
         if prefix.tools:
             body["tools"] = [{"type": "function", **tool, "strict": False} for tool in prefix.tools]
@@ -81,11 +87,13 @@ class OpenAIResponses(Provider):
     def _connect(self, **options: Any) -> Any:
         import openai
 
-        return openai.AsyncOpenAI(api_key=self.key, **options).responses.with_streaming_response
+        client = openai.AsyncOpenAI(api_key=self.key or "none", **options)
+        client.responses.with_streaming_response  # noqa: B018 (it imports lazily, which must not be on the loop)
+        return client
 
     def _open(self, client: Any, body: Json) -> AbstractAsyncContextManager[Any]:
         # As extra_body, because the SDK's typed walk over a long history blocks the loop for 45 ms.
-        return client.create(stream=True, extra_body=body)
+        return client.responses.with_streaming_response.create(stream=True, extra_body=body)
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return _Reader(sink, report)

@@ -1,6 +1,7 @@
 """Prices in US dollars a million tokens, from genai-prices or from staff. An unknown model has none."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 MILLION = 1e6
@@ -64,14 +65,15 @@ def look_up(model: str, provider_arguments: dict[str, Any]) -> Any:
     from genai_prices import Usage, calc_price
 
     try:
-        return calc_price(Usage(input_tokens=1), model, **provider_arguments)
+        # Gemini lists its models with this before their names.
+        return calc_price(Usage(input_tokens=1), model.removeprefix("models/"), **provider_arguments).model
     except LookupError:
         return None
 
 
-def of_entry(entry: Any, input_tokens: int) -> Prices:
+def of_entry(entry: Any, input_tokens: int, at: datetime) -> Prices:
     """Read an entry's prices for a request of this size. Long prompts can cost more a token."""
-    listed = entry.model_price
+    listed = entry.get_prices(at)
     return Prices(
         input=_in_tier(getattr(listed, "input_mtok", None), input_tokens),
         output=_in_tier(getattr(listed, "output_mtok", None), input_tokens),

@@ -3,21 +3,24 @@
 import json
 from dataclasses import dataclass
 from html import escape
+from urllib.parse import urlencode
 
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from chat import wording
+from chat.providers.description import shown_name
 from chat.rendering import citing, direction, disguises, markdown, receipts
 from chat.rendering.viewing import SeenMessage
 from chat.replies import rows
-from memory import parts, refused, tool_calls
+from memory import parts, references, refused, tool_calls
 from memory.models import Status
 from memory.parts import Kind, Part
 from memory.tool_calls import State
 from memory.values import Json
 
+MARKED_CHARACTERS = 200  # of a search's queries, which the links to its results carry
 _DRAWN_KINDS = (Kind.TEXT, Kind.REASONING, Kind.TOOL)
 
 
@@ -51,6 +54,7 @@ def template_context(seen: SeenMessage, alternatives: list[str] | None = None) -
         "notice": wording.ending(message.status, message.metadata),
         "is_left_out": message.metadata.get("reason") in refused.REASONS and not message.chat.holds_lone_turns,
         "can_retry": message.status in (Status.FAILED, Status.INTERRUPTED),
+        "model": shown_name(message.metadata.get("model", "")),
         "usage": usage,
         "tokens": usage.get("inputTokens", 0) + usage.get("outputTokens", 0),
         "miss": wording.MISSES.get(message.metadata.get("cache", "")),
@@ -128,6 +132,8 @@ def _tool_call_html(index: int, call: Part, reply_is_waiting: bool) -> SafeStrin
         "output": _pretty(output),
     }
     if call["type"] == parts.SEARCH_TYPE and isinstance(output, dict):
+        context["queries"] = queries = references.queries_of(call["input"])
+        context["marking"] = "&" + urlencode({"q": f"{' '.join(queries)[:MARKED_CHARACTERS]} "}) if queries else ""
         context["found"] = output.get("results")
         context["found_notes"] = output.get("notes")
         context["found_chats"] = _best_in_each_chat(output.get("results", []))

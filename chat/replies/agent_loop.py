@@ -8,9 +8,11 @@ from contextlib import suppress
 from django.db import IntegrityError
 
 from chat import providers
+from chat.agents import versions
 from chat.calls import making
 from chat.calls.call import Call, new_trace_id
 from chat.calls.draft import Draft
+from chat.embedding import queries
 from chat.errors import OverLimit
 from chat.providers.failures import ProviderError
 from chat.replies import context, totals
@@ -19,6 +21,7 @@ from chat.replies.tool_use import ToolUse
 from chat.runtime import tasks, threads
 from chat.tools import mcp
 from memory import blocks, citations, history, parts, references, tool_calls, window
+from memory.closeness import Meaning
 from memory.metadata import ReplyMetadata
 from memory.models import Agent, Message, Purpose, Status
 from memory.parts import Kind, Part
@@ -53,6 +56,8 @@ class AgentLoop:
         self._save = save
         self._trace_id = new_trace_id()
         self._last_request: Prompt | None = None
+        self._has_asked_for_meaning = False
+        self._meaning: Meaning | None = None  # of the question
         self._cut_on_trial: window.Cut | None = None  # stored only if the call that tries it succeeds
 
     async def answer(self) -> str:
@@ -80,9 +85,15 @@ class AgentLoop:
 
     async def _prepare_agent(self) -> None:
         if not self.agent.model:
-            self.agent.model = await providers.configured()[self.agent.provider].choose_model()
+            provider = providers.configured().get(self.agent.provider)
+            if provider is None:
+                raise ProviderError("no-provider")
+            self.agent.model = await provider.choose_model()
             still_unnamed = Agent.objects.filter(pk=self.agent.pk, model="")
             await threads.query(still_unnamed.update, model=self.agent.model)
+            if self.agent.unchosen:
+                self.agent.unchosen.model = self.agent.model
+        self.metadata = self.metadata | {"model": self.agent.model_id}
         if any(map(mcp.may_offer, self.agent.tools)):
             await mcp.first_listings()
 
@@ -108,6 +119,8 @@ class AgentLoop:
         mended: set[str] = set()
         while True:
             call = await self._next_call()
+            if "no-tools" in mended:  # which is remembered only if this try goes well
+                call.lessons["takes_tools"] = False
             try:
                 await making.run(call, self.draft)
                 break
@@ -125,11 +138,19 @@ class AgentLoop:
         return call
 
     async def _next_call(self) -> Call:
-        try:
-            return await self._admit_unless_stopped(may_wait=True)
-        except context.SummaryOnItsWay as coming:
-            await context.wait_for_summary(self.scope, coming.seconds)
-            return await self._admit_unless_stopped(may_wait=False)
+        may_wait = True
+        while True:
+            try:
+                return await self._admit_unless_stopped(may_wait)
+            except context.SummaryOnItsWay as coming:
+                await context.wait_for_summary(self.scope, coming.seconds)
+            except context.MeaningWanted as wanted:
+                await self._ask_for_meaning(wanted.text)
+            may_wait = False
+
+    async def _ask_for_meaning(self, text: str) -> None:
+        self._has_asked_for_meaning = True
+        self._meaning = await threads.in_thread(queries.before_a_reply, self.scope.user, text, self.agent.project_id)
 
     async def _admit_unless_stopped(self, may_wait: bool) -> Call:
         """Admit a call. Stop cannot cancel the thread that does so, and has the call withdrawn afterwards."""
@@ -143,7 +164,13 @@ class AgentLoop:
     def _admit(self, so_far: list[Part], may_wait: bool) -> Call:
         if self.context is None:
             self.context = context.gather(
-                self.scope, self.question, goes_on=bool(so_far), may_wait=may_wait, is_new_chat=self._is_new_chat
+                self.scope,
+                self.question,
+                goes_on=bool(so_far),
+                may_wait=may_wait,
+                is_new_chat=self._is_new_chat,
+                meaning=self._meaning,
+                may_want_meaning=queries.can_have_meaning() and not self._has_asked_for_meaning,
             )
         call = Call(
             purpose=Purpose.REPLY,
@@ -178,11 +205,14 @@ class AgentLoop:
         assert self.context
         if cause == TOO_MANY_DOCUMENTS:
             self.context = await threads.query(
-                context.gather, self.scope, self.question, goes_on=False, is_cramped=True
+                context.gather, self.scope, self.question, goes_on=False, is_cramped=True, meaning=self._meaning
             )
             return True
         if cause == "too-long" and self.context.history:
             await self._halve_history(self.context)
+            return True
+        if cause == "no-tools" and self.context.prefix.tools:
+            self.context.prefix = versions.without_tools(self.context.prefix)
             return True
         if cause == "stale-reasoning":
             await self._drop_signatures(self.context)
@@ -222,5 +252,5 @@ class AgentLoop:
 
 
 async def _withdraw(admitting: asyncio.Task[Call]) -> None:
-    with suppress(OverLimit, IntegrityError, context.SummaryOnItsWay):  # then it was never admitted
+    with suppress(OverLimit, IntegrityError, context.SummaryOnItsWay, context.MeaningWanted):  # never admitted
         await making.withdraw(await admitting)

@@ -10,6 +10,7 @@ from chat.runtime import threads
 from memory import history, prompt, shelves, showing, summary
 from memory.blocks import StoredMessage
 from memory.cache import PreviousRequest
+from memory.closeness import Meaning
 from memory.history import Past
 from memory.models import Document, Message, Window
 from memory.parts import Part
@@ -32,6 +33,13 @@ class SummaryOnItsWay(Exception):
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds  # for which it is worth waiting
+
+
+class MeaningWanted(Exception):
+    """The question's passages could be found by its meaning, which no database thread should wait for."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
 
 
 @dataclass
@@ -66,15 +74,20 @@ def gather(
     may_wait: bool = False,
     is_new_chat: bool = False,
     is_cramped: bool = False,
+    meaning: Meaning | None = None,
+    may_want_meaning: bool = False,
 ) -> Context:
     """Read the context, and move the window if that is due. Raises SummaryOnItsWay if the caller `may_wait`.
 
+    If it `may_want_meaning`, it may raise MeaningWanted too.
     A reply that `goes_on`, after an approval or a failure, keeps the notes that it began with.
     If the model `is_cramped`, having less context than Rawi thought, the user's documents are all searched.
     """
     prefix = versions.record_prefix(scope.agent)
     has_no_past = is_new_chat and scope.rules.history_is_the_chat
     past = Past() if has_no_past else history.read(scope, question.depth)
+    if past.cut and _only_tries_a_smaller_model(scope, prefix, past):
+        past = replace(past, history=past.kept, cut=None)
     seconds = IMPORT_WAIT_SECONDS if past.cut and _is_imported(past) else SUMMARY_WAIT_SECONDS
     if past.cut or (scope.is_summarised and past.standing.state is State.MISSING):
         advance_window(scope, past.cut)
@@ -85,7 +98,12 @@ def gather(
     asked = replace(history.as_stored(scope, question), news=shown.news)
     room = Room(lambda: 0, prefix.sees_images) if is_cramped else versions.room_of(scope.agent)
     shown = showing.with_documents(scope, room, shown, asked)
-    excerpts = question.excerpts if goes_on else shelves.excerpts_for(scope, shown.shelf, asked, shown.history)
+    if goes_on:
+        excerpts = question.excerpts
+    elif may_want_meaning and (text := shelves.to_look_up(shown.shelf, asked)):
+        raise MeaningWanted(text)
+    else:
+        excerpts = shelves.excerpts_for(scope, shown.shelf, asked, shown.history, meaning)
     _freeze(scope, past.standing.window, question, shown, excerpts)
     asked = replace(asked, found=excerpts)
     return Context(
@@ -124,6 +142,12 @@ async def wait_for_summary(scope: Scope, seconds: float) -> None:
         if standing.state is not State.IN_FLIGHT:
             return
         await asyncio.sleep(POLL_SECONDS)
+
+
+def _only_tries_a_smaller_model(scope: Scope, prefix: Prefix, past: Past) -> bool:
+    """The first turn on a model that the user has picked stores no cut, so that going back costs them nothing."""
+    is_first_on_it = past.previous is not None and past.previous.prefix_fingerprint != prefix.fingerprint
+    return bool(scope.agent.unchosen and scope.agent.unfitted_max_tokens and is_first_on_it)
 
 
 def _is_imported(past: Past) -> bool:

@@ -65,7 +65,7 @@ def kept_for_a_retry(reply: Message) -> list[Part]:
     return tool_calls.settled_steps(reply.parts)
 
 
-def begin(user: User, chat: Chat, question: Message, so_far: list[Part]) -> Message:
+def begin(user: User, chat: Chat, question: Message, so_far: list[Part], metadata: ReplyMetadata) -> Message:
     """Store a streaming reply. Callers hold `writing`."""
     key = new_key()
     return Message.objects.create(
@@ -79,6 +79,7 @@ def begin(user: User, chat: Chat, question: Message, so_far: list[Part]) -> Mess
         status=Status.STREAMING,
         heartbeat=time.time(),
         parts=so_far,
+        metadata=metadata,
     )
 
 

@@ -7,6 +7,8 @@ from functools import partial
 
 from django.db import transaction
 
+from chat.agents import choosing
+from chat.agents.choosing import Choice
 from chat.calls import summaries
 from chat.calls.draft import Draft
 from chat.replies import rows, running
@@ -38,7 +40,7 @@ MOVES: dict[Phase, set[Phase]] = {
 
 def start_on_commit(scope: Scope, reply: Message, *, is_new_chat: bool = False) -> None:
     """Have a streaming reply written, once the transaction that stored it has committed."""
-    run = Run(scope, reply, is_new_chat)
+    run = Run(choosing.applied(scope, Choice(*reply.metadata.get("choice", ()))), reply, is_new_chat)
     transaction.on_commit(lambda: tasks.soon(run.start))
 
 

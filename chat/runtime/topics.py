@@ -49,7 +49,12 @@ class News(TypedDict):
     share: NotRequired[float]  # import: how much is done
 
 
+class ProvidersChanged(TypedDict):
+    changed: Literal[True]
+
+
 STOPS: Topic[StopRequest] = Topic("stops")
+PROVIDERS: Topic[ProvidersChanged] = Topic("providers")
 
 
 def reply(reply_id: int) -> Topic[ReplyEvent]:

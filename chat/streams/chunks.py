@@ -1,4 +1,4 @@
-"""Tells a viewer's changing copy of a reply as UI message chunks, in the set that `ai` 5 to 7 all read."""
+"""Tells a viewer's changing copy of a reply as UI message chunks. docs/api.md says which `ai` reads them."""
 
 from collections.abc import Iterator
 

@@ -1,10 +1,13 @@
 """A reply as programs and pages receive it: a UI message stream, or one `UIMessage`."""
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from copy import copy
 from dataclasses import replace
 
+from django.utils import translation
+
+from chat import wording
 from chat.conversations.exchange import ReplyToFollow
 from chat.rendering import viewing
 from chat.rendering.viewing import SeenMessage
@@ -25,10 +28,14 @@ async def chunks(followed: ReplyToFollow, html_language: str = "") -> AsyncGener
     live = LiveHtml(html_language) if html_language else None
     metadata = viewing.ui_metadata(reply) | _chat_id(followed)
     yield [{"type": "start", "messageId": reply.client_id, "messageMetadata": metadata}]
+    told_cause = ""
     async with aclosing(_states(followed)) as states:
         async for state in states:
             batch = list(writer.changes(state.parts))
             if state.is_streaming:
+                if (cause := _what_it_waits_for(state)) != told_cause:
+                    told_cause = cause
+                    batch.append(_waiting_chunk(cause, html_language))
                 if live and (changes := await live.changes(state.parts)):
                     batch.append(_html_chunk({"changes": changes}))
             else:
@@ -51,6 +58,16 @@ async def finished(followed: ReplyToFollow) -> Json:
 
 def _chat_id(followed: ReplyToFollow) -> Json:
     return {"chatId": followed.reply.chat.session_id}
+
+
+def _what_it_waits_for(state: ReplyState) -> str:
+    return state.parts[-1].get("waiting", "") if state.parts else ""
+
+
+def _waiting_chunk(cause: str, language: str) -> Json:
+    with translation.override(language) if language else nullcontext():
+        notice = str(wording.WAITS.get(cause, ""))
+    return {"type": "data-waiting", "transient": True, "data": {"cause": cause or None, "notice": notice}}
 
 
 def _html_chunk(data: Json) -> Json:

@@ -3,6 +3,7 @@
 from django.db.models import QuerySet
 
 from chat import limits
+from chat.embedding import queries
 from chat.tools import Caller, ToolError, tool
 from memory import passages, references, shelves
 from memory.models import Document, Passage
@@ -17,7 +18,12 @@ MOST_OF_A_PAGE = 12
 @tool
 def search_documents(query: str, caller: Caller) -> Json:
     """Search the files of this chat that are too long to be shown whole. Give the words that a passage would hold."""
-    hits = passages.search(caller._scope.user, _documents(caller), query[: limits.QUERY_CHARACTERS], FOUND_PASSAGES)
+    scope = caller._scope
+    documents = list(_documents(caller))
+    if not documents:
+        return _references([])
+    asked = queries.one(scope.user, query[: limits.QUERY_CHARACTERS], scope.agent.project_id)
+    hits = passages.search(scope.user, documents, asked, FOUND_PASSAGES)
     return _references([hit.passage for hit in hits])
 
 

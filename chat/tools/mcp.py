@@ -15,7 +15,7 @@ from typing import Any
 from django.conf import settings
 
 from chat.runtime import threads
-from chat.tools import registry
+from chat.tools import mcp_shapes, registry
 from chat.tools.registry import Caller, Tool, ToolError
 from memory.values import Json
 
@@ -24,6 +24,7 @@ CHECK_SECONDS = 30
 RECONNECT_SECONDS = 10  # how long a call waits for a server that is down
 FIRST_LISTING_SECONDS = 5
 FIRST_PAUSE_SECONDS = 0.2
+EVENT_BYTES = 64 * 2**20
 LOGGED_PAUSE_SECONDS = 5  # past this, a server has been down for a while, and the log says so already
 
 logger = logging.getLogger("rawi.mcp")
@@ -113,7 +114,12 @@ class Server:
             http = httpx2.AsyncClient(
                 headers=_with_variables(entry.get("headers")), timeout=httpx2.Timeout(30, read=None)
             )
-            transport = streamable_http_client(entry["url"], http_client=await stack.enter_async_context(http))
+            transport = streamable_http_client(
+                entry["url"],
+                http_client=await stack.enter_async_context(http),
+                max_sse_event_size=EVENT_BYTES,
+                keep_open_on_network_error=True,  # or one dropped connection would fail everyone's calls
+            )
         return await stack.enter_async_context(Client(transport, cache=None))
 
     async def _watch(self) -> None:
@@ -125,9 +131,17 @@ class Server:
                 self._suspect.clear()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._suspect.wait(), CHECK_SECONDS)
-                await asyncio.wait_for(self._list_tools(), settings.RAWI_TOOL_TIMEOUT or None)
+                await asyncio.wait_for(self._check(), settings.RAWI_TOOL_TIMEOUT or None)
         finally:
             self._up.clear()
+
+    async def _check(self) -> None:
+        from mcp.shared.exceptions import ConnectionClosedError
+
+        try:
+            await self._list_tools()
+        except ConnectionClosedError:  # once is no reason to close a client whose other calls are running
+            await self._list_tools()
 
     async def _list_tools(self) -> None:
         found = {}
@@ -137,13 +151,28 @@ class Server:
             for listed in page.tools:
                 name = f"{self.name}_{listed.name}"
                 run = partial(self._call, listed.name)
-                found[name] = Tool(name, listed.description or "", listed.input_schema, run)
+                found[name] = Tool(name, listed.description or "", mcp_shapes.as_an_object(listed.input_schema), run)
             cursor = page.next_cursor
             if not cursor:
                 break
         registry.remote[self.name] = found
 
     async def _call(self, name: str, caller: Caller, arguments: Json) -> Any:
+        from mcp import MCPError
+        from mcp.shared.exceptions import SessionNotFoundError
+
+        try:
+            try:
+                result = await self._send(name, caller, arguments)
+            except SessionNotFoundError:  # so the call never ran, and is safe to repeat
+                result = await self._send(name, caller, arguments)
+        except MCPError as error:
+            raise ToolError(f"The tool's server failed: {error}") from error
+        if result.is_error:
+            raise ToolError(mcp_shapes.text_of(result) or "The tool failed.")
+        return mcp_shapes.output_of(result)
+
+    async def _send(self, name: str, caller: Caller, arguments: Json) -> Any:
         from mcp import MCPError
 
         if not self._up.is_set():
@@ -154,25 +183,12 @@ class Server:
                 raise ToolError("The tool's server is not reachable right now.") from None
         who = {"id": caller.user_id, "username": caller.username, "tier": caller.tier}
         try:
-            result = await self.client.call_tool(name, arguments, meta={"rawi/user": who})
-        except MCPError as error:
-            self._up.clear()
-            self._suspect.set()
-            raise ToolError(f"The tool's server failed: {error}") from error
-        except BaseException:
+            return await self.client.call_tool(name, arguments, meta={"rawi/user": who})
+        except BaseException as error:
+            if isinstance(error, MCPError):
+                self._up.clear()
             self._suspect.set()
             raise
-        text = "\n".join(_text_of(block) for block in result.content)
-        if result.is_error:
-            raise ToolError(text or "The tool failed.")
-        return text or result.structured_content
-
-
-def _text_of(block: Any) -> str:
-    if block.type == "text":
-        return str(block.text)
-    resource = getattr(block, "resource", None)
-    return getattr(resource, "text", None) or f"[{block.type} left out: only text is passed on]"
 
 
 def _with_variables(values: dict[str, Any] | None) -> dict[str, str]:

@@ -16,7 +16,7 @@ InView = Callable[[], list[StoredMessage]]  # reads the messages that the callin
 
 # A site's own tool may have had one of these names before Rawi's did, and so takes its place.
 GIVES_WAY = ("chat.tools.notes", "chat.tools.documents")
-BUILT_IN_MODULES = ("chat.tools.builtin", *GIVES_WAY)
+BUILT_IN_MODULES = ("chat.tools.builtin", "chat.tools.recalling", *GIVES_WAY)
 
 
 class ToolError(Exception):

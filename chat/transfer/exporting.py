@@ -22,6 +22,7 @@ _PROFILE = ("username", "email", "first_name", "last_name", "tier", "date_joined
 _USAGE = (
     "started_at",
     "agent__slug",
+    "purpose",
     "input_tokens",
     "cache_read_tokens",
     "cache_write_tokens",
@@ -106,6 +107,8 @@ def _chat(user: User, chat: Chat) -> Json:
         "id": chat.session_id,
         "title": chat.title,
         "agent": chat.agent.slug,
+        "model": chat.model,
+        "effort": chat.effort,
         "pinned": chat.pinned,
         "archived": chat.archived,
         "remembered": chat.remembered,

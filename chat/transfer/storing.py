@@ -1,6 +1,7 @@
 """Stores one imported chat. Ids are derived from the source's, so a second import adds only what is new."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -9,6 +10,8 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat import wording
+from chat.agents import choosing
+from chat.agents.choosing import Choice
 from chat.conversations import admission, chats
 from chat.documents import storing, uploads
 from chat.documents.storing import ReadFile
@@ -92,7 +95,7 @@ def _prepare(user: User, chat_id: str, entry: Placed, began: datetime | None) ->
     node = entry.node
     files, content = _question(user, node) if node.role == "user" else ([], node.parts)
     content = _with_notes_of_missing(content, node)
-    terms = index.hashed_terms(user, content)
+    terms, stem_count = index.hashed_terms(user, content)
     key = _key(chat_id, node)
     own_fields = {"key": key, "client_id": key} | node.message_fields
     message = Message(
@@ -100,7 +103,7 @@ def _prepare(user: User, chat_id: str, entry: Placed, began: datetime | None) ->
         role=node.role,
         depth=entry.depth,
         parts=content,
-        term_count=len(terms),
+        term_count=stem_count,
         created_at=node.at or began or timezone.now(),
         **own_fields,
     )
@@ -129,6 +132,10 @@ def _with_notes_of_missing(content: list[Part], node: Node) -> list[Part]:
 
 def _save_new_chat(chat: Chat, conversation: Conversation, first_parts: list[Part]) -> None:
     chat.pinned = conversation.pinned
+    if conversation.model or conversation.effort:
+        with suppress(Refusal):  # then this site does not offer it
+            wanted = (conversation.model, conversation.effort)
+            chat.model, chat.effort = choosing.changed(chat.user, chat.agent, Choice(), *wanted)
     chat.archived = conversation.archived
     chat.remembered = conversation.remembered
     title = conversation.title.strip() if isinstance(conversation.title, str) else ""

@@ -76,6 +76,8 @@ class Conversation:
     current: str | None = None  # the id of the node at which the shown branch ends
     created_at: datetime | None = None
     updated_at: datetime | None = None
+    model: str = ""  # and the effort, that its user had chosen
+    effort: str = ""
     pinned: bool = False
     archived: bool = False
     remembered: bool = True

@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat.errors import OverLimit
-from memory.models import Project, User
+from memory.models import Agent, ModelCall, Project, ProjectMonth, Purpose, User
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def daily_tokens(user: User) -> Allowance | None:
         return None
     today = timezone.now().date()
     tokens = Sum(F("input_tokens") + F("output_tokens"), default=0)
-    used = user.calls.filter(day=today).aggregate(used=tokens)["used"]
+    used = user.calls.filter(day=today).exclude(purpose=Purpose.EMBEDDING).aggregate(used=tokens)["used"]
     return Allowance(limit, used, _midnight(today + timedelta(days=1)))
 
 
@@ -61,6 +61,33 @@ def check(user: User, project: Project) -> None:
         raise _used_up(
             _("This project has used its budget for the month. It resets at %(time)s."), "project_limit", cost
         )
+
+
+def cost_is_used_up(user_id: int | None, project_id: int | None) -> bool:
+    """Say whether either has reached its limit in dollars. Embedding counts toward these, and not toward tokens."""
+    allowances = [
+        *map(monthly_cost, User.objects.filter(pk=user_id) if user_id else ()),
+        *map(project_cost, Project.objects.filter(pk=project_id) if project_id else ()),
+    ]
+    return any(allowance and not allowance.left for allowance in allowances)
+
+
+def charge_project(call: ModelCall) -> None:
+    """Add a call to its project's running total. Callers hold `writing`."""
+    if not (call.cost and call.project_id):
+        return
+    month = call.day.replace(day=1)
+    total = ProjectMonth.objects.filter(project=call.project_id, month=month)
+    if not total.update(cost=F("cost") + call.cost):
+        # The month's first call. Another process may be making the row too.
+        ProjectMonth.objects.bulk_create([ProjectMonth(project_id=call.project_id, month=month)], ignore_conflicts=True)
+        total.update(cost=F("cost") + call.cost)
+
+
+def site_has_a_cost_limit() -> bool:
+    if Agent.objects.filter(model_choice=True, max_reply_cost__isnull=False).exists():
+        return True
+    return any(map(any_cost_limit, Project.objects.all()))
 
 
 def any_cost_limit(project: Project) -> bool:

@@ -78,7 +78,9 @@ def advise(calls: QuerySet[ModelCall]) -> list[LifetimeAdvice]:
             agents[agent.pk] = agent
             short[agent.pk] = _Replay(model, long_cache=False)
             long[agent.pk] = _Replay(model, long_cache=True)
-    newest_first = calls.filter(reported=True, agent__in=agents).order_by("-id").values_list(*_PastCall._fields)
+    newest_first = (
+        calls.filter(reported=True, agent__in=agents, chosen_model=None).order_by("-id").values_list(*_PastCall._fields)
+    )
     for row in reversed(list(newest_first[:REPLAYED_CALLS])):
         call = _PastCall._make(row)
         short[call.agent].add(call)

@@ -20,9 +20,11 @@ REMEDIES = {
 }
 _HIT = Q(verdict=Verdict.HIT)
 _MISSED = Q(verdict__in=MISSES)
+_EMBEDDING = Q(purpose=Purpose.EMBEDDING)  # its tokens are counted apart, since no cache could have held them
 SUMS: dict[str, Any] = {
     "calls": Count("id"),
-    "input": Sum("input_tokens", default=0),
+    "input": Sum("input_tokens", default=0, filter=~_EMBEDDING),
+    "embedded": Sum("input_tokens", default=0, filter=_EMBEDDING),
     "read": Sum("cache_read_tokens", default=0),
     "output": Sum("output_tokens", default=0),
     "paid": Sum("cost"),

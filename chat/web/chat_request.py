@@ -59,6 +59,8 @@ class _Options(Strict):
     )
     temporary: Annotated[bool | None, or_refuse("temporary must be true or false.")] = None
     folder: Annotated[Id | None, or_refuse_id("folder")] = None
+    model: Annotated[str | None, or_refuse("model must be a model's id, as GET /models lists it.")] = None
+    effort: Annotated[str | None, or_refuse("effort must be one that the model lists.")] = None
 
 
 class _Delivery(Strict):
@@ -107,7 +109,7 @@ _message_id = TypeAdapter[str](_MessageId)
 def parse(data: Any, options: Any) -> ChatRequest:
     """Read a request, or raise a Refusal that names its first fault.
 
-    `options` holds locale, timeZone, temporary and folder. Over HTTP that is the request, and on the socket its `body`.
+    `options` holds locale, timeZone and the like. Over HTTP that is the request, and on the socket its `body`.
     """
     request = _Request.model_validate(_request_object.validate_python(data, strict=True))
     if request.trigger == "submit-message" and (decisions := _decisions(request)):
@@ -172,6 +174,8 @@ def _new_message(request: _Request, given_options: Json) -> NewMessage:
         time_zone=options.time_zone or "UTC",
         temporary=bool(options.temporary),
         folder=options.folder or "",
+        model=options.model,
+        effort=options.effort,
     )
 
 

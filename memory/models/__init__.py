@@ -6,6 +6,8 @@ from memory.models.folders import Folder
 from memory.models.ledger import ModelCall, Outcome, ProjectMonth, Purpose
 from memory.models.moderation import AuditEntry, Report
 from memory.models.notes import Note, Reading
+from memory.models.providers import KnownModel, ProviderKind, StoredProvider
+from memory.models.search import Backlog, Embedding, Source, Vector
 from memory.models.windows import Summary, SummarySource, Window
 
 __all__ = [
@@ -16,9 +18,12 @@ __all__ = [
     "AgentVersion",
     "Attachment",
     "AuditEntry",
+    "Backlog",
     "Chat",
     "Document",
+    "Embedding",
     "Folder",
+    "KnownModel",
     "Message",
     "Mode",
     "ModelCall",
@@ -27,15 +32,19 @@ __all__ = [
     "Passage",
     "Project",
     "ProjectMonth",
+    "ProviderKind",
     "Purpose",
     "Readiness",
     "Reading",
     "Report",
     "Scan",
+    "Source",
     "Status",
+    "StoredProvider",
     "Summary",
     "SummarySource",
     "TokenSession",
     "User",
+    "Vector",
     "Window",
 ]

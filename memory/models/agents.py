@@ -62,6 +62,9 @@ class Agent(models.Model):
 
     provider = models.CharField(max_length=64)
     model = models.CharField(max_length=200, blank=True, help_text="Empty uses the provider's default model.")
+    model_choice = models.BooleanField(
+        default=False, db_default=False, help_text="Let users pick another of the models on offer."
+    )
     system_prompt = models.TextField(
         blank=True,
         max_length=500_000,
@@ -69,9 +72,7 @@ class Agent(models.Model):
     )
     tools = models.JSONField(default=list, blank=True)
     confirm_tools = models.JSONField(default=list, blank=True)
-    sees_images = models.BooleanField(
-        null=True, blank=True, help_text="Unknown means yes for Anthropic and OpenAI, and no for other providers."
-    )
+    sees_images = models.BooleanField(null=True, blank=True, help_text="Unknown goes by what is known of the model.")
     reasoning_effort = models.CharField(
         max_length=10,
         blank=True,
@@ -136,11 +137,19 @@ class Agent(models.Model):
     # For a ready-made agent, the values that Rawi last gave it. Fields that still hold them follow the settings.
     shipped = models.JSONField(default=dict, editable=False)
 
+    # Set on the unsaved copies that chat.agents.choosing makes.
+    unchosen: "Agent | None" = None  # if it has a user's choice of model
+    unfitted_max_tokens = 0  # if `memory_max_tokens` has been lowered to fit its model
+
     class Meta:
         db_table = "ai_endpoints"
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def model_id(self) -> str:
+        return f"{self.provider}/{self.model}"
 
     @property
     def has_long_cache(self) -> bool:

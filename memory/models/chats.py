@@ -48,6 +48,9 @@ class Chat(models.Model):
     incognito = models.BooleanField(default=False, db_default=False)  # temporary because its user asked for that
     remembered = models.BooleanField(default=True)  # False keeps it out of the log, other chats' search, and notes
     folder = models.ForeignKey(Folder, models.DO_NOTHING, null=True, related_name="chats")
+    # Its user's choices, where its agent allows them. Empty is the agent's own.
+    model = models.CharField(max_length=265, blank=True, default="", db_default="")
+    effort = models.CharField(max_length=10, blank=True, default="", db_default="")
     sent_branch_end = models.BigIntegerField(null=True)  # while another branch is in view: where the last-used one ends
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
@@ -81,7 +84,7 @@ class Chat(models.Model):
 
     def set_title(self, title: str) -> None:
         self.title = " ".join(clean(title).split())[:TITLE_LENGTH]
-        stems_and_words = sorted(words.terms(self.title) | set(words.words(self.title)))
+        stems_and_words = sorted(words.terms(self.title).every | set(words.words(self.title)))
         # Each comes after a space, so that a search can ask for the start of a word.
         self.title_words = "".join(f" {word}" for word in stems_and_words)
 

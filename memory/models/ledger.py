@@ -15,6 +15,7 @@ class Purpose(StrEnum):
     REPLY = "reply"
     SUMMARY = "summary"
     NOTES = "notes"  # reading an imported chat for them
+    EMBEDDING = "embedding"
     CHECK = "check"  # by the check_cache command
 
 
@@ -28,9 +29,12 @@ class Outcome(StrEnum):
 class ModelCall(models.Model):
     user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="calls", db_index=False)
     chat = models.ForeignKey(Chat, models.DO_NOTHING, null=True, related_name="calls")
-    agent = models.ForeignKey(Agent, models.PROTECT, related_name="calls", db_index=False)
-    version = models.ForeignKey(AgentVersion, models.PROTECT, related_name="calls", db_index=False)
-    project = models.ForeignKey(Project, models.PROTECT, related_name="calls", db_index=False)
+    # An embedding has no agent, and has a project only if its text does.
+    agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="calls", db_index=False)
+    version = models.ForeignKey(AgentVersion, models.PROTECT, null=True, related_name="calls", db_index=False)
+    project = models.ForeignKey(Project, models.PROTECT, null=True, related_name="calls", db_index=False)
+    # As provider/model, if it is not the version's. It may be null so that SQLite could add it without a copy.
+    chosen_model = models.CharField(max_length=265, null=True)  # noqa: DJ001
     trace_id = models.CharField(max_length=32)
     purpose = models.CharField(max_length=10)  # a Purpose
     outcome = models.CharField(max_length=12, default=Outcome.UNFINISHED.value)

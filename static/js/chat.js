@@ -11,6 +11,7 @@ import {
   isComposing,
   isOverlayOpen,
   phrases,
+  setCookie,
   toast,
   toastingErrors,
   warnOfUnsaved,
@@ -66,14 +67,17 @@ function confirmRepeat(warning) {
   return answerOf($('#repeat'));
 }
 
-actions.regenerate = async button => {
+async function regenerate(button, body) {
   const reply = button.closest('article');
   if (reply.dataset.repeats && !(await confirmRepeat(reply.dataset.repeats))) return;
   const all = articles();
   const above = all.slice(0, Math.max(0, all.indexOf(reply)));
   const question = above.findLast(article => article.matches('.user'));
-  if (question) sendNow({ trigger: 'regenerate-message', messages: [await questionOf(question)] });
-};
+  if (question) sendNow({ trigger: 'regenerate-message', messages: [await questionOf(question)], body });
+}
+
+actions.regenerate = regenerate;
+actions['open-models'] = async button => (await import('./models.js')).openMenu(button, regenerate);
 
 function openEditor(article, text = article.dataset.text) {
   const editor = fromTemplate('#editor');
@@ -159,6 +163,7 @@ actions.branch = async button => {
   const { top } = button.getBoundingClientRect();
   stickToEnd(false);
   await fetchHtml(`/chat/${chatId}/update`, { branch: key });
+  thread.dataset.viewing = '';
   await sync({ around: depth });
   // The focus goes on to the same arrow of the new version, or to the other if that was the last.
   const arrows = $$('.branches button:enabled', articleOf(key) ?? thread);
@@ -215,8 +220,7 @@ actions['undo-note'] = async button => {
   await sync();
 };
 
-const quoted = chat.quote && $('.found .bubble');
-if (quoted) memory().then(({ markQuote }) => markQuote(quoted, chat.quote));
+if ($('article.found')) import('./landing.js');
 
 document.addEventListener('keydown', event => {
   if (event.key !== 'Escape' || isComposing(event) || event.defaultPrevented || isOverlayOpen()) return;
@@ -226,6 +230,7 @@ document.addEventListener('keydown', event => {
 
 composer.events.addEventListener('queued', onQueued);
 
+thread.addEventListener('endloaded', catchUp); // a reply may be running there
 news.addEventListener('watching', catchUp);
 news.addEventListener('changed', ({ detail }) => {
   if (chat.chat && [chat.chat, ''].includes(detail.chat)) catchUp();
@@ -235,11 +240,17 @@ news.addEventListener('deleted', ({ detail }) => {
   else if (chat.chat) catchUp(); // its search results and receipts may name the other
 });
 
+actions['dismiss-local-model'] = () => {
+  setCookie('localModel', 'dismissed');
+  $('#local-model').remove();
+  $('#box').focus();
+};
+
 async function followModelDownload() {
   const banner = $('#local-model');
   if (!banner || banner.dataset.stage === 'ready') return;
   const fresh = await fetchHtml('/local-model').catch(() => null);
-  if (fresh) banner.replaceWith(fresh);
+  if (fresh) banner.replaceWith(fresh); // with nothing, once there is a provider
   setTimeout(followModelDownload, DOWNLOAD_POLL_MS);
 }
 

@@ -73,24 +73,3 @@ export function offerToRemember(article, selected) {
   };
   $('#remember').showModal();
 }
-
-// Marks the words that a note came from, however they are spaced.
-export function markQuote(bubble, quote) {
-  const sought = quote.replace(/\s/g, '');
-  const places = [];
-  let text = '';
-  for (const nodes = document.createTreeWalker(bubble, NodeFilter.SHOW_TEXT); nodes.nextNode();) {
-    for (const { 0: character, index } of nodes.currentNode.data.matchAll(/\S/g)) {
-      text += character;
-      places.push([nodes.currentNode, index]);
-    }
-  }
-  const start = text.indexOf(sought);
-  if (start < 0 || !CSS.highlights) return;
-  const [lastNode, lastIndex] = places[start + sought.length - 1];
-  const range = new Range();
-  range.setStart(...places[start]);
-  range.setEnd(lastNode, lastIndex + 1);
-  CSS.highlights.set('quote', new Highlight(range));
-  $('#scroller').scrollBy(0, range.getBoundingClientRect().top - innerHeight / 2);
-}

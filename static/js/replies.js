@@ -71,7 +71,7 @@ function carryOn() {
   if (isReplying()) return exchange({ type: 'resume' }, {});
 
   const [message] = composer.queue;
-  if (!message) return;
+  if (!message || thread.dataset.viewing) return;
   // Its writer had not seen how the reply would end. Sending would deny a call, or undo a Stop in another tab.
   if (message.isBehindAReply && last().status === 'awaiting-approval') return;
   if (message.isBehindAReply && last().status === 'stopped' && !message.wasSent) return composer.takeBack();
@@ -105,7 +105,7 @@ async function sendQueued(message) {
 
 // Sends an edit, a regeneration or a decision, none of which can wait in the queue. Returns whether it went.
 export function sendNow(frame) {
-  let obstacle = thread.dataset.locked;
+  let obstacle = thread.dataset.viewing ? $('#other-version span').textContent : thread.dataset.locked;
   if (!isConnected()) obstacle = phrases.offline;
   else if (isReplying()) obstacle ||= phrases.busy;
   if (obstacle) {
@@ -160,7 +160,10 @@ function exchange(frame, asked) {
       await onStart(chunk.messageMetadata.key, frame);
     } else if (chunk?.type === 'data-html') {
       drawChanges(chunk.data);
+    } else if (chunk?.type === 'data-waiting') {
+      showWait(chunk.data.notice);
     } else if (isLastFrame(received)) {
+      showWait('');
       await onEnd(received, frame);
     }
   }
@@ -170,12 +173,29 @@ function exchange(frame, asked) {
     {
       ...frame,
       id: chatId,
-      body: { agent: chat.agent, temporary: Boolean(chat.temporary), folder: chat.newIn || null },
+      body: {
+        agent: chat.agent,
+        temporary: Boolean(chat.temporary),
+        folder: chat.newIn || null,
+        ...unstoredChoice(),
+        ...frame.body,
+      },
     },
     received => {
       handling = handling.then(() => handle(received));
     },
   );
+}
+
+// A stored chat has its model already, and another tab may have changed it.
+function unstoredChoice() {
+  const { model, effort, modelLabel } = thread.dataset;
+  const isWanted = modelLabel && !(chat.chat && keepsChats);
+  return isWanted ? { model, effort } : {};
+}
+
+function showWait(notice) {
+  Object.assign($('#waiting'), { hidden: !notice, textContent: notice });
 }
 
 async function onStart(key, frame) {

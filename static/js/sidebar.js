@@ -211,49 +211,25 @@ actions.rename = () => {
   box.select();
 };
 
-// Search
+// Search. This much is here so that nothing which is typed while the rest loads is lost.
 
-const TYPING_PAUSE_MS = 120;
-const ARROW_STEPS = { ArrowDown: 1, ArrowUp: -1 };
+const search = () => import('./search.js');
 
-const searchDialog = $('#search');
-const searchBox = $('input', searchDialog);
-let newestSearch = 0;
-let typingTimer;
-
-async function showResults() {
-  const thisSearch = ++newestSearch;
-  const found = await fetchHtml(`/search?${new URLSearchParams({ q: searchBox.value })}`);
-  if (thisSearch === newestSearch) $('#results').replaceChildren(found);
-}
-
-actions.search = () => {
-  searchDialog.showModal();
-  searchBox.select();
-  return showResults();
+actions.search = async () => {
+  $('#search').showModal();
+  $('#search input').select();
+  await (await search()).showResults();
 };
 
-searchBox.oninput = () => {
-  clearTimeout(typingTimer);
-  typingTimer = setTimeout(toastingErrors(showResults), TYPING_PAUSE_MS);
-};
-
-searchDialog.onkeydown = toastingErrors(async event => {
-  const isEnterInBox = event.key === 'Enter' && event.target === searchBox;
+$('#search').onkeydown = toastingErrors(async event => {
+  const isEnterInBox = event.key === 'Enter' && event.target.matches('input');
   if (isEnterInBox) event.preventDefault(); // it would submit the form, which closes the dialog
   if (isComposing(event)) return;
-
-  if (event.key in ARROW_STEPS) {
-    event.preventDefault();
-    const stops = [searchBox, ...$$('#results a')];
-    stops[stops.indexOf(event.target) + ARROW_STEPS[event.key]]?.focus();
-  } else if (event.key === 'Escape') {
+  if (event.key === 'Escape') {
     event.preventDefault(); // or it would stop the reply too
-    searchDialog.close();
+    $('#search').close();
   } else if (isEnterInBox) {
-    clearTimeout(typingTimer);
-    await showResults();
-    $('#results a')?.click();
+    await (await search()).openTheFirst();
   }
 });
 

@@ -21,8 +21,11 @@ export const articles = () => $$('article', thread);
 export const articleOf = key => $(`article[data-key="${CSS.escape(key)}"]`, thread);
 const distanceFromEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
 
-async function fetchThread(query = '') {
-  const page = await fetchHtml(`/chat/${chat.chat}/thread${query}`);
+// While `viewing` names a message, the page has that one's branch, and not the chat's current one.
+async function fetchThread(place) {
+  const query = new URLSearchParams(place);
+  if (thread.dataset.viewing) query.set('m', thread.dataset.viewing);
+  const page = await fetchHtml(`/chat/${chat.chat}/thread${query.size ? `?${query}` : ''}`);
   return page.firstElementChild;
 }
 
@@ -30,9 +33,10 @@ async function fetchThread(query = '') {
 // A reader who is far back stays there, unless `place` asks for those `atEnd`, or `around` a depth.
 export async function reloadThread(keyBeingDrawn, { atEnd, around } = {}) {
   const { newer } = thread.dataset;
-  let query = newer && !atEnd ? `?before=${Number(newer) + 1}` : '';
-  if (around) query = `?before=${Number(around) + MESSAGES_BELOW}`;
-  const fresh = await fetchThread(query);
+  let place = newer && !atEnd ? { before: Number(newer) + 1 } : {};
+  if (around) place = { before: Number(around) + MESSAGES_BELOW };
+  const fresh = await fetchThread(place);
+  fresh.dataset.viewing &&= thread.dataset.viewing; // it may have been left while they were on their way
   const wanted = $$('article', fresh);
   const olderToKeep = countOlderToKeep(fresh, wanted[0]);
   if (olderToKeep) fresh.dataset.older = thread.dataset.older ?? '';
@@ -46,6 +50,8 @@ export async function reloadThread(keyBeingDrawn, { atEnd, around } = {}) {
     else if (old.dataset.key !== keyBeingDrawn() && !$('.editor', old)) morph(old, article);
     next = old ?? article;
   }
+  // Where no chat is kept, the choice of model is the page's own.
+  if (!keepsChats) for (const name of ['model', 'effort', 'modelLabel']) delete fresh.dataset[name];
   Object.assign(thread.dataset, fresh.dataset);
   showDetails();
 }
@@ -77,10 +83,16 @@ function showDetails() {
   $('#shelf bdi').textContent = folderName;
   $('#shelf span').textContent = shelved;
   $('#shelf').hidden = !folderName && !shelved;
+  showModel();
   windowLine.textContent = sentence;
   windowLine.remove();
   if (sentence && cutBefore) articleOf(cutBefore)?.before(windowLine);
   else if (sentence && !thread.dataset.newer) thread.append(windowLine);
+}
+
+export function showModel() {
+  $('#model').hidden = !thread.dataset.modelLabel;
+  $('#model bdi').textContent = thread.dataset.modelLabel;
 }
 
 // Returns a function that applies one stream's data-html payloads.
@@ -127,7 +139,7 @@ const loadMore = toastingErrors(async () => {
   if (isLoadingMore || !(needsOlder || needsNewer)) return;
 
   isLoadingMore = true;
-  const fresh = await fetchThread(needsOlder ? `?before=${older}` : `?after=${newer}`).finally(() => {
+  const fresh = await fetchThread(needsOlder ? { before: older } : { after: newer }).finally(() => {
     isLoadingMore = false;
   });
   const wasReloadedMeanwhile = older !== thread.dataset.older || newer !== thread.dataset.newer;
@@ -142,6 +154,7 @@ const loadMore = toastingErrors(async () => {
   } else {
     thread.append(...added);
     thread.dataset.newer = fresh.dataset.newer;
+    if (!fresh.dataset.newer) thread.dispatchEvent(new Event('endloaded'));
   }
   showDetails();
   lastScrollTop = scroller.scrollTop + anchor.offsetTop - anchorTop; // the reader's place stays still
@@ -200,7 +213,10 @@ resizes.observe(scroller);
 new MutationObserver(keepUp).observe(thread, { childList: true, subtree: true, characterData: true });
 
 actions['to-end'] = async () => {
-  if (thread.dataset.newer) await reloadThread(() => null, { atEnd: true });
+  if (thread.dataset.newer) {
+    await reloadThread(() => null, { atEnd: true });
+    thread.dispatchEvent(new Event('endloaded'));
+  }
   stickToEnd();
 };
 
@@ -210,7 +226,6 @@ if (searchResult) {
   searchResult.classList.add('found');
   const fits = searchResult.offsetHeight <= scroller.clientHeight;
   searchResult.scrollIntoView({ block: fits ? 'center' : 'start' });
-  history.replaceState(null, '', location.pathname);
 }
 stickToEnd(!searchResult);
 loadMore();

@@ -6,13 +6,26 @@ import platform
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import bill, documents, engine, importing, noting, recall, scale, soak, start, streams, year
+from tests.benchmarks import (
+    bill,
+    documents,
+    engine,
+    importing,
+    meaning,
+    noting,
+    recall,
+    scale,
+    soak,
+    start,
+    streams,
+    year,
+)
 from tests.support.processes import Postgres, Redis, Simulator
 from tests.support.server import FROM_SCRATCH, Server
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (start, streams, bill, year, documents, scale, recall, importing, soak, engine, noting)
+    for module in (start, streams, bill, year, documents, scale, meaning, recall, importing, soak, engine, noting)
 }
 
 
@@ -46,6 +59,7 @@ def main():
     parser.add_argument("--postgresql", action="store_true", help="on PostgreSQL and Redis")
     parser.add_argument("--messages", type=int, nargs="+", default=[100_000, 1_000_000], help="for scale")
     parser.add_argument("--locomo", type=Path, help="for recall: LoCoMo's JSON")
+    parser.add_argument("--embedding", default="", help="for recall: a value of RAWI_EMBEDDING_MODEL")
     parser.add_argument(
         "--mt-bench", type=Path, help="for bill: the folder with MT-Bench's questions and GPT-4's answers"
     )

@@ -12,7 +12,7 @@ def run(bench):
     if not bench.options.locomo:
         yield "skipped: it needs --locomo"
         return
-    staff, shares = bench.server().start().administrator(), []
+    staff, shares = bench.server(RAWI_EMBEDDING_MODEL=bench.options.embedding).start().administrator(), []
     for sample in json.loads(bench.options.locomo.read_text()):
         talk, user = sample["conversation"], staff.new_user()
         sessions = {name: turns for name, turns in talk.items() if re.fullmatch(r"session_\d+", name)}
@@ -26,6 +26,7 @@ def run(bench):
             for name, turns in sessions.items()
         ]
         user.upload("assistant", chats)
+        user.once_embedded(seconds=3000)
         for question in sample["qa"]:
             evidence = {texts[turn] for turn in question["evidence"] if turn in texts}
             if evidence and question["category"] != 5:  # those are meant to have no answer

@@ -1,4 +1,4 @@
-"""`python -m tests.benchmarks.seed FIRST LAST`: fills in those users, each with 2,000 chats of 10 messages and their calls."""
+"""`python -m tests.benchmarks.seed FIRST LAST [REPLY_WORDS]`: fills in those users, each with 2,000 chats of 10 messages and their calls."""
 
 import random
 import sys
@@ -79,7 +79,8 @@ def fill(number, texts):
 
 
 if __name__ == "__main__":
-    pool = [prose(random.Random(n), (12, 60)[n % 2]) for n in range(20_000)]
+    reply_words = int(sys.argv[3]) if len(sys.argv) > 3 else 60
+    pool = [prose(random.Random(n), (12, reply_words)[n % 2]) for n in range(20_000)]
     for each in range(int(sys.argv[1]), int(sys.argv[2])):
         with transaction.atomic():
             fill(each, pool)

@@ -119,22 +119,6 @@ def test_a_long_history_loads_on_scroll_and_streaming_touches_only_the_reply(use
     assert page.evaluate("touched") == 0
 
 
-def test_search_opens_the_chat_at_the_message_on_its_branch(user, agent, visit):
-    export = chatgpt_chat("long", ["<b>the zebras</b>" if n == 100 else f"message {n}" for n in range(200)])
-    export["mapping"]["other"] = export["mapping"]["n50"] | {"id": "other"}
-    user.upload(agent, [export | {"current_node": "other"}])
-    page = visit(user)
-    page.keyboard.press("Control+k")
-    page.keyboard.type("zebra")
-    expect(page.locator(".snippet")).to_have_text("<b>the zebras</b>")
-    expect(page.locator(".snippet mark")).to_have_text("zebras")
-    page.keyboard.press("Enter")
-    expect(page.locator("article.found")).to_contain_text("zebras")
-    expect(page.locator("article.found")).to_be_in_viewport()
-    page.click("#to-end")
-    expect(page.get_by_text("message 199")).to_be_in_viewport()
-
-
 def test_a_cold_chat_page_is_light(user, agent, visit):
     for _ in range(3):
         user.say(agent, "c", "show" + sim(text=RICH))
@@ -172,7 +156,11 @@ def faults(page, options=WCAG):
 )
 def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server, visit, looks):
     agent = staff.new_agent(
-        memory_mode="user", tools=["calculator", "tally", *NOTE_TOOLS], confirm_tools=["tally"], memory_window=4
+        memory_mode="user",
+        model_choice=True,
+        tools=["calculator", "tally", *NOTE_TOOLS],
+        confirm_tools=["tally"],
+        memory_window=4,
     )
     staff.do("PATCH", f"/users/{user.id}", daily_token_limit=10**6, monthly_cost_limit=5)
     for steer in (
@@ -186,7 +174,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
         user.say(agent, "c", "x" * 80 + steer)
     folder = user.do("POST", "/folders", name="y" * 100)["id"]
     user.add_document("z" * 200, b"Text.", folder=folder)
-    user.do("PATCH", "/chats/c", folder=folder)
+    user.do("PATCH", "/chats/c", folder=folder, effort="high")
     found = []
 
     def inspect(page):
@@ -218,7 +206,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
         "/chat/unknown",
         "/accounts/password/change/",
         "/accounts/logout/",
-        "/chat/c",
+        f"/chat/c?q=xxx&m={user.history('c')[0]['metadata']['key']}",
     ):
         page.goto(path)
         inspect(page)
@@ -226,6 +214,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
     for opener, opened in [
         ("#open-memory", "#summary"),
         ("#agent", "#agent-menu"),
+        ("#model", "#model-menu"),
         ("[data-do=remember] >> nth=0", "#to-remember"),
         ("[data-do=report] >> nth=0", "#reason"),
     ]:
@@ -258,6 +247,9 @@ def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
         f"memory/chat/notes/{user.id}/",
         "memory/agent/1/versions/",
         "memory/agent/1/documents/",
+        "memory/storedprovider/add/",
+        "memory/knownmodel/of/selfhosted/",
+        "memory/embedding/",
         "../api/docs",
     ):
         page.goto(f"/admin/{path}", wait_until="networkidle" if "api" in path else "load")

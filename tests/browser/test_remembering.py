@@ -35,7 +35,7 @@ def test_a_note_links_to_its_words_and_a_search_to_its_chats(user, linked, visit
     user.do("PATCH", "/chats/c", title="The move")
     page = visit(user, "/notes")
     page.get_by_role("link", name="I moved").click()
-    marked = "[...CSS.highlights.get('quote') ?? []].map(String).join()"
+    marked = "[...CSS.highlights.get('found') ?? []].map(String).join()"
     page.wait_for_url("/chat/c")
     until(lambda: page.evaluate(marked) == "I moved", "the quote to be marked")
 

@@ -14,6 +14,7 @@ from chat.providers.local import child, source
 from chat.providers.local.download import DownloadError, download
 from tests.support.identity import serving
 from tests.support.processes import until
+from tests.support.samples import chatgpt_chat
 
 CONTENT = os.urandom(3_000_000)
 
@@ -81,3 +82,27 @@ def test_a_damaged_download_is_thrown_away(tmp_path):
     with serving(FlakyHub) as hub, pytest.raises(DownloadError, match="damaged"):
         download(f"http://127.0.0.1:{hub.server_address[1]}/m", tmp_path / "m")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_built_in_embedding_model_finds_across_languages(own_server):
+    try:
+        fetched = child.fetch(source.EMBEDDING, Path(platformdirs.user_cache_dir("rawi-tests")))
+    except DownloadError as error:
+        pytest.skip(f"the model is out of reach: {error}")
+    server = own_server(RAWI_EMBEDDING_MODEL="local")
+    (server.data / "models").mkdir(parents=True)
+    (server.data / "models" / fetched.parent.name).symlink_to(fetched.parent)
+    user = server.start().administrator()
+    texts = [
+        "I parked my car behind the hotel",
+        "My daughter is allergic to peanuts",
+        "The invoice is overdue",
+        "ﷺ" * 450,
+    ]
+    user.upload("assistant", [chatgpt_chat("chat", [text]) for text in texts])
+    user.once_embedded(seconds=120)
+    for query, text in zip(
+        ["أين ركنت سيارتي؟", "food that my child cannot eat", "facture impayée"], texts, strict=False
+    ):
+        until(lambda query=query, text=text: user.search("assistant", query)[:1] == [text], query)
+    assert server.sql("SELECT 1 FROM ai_model_calls") == []

@@ -49,6 +49,8 @@ def test_what_a_release_stored_opens_whole(request, own_server, simulator, relea
         assert losses(agent, staff.do("GET", f"/agents/{agent['slug']}")) == []
     assert server.sql("SELECT reason FROM ai_reports") == [("A reason.",)]
     assert "zebra 0" in " ".join(user.search(personal, "zebra 0"))
+    until(lambda: not server.sql("SELECT 1 FROM ai_backlogs"), "the index to be built again")
+    assert "zebra 0" in " ".join(user.search(personal, "zebr"))
     file = known["chats"]["files"]["messages"][0]["parts"][0]
     assert user.ask("GET", server.url + file["url"]).content == PRICES
 
@@ -72,6 +74,20 @@ def test_what_a_release_stored_opens_whole(request, own_server, simulator, relea
     assert approved.of_type("tool-output-available")[0]["output"] == "teapot"
 
     assert user.upload(plain, IMPORTED).json()["skipped"] == 1
+
+
+@each_release
+def test_a_releases_index_answers_until_it_has_been_built_again(own_server, release):
+    known = json.loads((release / "known.json").read_bytes())
+    server = own_server(DATABASE_URL="", **SETTINGS)
+    (server.data / "rawi.sqlite3").write_bytes(gzip.decompress((release / "rawi.sqlite3.gz").read_bytes()))
+    assert server.manage("migrate").returncode == 0
+    server.sql("DELETE FROM ai_backlogs")
+    user = Client(server.start(), known["user"])
+    assert [bool(user.search(known["agents"]["personal"]["slug"], query)) for query in ("zebras", "zebr")] == [
+        True,
+        False,
+    ]
 
 
 @each_release

@@ -61,7 +61,8 @@ def test_looking_at_another_branch_changes_no_summary(user, staff, server, simul
     old, new = user.history("c")[0]["metadata"]["branches"]
 
     user.do("PATCH", "/chats/c", branch=old)
-    user.browser_session().open(f"/chat/c?m={new}").raise_for_status()
+    user.do("PATCH", "/chats/c", branch=new)
+    user.browser_session().open(f"/chat/c?m={old}").raise_for_status()
     assert user.context(agent, "c") == before
     user.say(agent, "c", "go on")
     assert before["summary"] in shown(simulator)

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.server.test_tools import results
-from tests.support.client import calls
+from tests.support.client import Turn, calls, chunks_of, fresh
 from tests.support.processes import ROOT, free_port, listening, until
 
 COMMAND = [sys.executable, str(ROOT / "tests/support/mcp_server.py")]
@@ -17,8 +17,8 @@ COMMAND = [sys.executable, str(ROOT / "tests/support/mcp_server.py")]
 def http_server():
     port, started = free_port(), []
 
-    def start():
-        started.append(subprocess.Popen([*COMMAND, str(port)]))
+    def start(command=COMMAND):
+        started.append(subprocess.Popen([*command, str(port)]))
         until(lambda: listening(port), "the MCP server")
         return f"http://127.0.0.1:{port}/mcp"
 
@@ -72,3 +72,22 @@ def test_streamable_http_keeps_its_prefix_while_it_is_down(own_server, tmp_path,
     http_server()
     back = until(lambda: results(turn := use("add", a=1, b=2)) == ["3"] and turn, "the reconnection", 60)
     assert back.metadata["cache"] in ("hit", "window-moved")
+
+
+def test_a_server_that_does_all_that_the_protocol_allows(own_server, tmp_path, http_server):
+    url = http_server([sys.executable, str(ROOT / "tests/support/awkward_mcp_server.py")])
+    (config := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"shop": {"url": url}}}))
+    user = own_server(RAWI_MCP_CONFIG=config).start().administrator()
+    agent = user.new_agent(tools=[f"shop_{name}" for name in ("report", "large", "drop", "hold", "release", "expire")])
+
+    def use(name):
+        return results(user.say(agent, fresh(), "go" + calls(f"shop_{name}")))
+
+    (report,) = until(lambda: use("report"), "the tools", 60)
+    assert report == 'Found one.\nReport: https://example.org/report\n{"total":4711}'
+    assert "of 2,000,000 characters" in use("large")[0]
+    holding = user.post(agent, "held", "go" + calls("shop_hold"))
+    assert "server failed" in use("drop")[0]
+    assert use("release") == ["release done"]
+    assert results(Turn(list(chunks_of(holding)))) == ["hold done"]
+    assert (use("expire"), use("report")) == (["expire done"], [report])

@@ -69,7 +69,7 @@ def test_so_is_one_that_comes_inside_the_stream(user, staff, provider, simulator
 
 def test_an_unknown_model_says_so(user, staff, provider):
     assert (
-        "does not know this agent's model"
+        "does not know this model"
         in user.say(staff.new_agent(provider, model="unknown"), "c", "hi").chunks[-1]["errorText"]
     )
 

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from urllib.parse import urlencode
 
 import pytest
 
@@ -26,12 +27,25 @@ def agent(staff):
         ("東京でラーメンを食べた", "ﾗｰﾒﾝ"),
         ("मुझे किताब पसंद है", "किताब"),
         ("to be or not to be", "to be"),
+        ("أريد سكرًا وشاي", "شاي"),
+        ("هذه هدية لأحمد", "أحمد"),
+        ("جئت بسيارتي", "سيارتي"),
+        ("حجزت فندقًا", "فندق"),
+        ("قرأت كتابها", "كتاب"),
+        ("Nous avons vu les chevaux", "cheval"),
+        ("Die Häuser sind alt", "Haus"),
+        ("Он любит книги", "книгами"),
+        ("I write C++17 and F#.", "c++"),
+        ("The lighthouse keeper", "lighth"),
+        ("We were running late", "runni"),
+        ("मुझे किताब पसंद है", "किता"),
+        ("ذهبت بالأمس إلى المستشفى", "مستش"),
     ],
 )
 def test_one_normaliser_serves_index_and_query(user, agent, said, query):
     user.upload(agent, [chatgpt_chat("one", [said]), chatgpt_chat("two", ["something else"])])
     assert user.search(agent, query) == [said]
-    assert [chat["title"] for chat in user.chats(f"q={query}")] == ["one"]
+    assert [chat["title"] for chat in user.chats(urlencode({"q": query}))] == ["one"]
 
 
 @pytest.mark.parametrize(
@@ -41,6 +55,43 @@ def test_whatever_is_typed_is_a_query(user, agent, query):
     user.upload(agent, [chatgpt_chat("one", ["a lock\0"])])
     assert user.search(agent, query) == ["a lock"]
     assert user.ask("GET", "/chats", params={"q": query}).json()["results"]
+
+
+def test_the_very_word_comes_first_and_symbols_count(user, agent):
+    texts = ["C# records", "C++ templates", "Vitamin C", "كتابها جديد", "كتاب جديد", "a category", "a cat"]
+    user.upload(agent, [chatgpt_chat(f"chat {number}", [text], 1.7e9 - number) for number, text in enumerate(texts)])
+    assert [user.search(agent, query) for query in ("C++", "c#", "C")] == [[texts[1]], [texts[0]], [texts[2]]]
+    assert user.search(agent, "كتاب") == ["كتاب جديد", "كتابها جديد"]
+    assert user.search(agent, "cat") == ["a cat"]
+    assert user.chats("q=categorical") == []
+    assert [chat["title"] for chat in user.chats("q=cat")] == ["chat 6", "chat 5"]
+
+
+def test_the_tool_takes_several_queries_and_days_and_opens_the_turns_around(user, staff):
+    agent = staff.new_agent(memory_mode="linked", tools=["search_memory"])
+    march, june = (datetime(2023, month, 15, tzinfo=UTC).timestamp() for month in (3, 6))
+    talk = [f"turn{number}" for number in range(10)]
+    user.upload(agent, [chatgpt_chat("a", ["Oslo trip", *talk], march), chatgpt_chat("b", ["Cairo trip"], june)])
+
+    def found(**arguments):
+        chat = fresh()
+        user.say(agent, chat, "hm" + calls("search_memory", **arguments))
+        (call,) = [part for part in user.history(chat)[-1]["parts"] if "toolCallId" in part]
+        user.do("DELETE", f"/chats/{chat}")
+        return call.get("errorText") or {each["text"]: each["message"] for each in call["output"]["results"]}
+
+    assert list(found(query="Cairo", more_queries=["Oslo"]))[:2] == ["Cairo trip", "Oslo trip"]
+    assert list(found(query="trip", since="2023-06-15", until="2023-06-15")) == ["Cairo trip"]
+    assert list(found(until="2023-04-01")) == ["Oslo trip", *talk[1::2]]
+    assert user.search(agent, "trip", until="2023-06-14")[0] == "Oslo trip"
+    keys = found(query="turn5")
+    user.server.sql(f"UPDATE ai_messages SET hidden = true WHERE key = '{keys['turn4']}'")
+    assert list(found(around=keys["turn5"])) == ["turn2", "turn3", "turn5", "turn6", "turn7", "turn8"]
+    assert "after" in found(query="trip", since="2024-01-01", until="2023-01-01")
+    assert "Give a query" in found()
+    assert list(found(query="Cairo", around="none")) == ["Cairo trip"]
+    user = staff.new_user()
+    assert found(around=keys["turn5"]) == "There is no such message."
 
 
 def test_titles_are_found_while_they_are_typed(user, agent):

@@ -20,7 +20,7 @@ from typing import Any
 
 from aiohttp import web
 
-from . import anthropic_messages, chat_completions, openai_responses
+from . import anthropic_messages, chat_completions, embeddings, openai_responses
 from .cache import PrefixCache, Refused
 from .script import Reply, plan
 
@@ -60,6 +60,13 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
         key = request.headers.get("authorization", "")
         if "wrong" in key:
             return refusal(call, 401, "authentication_error", f"Incorrect API key provided: {key}")
+        call["key"] = key.removeprefix("Bearer ")
+        if rules.get("unverified") and "summary" in body.get("reasoning", {}):
+            call |= {"status": 400, "error": "unverified"}
+            error = {"message": "Your organization must be verified to generate reasoning summaries."}
+            return web.json_response({"error": error | {"param": "reasoning.summary"}}, status=400)
+        if "haiku-4-5" in body["model"] and "output_config" in body:
+            return refusal(call, 400, "invalid_request_error", "This model does not support the effort parameter.")
         if "unknown" in body["model"]:
             return refusal(call, 404, "not_found_error", "No such model")
         if sum(block.tokens for block in prompt.blocks) > rules.get("context", 10**9):
@@ -72,6 +79,14 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
             reply = Reply(fault="declined")
         if reply.fault == "500":
             return refusal(call, 500, "api_error", "Internal server error")
+        if reply.fault == "429" and not rules.get("limit_is_lifted"):
+            return refusal(call, 429, "rate_limit_error", "Rate limited")
+        if reply.fault == "too-long-inside":
+            error = {"type": "error", "error": {"code": "context_length_exceeded"}}
+            return web.Response(body=frame(error), content_type="text/event-stream")
+        if reply.fault == "overloaded-inside" and prompt.question not in throttled:
+            throttled.add(prompt.question)
+            return web.Response(body=frame(api.FAILURE), content_type="text/event-stream")
         if reply.fault == "429-once" and prompt.question not in throttled:
             throttled.add(prompt.question)
             return refusal(call, 429, "rate_limit_error", "Rate limited")
@@ -142,9 +157,17 @@ async def set_rules(request: web.Request) -> web.Response:
 
 
 async def list_models(request: web.Request) -> web.Response:
-    return web.json_response(
-        {"object": "list", "data": [{"id": "simulated", "object": "model", "owned_by": "simulator"}]}
-    )
+    if "wrong" in request.headers.get("authorization", ""):
+        return refusal({}, 401, "authentication_error", "Incorrect API key provided")
+    routed = {
+        "id": "anthropic/claude-routed",
+        "name": "Claude, routed",
+        "context_length": 200_000,
+        "pricing": {"prompt": "0.000003", "completion": "0.000015"},
+        "architecture": {"input_modalities": ["text", "image"]},
+        "supported_parameters": ["tools", "reasoning"],
+    }
+    return web.json_response({"object": "list", "data": [{"id": "simulated", "object": "model"}, routed]})
 
 
 app = web.Application(client_max_size=128 << 20)
@@ -152,4 +175,6 @@ app.add_routes([web.post(path, partial(complete, api)) for path, api in APIS.ite
 app.add_routes([web.get("/v1/models", list_models), web.get("/control/calls", list_calls)])
 app.add_routes([web.post("/control/answers", set_answers), web.post("/control/clock", age_cache)])
 app.add_routes([web.post("/control/rules", set_rules)])
+app.add_routes([web.post("/v1/embeddings", partial(embeddings.embed, rules))])
+app.add_routes([web.get("/control/embeddings", embeddings.list_calls)])
 web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None, backlog=2048)

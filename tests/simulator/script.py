@@ -5,7 +5,8 @@ rate   words a second (0: at once)          prefill  seconds before the response
 tools  rounds of calls, [[{"name":..., "input":{...}}, ...], ...]; only offered tools are called
 preamble  a word before the calls
 think  visible reasoning text               fault    429-once, 429-inside, 500, error, eof, drop or silent;
-                                                 error-after-tools, which comes once
+                                                 error-after-tools and overloaded-inside, which come once;
+                                                 too-long-inside; 429, until the rule limit_is_lifted
 """
 
 import json

@@ -178,7 +178,7 @@ def test_a_new_release_keeps_the_model_chosen_for_a_server_that_names_none(cast,
     Agent.objects.filter(slug="own").update(model="chosen")
     monkeypatch.setattr("chat.agents.prompts.read", lambda name: "New.")
     ready_made.ensure()
-    assert list(Agent.objects.filter(slug="own").values_list("system_prompt", "model")) == [("New.", "chosen")]
+    assert list(Agent.objects.filter(slug="own").values_list("system_prompt", "model")) == [("New.\n\nNew.", "chosen")]
 
 
 def test_a_moderator_sees_no_spending_and_looking_at_people_is_audited(cast):

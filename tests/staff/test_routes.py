@@ -8,8 +8,9 @@ from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
 from chat import audit
-from memory.models import Chat, Message
+from memory.models import Chat, Embedding, KnownModel, Message, StoredProvider
 from tests.staff.conftest import signed_in
+from tests.support.processes import free_port
 
 ADMINISTRATOR = {"administrator"}
 STAFF = {"moderator", "administrator"}
@@ -17,6 +18,8 @@ OWNER = {"owner"}
 USERS = {"owner", "stranger"} | STAFF
 ANYONE = {"visitor"} | USERS
 NOBODY = set()
+
+NOWHERE = f"http://127.0.0.1:{free_port()}"
 
 # A route is a pattern here, in full. The rule says who gets in; "write" is for other methods than GET.
 RULES = {
@@ -51,6 +54,15 @@ RULES = {
     r"admin/memory/(chat|report|auditentry|modelcall)/(add/|<path:object_id>/delete/)": NOBODY,
     r"admin/memory/project/<path:object_id>/delete/": NOBODY,  # the cast has only the default project
     r"admin/(auth/group|memory/(agent|project|modelcall))/(add/|<path:object_id>/((history|delete|change)/)?)?": ADMINISTRATOR,
+    r"admin/memory/embedding/(<path:object_id>/((history|change)/)?)?": ADMINISTRATOR,
+    r"admin/memory/embedding/(add/|<path:object_id>/delete/)": NOBODY,
+    r"api/v1/providers(/<slug:name>)?": ADMINISTRATOR,
+    r"api/v1/models": {"read": USERS, "write": ADMINISTRATOR},
+    r"model-menu": USERS,
+    r"admin/memory/storedprovider/(add/|<path:object_id>/((history|delete|change)/)?)?": ADMINISTRATOR,
+    r"admin/memory/storedprovider/test/": {"read": NOBODY, "write": ADMINISTRATOR},
+    r"admin/memory/knownmodel/(add/|of/<slug:provider>/|<path:object_id>/((history|change)/)?)?": ADMINISTRATOR,
+    r"admin/memory/knownmodel/<path:object_id>/delete/": NOBODY,
     r"admin/(dashboard/(usage.csv)?|memory/agent/<int:pk>/(versions|documents)/)": ADMINISTRATOR,
     r"admin/(autocomplete/|r/.*|\(\?P<url>\.\*\)\$)": NOBODY,  # Django's own, which lead nowhere here
     r"metrics|setup/<slug:token>": NOBODY,  # they need a secret, which nobody here has
@@ -69,12 +81,15 @@ def address(route, cast):
     entry = audit.record(cast.administrator, "read")
     owned = {"chat": cast.chat, "report": cast.report, "user": cast.owner, "modelcall": cast.call, "auditentry": entry}
     owned |= {"agent": cast.chat.agent, "project": cast.chat.agent.project, "group": cast.moderator.groups.get()}
+    owned |= {"embedding": Embedding.get(), "knownmodel": KnownModel.objects.get_or_create(provider="anthropic")[0]}
+    owned["storedprovider"] = StoredProvider.objects.get_or_create(name="lab", kind="compatible", url=NOWHERE)[0]
     pk = next((target.pk for name, target in owned.items() if f"/{name}/" in route), cast.owner.pk)
     values = {
         r"<\w+:slug>": "anthropic",
         r"(?<=notes/)<slug:id>": cast.note.key,
         r"(?<=folders/)<slug:id>": cast.folder.key,
         r"(?<=documents/)<slug:id>": cast.document.key,
+        r"<slug:(name|provider)>": "lab",
         r"<slug:address>": cast.document.address,
         r"<(slug|str):id>": "c",
         r"<int:user_id>": str(cast.owner.pk),

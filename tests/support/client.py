@@ -167,6 +167,13 @@ class Client:
         assert response.ok, response.text
         return [result["text"] for result in response.json()["results"]]
 
+    def pending(self):
+        return self.do("GET", "/memory/search?agent=assistant")["pending"]
+
+    def once_embedded(self, seconds=30):
+        until(lambda: not self.pending(), "the messages to be embedded", seconds)
+        return self
+
     def notes(self, query=""):
         return self.do("GET", f"/memory/notes?limit=1000&{query}")["results"]
 

@@ -67,12 +67,21 @@ class Simulator:
     def __init__(self):
         port = free_port()
         self.url, self.since = f"http://127.0.0.1:{port}", 0
+        self.embeddings_since = 0
         self.process = subprocess.Popen([sys.executable, "-m", "simulator", str(port)], cwd=ROOT / "tests")
         until(lambda: listening(port), "the simulator")
 
     def reset(self):
         self.since += len(self.calls(bodies=False))
+        self.embeddings_since += len(self.embeddings())
         self.control("rules")
+
+    def embeddings(self):
+        return requests.get(f"{self.url}/control/embeddings", {"since": self.embeddings_since}).json()
+
+    def embedded(self):
+        """Every text that has been sent to be embedded, in order."""
+        return [text for call in self.embeddings() for text in call["input"]]
 
     def calls(self, bodies=True, skip=0):
         query = {"since": self.since + skip, "bodies": 1 if bodies else None}

@@ -1,6 +1,7 @@
 """Files as people bring them, made on the spot."""
 
 import io
+import random
 import zipfile
 
 import docx
@@ -22,6 +23,12 @@ def chatgpt_chat(title, texts, began=1.7e9, **fields):
         mapping[f"n{n}"], parent = {"id": f"n{n}", "parent": parent, "message": message}, f"n{n}"
     times = {"create_time": began, "update_time": began + len(texts)}
     return {"id": fresh(), "title": title, "mapping": mapping, "current_node": parent} | times | fields
+
+
+def filler(count):
+    """Lines of made-up words, which are the same for the same count."""
+    chance = random.Random(count)
+    return [" ".join(f"w{chance.randrange(5000)}" for _ in range(12)) for _ in range(count)]
 
 
 def zipped(files):

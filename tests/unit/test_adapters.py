@@ -35,7 +35,9 @@ def read(deltas, reader=ChunkReader):
 
 
 def body(provider, static, messages):
-    return provider.body(Request(prompt.build(static, Preamble(), messages), Marks(newest=0), True, "key", "user"))
+    return provider.body(
+        Request(prompt.build(static, Preamble(), messages), Marks(newest=0), True, "key", "user", effort=static.effort)
+    )
 
 
 def test_opaque_fields_go_back_to_the_model_that_made_them_only():

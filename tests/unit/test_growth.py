@@ -17,7 +17,7 @@ from chat.rendering import code, markdown
 from chat.rendering.growing import GrowingMarkdown
 from chat.transfer import json_stream
 from chat.transfer.formats import chatgpt, open_webui
-from memory import words
+from memory import excerpts, splitting, words
 
 TEXTS = int(os.environ.get("FUZZ_TEXTS", "25"))
 SHORT = 3000  # characters
@@ -127,7 +127,12 @@ WORK = {
         [],
     ),
     "search": (
-        lambda text: (words.terms(text), words.excerpt(text, "zebra 字", 160), words.date_in(text)),
+        lambda text: (
+            words.terms(text),
+            excerpts.excerpt(text, words.sought("zebra 字 a"), 160),
+            splitting.pieces(text),
+            words.date_in(text),
+        ),
         [*"a 字\u0301\u0316\u0640ﷺ1.", "ال", "لل", "May"],
         [lambda size: "a" + "\u0301\u0316" * (size // 2)],
     ),

@@ -8,6 +8,7 @@ from django.core.management.base import BaseCommand, CommandError
 from chat import providers, wording
 from chat.calls import side
 from chat.calls.call import Call
+from chat.providers import registry
 from chat.providers.failures import ProviderError
 from chat.runtime import tasks
 from memory.models import Agent, Purpose
@@ -34,12 +35,13 @@ class Command(BaseCommand):
 
 
 def _usable_agent(slug: str) -> Agent:
+    registry.refresh()
     agent = Agent.objects.select_related("project", "version").filter(slug=slug).first()
     if agent is None:
         slugs = ", ".join(Agent.objects.values_list("slug", flat=True))
         raise CommandError(f"There is no agent {slug}. There are: {slugs}.")
-    if agent.provider not in providers.configured():
-        raise CommandError(f"The provider {agent.provider} is not set up in this environment.")
+    if not registry.has(agent.provider):
+        raise CommandError(f"The provider {agent.provider} is not set up.")
     return agent
 
 

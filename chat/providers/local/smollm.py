@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from chat.providers.base import Report, Sink
-from chat.providers.chat_completions import ChunkReader
+from chat.providers.chat_chunks import ChunkReader
 from memory.parts import Kind
 from memory.values import Json
 

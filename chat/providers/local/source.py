@@ -1,4 +1,4 @@
-"""What RAWI_LOCAL_MODEL names."""
+"""What RAWI_LOCAL_MODEL names, and the built-in embedding model."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 
 SIZES = ("135M", "360M", "1.7B")
 CONTEXT_TOKENS = 8192
+EMBEDDING_CONTEXT_TOKENS = 512
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Source:
     def url(self, file: str) -> str:
         hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
         return f"{hub}/{self.repository}/resolve/main/{file}"
+
+
+_MINILM = "paraphrase-multilingual-MiniLM-L12-v2"
+EMBEDDING = Source(_MINILM, repository=f"sentence-transformers/{_MINILM}")
 
 
 def parse(setting: str) -> Source:

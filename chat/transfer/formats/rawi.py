@@ -14,7 +14,7 @@ from memory.metadata import Usage
 from memory.models import UNFINISHED, Status
 from memory.parts import Approval, Kind, Part
 from memory.tool_calls import State
-from memory.values import Json, canonical, is_valid_id
+from memory.values import Json, canonical, clean, is_valid_id
 
 VERSION = 1
 MAX_SEARCH_RESULTS = 50
@@ -36,6 +36,8 @@ def read(item: Json, read_attachment: Callable[[str], bytes]) -> Conversation:
         archived=bool(item.get("archived")),
         remembered=bool(item.get("remembered", True)),
         agent=str(item.get("agent", "")),
+        model=str(item.get("model", "")),
+        effort=str(item.get("effort", "")),
     )
 
 
@@ -98,7 +100,10 @@ def _tool_call(given: Part) -> Part:
     output = given["output"]
     if given["type"] == parts.SEARCH_TYPE:
         names = ("messages", "notes") if "notes" in output else ("messages",)
+        places = list(dict(output.get(references.CLOSEST_PLACES, ())).items())[:MAX_SEARCH_RESULTS]
         output = {name: [str(key) for key in output[name][:MAX_SEARCH_RESULTS]] for name in names}
+        if places:
+            output[references.CLOSEST_PLACES] = {key: place for key, place in places if isinstance(place, int)}
     if isinstance(output, dict) and references.PASSAGE_REFERENCE in output:  # passages get new ids here
         output = {references.PASSAGE_REFERENCE: [], references.USERS_OWN: False}
     return tool_calls.succeed(call, output)
@@ -118,6 +123,8 @@ def _metadata(given: Json) -> Json:
         checked["usage"] = usage
     if _is_number(given.get("savedUsd")):
         checked["savedUsd"] = given["savedUsd"]
+    if isinstance(given.get("model"), str):
+        checked["model"] = clean(given["model"])[:NAME_CHARACTERS]
     if given.get("cache") in list(Verdict):
         checked["cache"] = given["cache"]
     if given.get("reason") in wording.ENDINGS:

@@ -81,7 +81,7 @@ def _index_again() -> None:
     for user in User.objects.iterator():
         kept = Message.objects.using(SOURCE).filter(user=user.pk, chat__temporary=False).values_list("pk", "parts")
         for batch in _batches(kept, BATCH):
-            index.add((pk, index.hashed_terms(user, parts)) for pk, parts in batch)
+            index.add((pk, index.hashed_terms(user, parts)[0]) for pk, parts in batch)
 
 
 def _batches(rows: Any, size: int) -> Iterator[list[Any]]:

@@ -10,6 +10,7 @@ from django.db import connection
 
 from chat import housekeeping
 from chat.accounts import setup
+from chat.embedding import choice
 from config import startup
 from config.environment import refuse
 
@@ -27,6 +28,8 @@ class Command(BaseCommand):
         listener = _bind(host, port)
         sqlite_lock = startup.claim_sqlite() if connection.vendor == "sqlite" else None  # held while the server runs
         startup.prepare_database()
+        startup.check_embedding_model()
+        choice.put_in_force()  # only here, since a command may run without the server's environment
         if sqlite_lock:
             housekeeping.interrupt_all()
         lines = _greeting(host, listener.getsockname()[1])

@@ -1,0 +1,29 @@
+"""What staff should know of the models, in sentences."""
+
+from memory.models import KnownModel
+
+_OPTIONS = {
+    "reasoning.summary": "It gives no summaries of its reasoning, so Rawi no longer asks. OpenAI gives them only to "
+    "verified organisations.",
+    "session_id": "Its server refuses a session_id, so Rawi no longer sends one.",
+}
+
+
+def of_model(known: KnownModel) -> list[str]:
+    learnt = known.learnt
+    sentences = [_OPTIONS[option] for option in learnt.get("refused_options", ()) if option in _OPTIONS]
+    if learnt.get("takes_tools") is False and known.takes_tools is None:
+        sentences.append(
+            "Its server refused tools, so Rawi sends it none, and it cannot search or keep notes. vLLM needs "
+            "--enable-auto-tool-choice, llama.cpp needs --jinja, and Ollama a model that has tools."
+        )
+    if (context := learnt.get("context_tokens")) and known.context_tokens is None:
+        sentences.append(
+            f"Its server cut a request to about {context:,} tokens without saying so, and Rawi now fits the window "
+            "to that. On Ollama, set OLLAMA_CONTEXT_LENGTH to 32768 or more."
+        )
+    return sentences
+
+
+def of_all_models() -> list[tuple[KnownModel, str]]:
+    return [(known, sentence) for known in KnownModel.objects.exclude(learnt={}) for sentence in of_model(known)]
