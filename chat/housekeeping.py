@@ -3,14 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from datetime import timedelta
+from functools import partial
 
 from django.contrib.sessions.models import Session
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from chat.calls import summaries
+from chat.calls import keep_alives, summaries
 from chat.conversations import deleting
 from chat.documents import background
 from chat.replies import rows, running
@@ -22,6 +23,7 @@ from memory.storage import writing
 
 TIDY_SECONDS = 3
 EXPIRE_SECONDS = 600
+KEEP_ALIVE_SECONDS = 2
 # How long a turn of an agent that keeps no chats is stored.
 ENDED_TURN_SECONDS = 55  # so that it is gone within the minute
 WAITING_TURN_SECONDS = 24 * 3600
@@ -31,7 +33,12 @@ logger = logging.getLogger("rawi.housekeeping")
 
 
 async def forever() -> None:
-    await asyncio.gather(_every(TIDY_SECONDS, tidy), _every(EXPIRE_SECONDS, expire), _reindex())
+    await asyncio.gather(
+        _every(TIDY_SECONDS, partial(threads.in_thread, tidy)),
+        _every(EXPIRE_SECONDS, partial(threads.in_thread, expire)),
+        _every(KEEP_ALIVE_SECONDS, keep_alives.send_due),
+        _reindex(),
+    )
 
 
 def tidy() -> None:
@@ -112,10 +119,10 @@ async def _reindex() -> None:
         await asyncio.sleep(time.monotonic() - began)
 
 
-async def _every(seconds: float, job: Callable[[], None]) -> None:
+async def _every(seconds: float, job: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
-            await threads.in_thread(job)
+            await job()
         except threads.DATABASE_OUTAGE:
             logger.warning("the database is not available")
         except Exception:

@@ -4,7 +4,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memory.cache import Verdict
 from memory.metadata import ReplyMetadata
-from memory.models import Mode, Status
+from memory.models import Mode, Purpose, Status
 
 CHAT_LOCKED = _("A moderator has locked this chat.")
 BLANK_MESSAGE = _("The message is blank.")
@@ -43,6 +43,7 @@ WAITS = {
     "rate-limited": _("The provider is limiting requests. Rawi is waiting for its turn, for up to two minutes."),
     "overloaded": _("The provider is overloaded or had an error. Rawi is trying again."),
     "unreachable": _("Rawi could not reach the provider, and is trying again."),
+    "budget": _("A spending limit is nearly reached, so this reply waits for those that are running."),
 }
 WAITS["provider-error"] = WAITS["overloaded"]
 MISSES: dict[str, object] = {
@@ -51,8 +52,14 @@ MISSES: dict[str, object] = {
     Verdict.EXPIRED: _("The cache had expired since the previous message."),
     Verdict.WINDOW_MOVED: _("Older messages left the window, so the conversation was cached anew."),
     Verdict.HISTORY_CHANGED: _(
-        "An earlier message, a note or your instructions changed or were left out, so the cache no longer matched."
+        "An earlier message, a note, a document or your instructions changed or were left out, so the cache no longer "
+        "matched."
     ),
+    Verdict.OTHER_BRANCH: _("This is another branch than the last one answered, so the cache no longer matched."),
+    Verdict.OTHER_CHAT: _("Another of your chats was being answered at the same time, so the cache no longer matched."),
+    Verdict.STARTED_AFRESH: _("You had the agent start afresh, so the conversation was cached anew."),
+    Verdict.SUMMARY_CHANGED: _("You changed the summary, so the conversation was cached anew."),
+    Verdict.NOT_WRITTEN: _("The previous message was not cached, since this agent's chats seldom go on so soon."),
     Verdict.AGENT_CHANGED: _(
         "The model, its effort, or the agent's prompt or tools changed, so the cache no longer matched."
     ),
@@ -64,6 +71,15 @@ REMEMBERS: dict[str, object] = {
     Mode.SESSION: _("Remembers this chat only."),
     Mode.LINKED: _("Remembers this chat and its notes about you, and can look through your other chats."),
     Mode.USER: _("Treats all your chats with it as one long conversation, and has the notes about you."),
+}
+PURPOSES: dict[str, object] = {
+    Purpose.REPLY: _("Replies"),
+    Purpose.SUMMARY: _("Summaries"),
+    Purpose.NOTES: _("Reading imported chats for notes"),
+    Purpose.EMBEDDING: _("Search by meaning"),
+    Purpose.CHECK: _("Checks of the cache"),
+    Purpose.KEEP_ALIVE: _("Keeping the cache warm"),
+    Purpose.PREFILL: _("Reading ahead during typing"),
 }
 EFFORTS = {
     "none": _("No thinking"),
@@ -82,6 +98,7 @@ CUTS = {
     "messages": _("Earlier messages are outside the agent's window: it reached its limit of messages."),
     "tokens": _("Earlier messages are outside the agent's window: it reached its limit of tokens."),
     "context": _("Earlier messages are outside the agent's window: the model could not read more."),
+    "early": _("Earlier messages are outside the agent's window: it was nearly full when the cache expired."),
 }
 
 

@@ -1,5 +1,6 @@
 """Reads what the model is shown. It reads only the window, however long the chat."""
 
+import time
 from dataclasses import dataclass, field, replace
 
 from django.db.models import Max, QuerySet
@@ -10,8 +11,8 @@ from memory.cache import PreviousRequest
 from memory.models import Chat, Message, Outcome, Purpose, Status, Window
 from memory.parts import Kind, Part
 from memory.scope import Scope
-from memory.summary import Standing
-from memory.window import Cut, Limits, plan_cut, turns_within
+from memory.summary import Standing, State
+from memory.window import Cut, Limits, plan_cut, plan_early_cut, turns_within
 
 OVERFLOW = 16  # turns that join a full window are read too, so that its summary extends the last request
 TURN = 2  # messages: a question and its reply
@@ -61,7 +62,26 @@ def read(scope: Scope, before_depth: int | None = None) -> Past:
         joining = _about_to_join(scope, scope.chat, count)
         rows = rows.exclude(pk__in=[message.message_id for message in joining])
     history = _newest(scope, rows, count - len(joining), scope.position_field) + joining
-    return Past(standing, history, plan_cut(history, limits(scope, previous)), previous, len(history) < count)
+    cut = plan_cut(history, limits(scope, previous)) or _cut_for_free(scope, standing, history, previous)
+    return Past(standing, history, cut, previous, len(history) < count)
+
+
+def cut_to_prepare(scope: Scope, history: list[StoredMessage], previous: PreviousRequest | None) -> Cut | None:
+    """Return the cut that is due, or the one that the autopilot would make if the cache expired."""
+    window_limits = limits(scope, previous)
+    may_cut_early = scope.agent.is_on_autopilot and previous is not None and previous.warm_for is not None
+    return plan_cut(history, window_limits) or (plan_early_cut(history, window_limits) if may_cut_early else None)
+
+
+def _cut_for_free(
+    scope: Scope, standing: Standing, history: list[StoredMessage], previous: PreviousRequest | None
+) -> Cut | None:
+    """A cut costs a miss. So one that is nearly due, and has its summary, is made once the cache has expired."""
+    if previous is None or not previous.has_expired(time.time()):
+        return None
+    cut = cut_to_prepare(scope, history, previous)
+    has_its_summary = standing.state is State.READY and not standing.has_gap_after(cut)
+    return cut if has_its_summary or not scope.is_summarised else None
 
 
 def up_to(scope: Scope, question: Message) -> list[StoredMessage]:

@@ -6,13 +6,14 @@ _PUBLIC_KEYS = ("cache", "usage", "reason", "savedUsd", "model")
 
 
 class Usage(TypedDict, total=False):
-    """The sums of a reply's calls. A count that the provider did not report is left out."""
+    """The sums of a reply's calls. A cache count that the provider did not report is left out."""
 
     inputTokens: int
     cacheReadTokens: int
     cacheWriteTokens: int
     outputTokens: int
     costUsd: float
+    estimated: bool  # only if a call ended before the provider gave its counts
 
 
 class ReplyMetadata(TypedDict, total=False):

@@ -5,7 +5,7 @@ The same stored turns always give the same bytes, so each request extends the on
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -95,6 +95,11 @@ class Prompt:
     def tip(self) -> str:
         """The fingerprint of the whole request."""
         return self.chain[-1] if self.chain else self.prefix.fingerprint
+
+    def up_to(self, tip: str) -> "Prompt":
+        """Return the earlier request that had this fingerprint. Its `tokens` are left as they are."""
+        end = self.chain.index(tip) + 1
+        return replace(self, entries=self.entries[:end], chain=self.chain[:end])
 
     def append(self, entry: Entry) -> None:
         content = "\0".join([entry.role, *map(_identity, entry.blocks)])

@@ -5,7 +5,7 @@
     MISSING    --claim-->  IN_FLIGHT
     IN_FLIGHT  --deliver-->  READY; SETTLED or MISSING if its cut has happened
     IN_FLIGHT  --fail-->  as it was before, or RESTING
-    READY      --advance-->  SETTLED
+    READY      --advance, or drop_next-->  SETTLED
     any        --save_own, follow_branch, or a deletion (memory.discarding)-->  SETTLED or MISSING
 
 A claim that is not renewed, and a rest, also end with time. Callers that write hold `storage.writing` for the user.
@@ -14,7 +14,7 @@ A claim is an unwritten row. Discarding deletes that row too, so a summary that 
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -138,6 +138,13 @@ def fail(claimed: Summary) -> None:
     was_still_wanted, _by_model = _claimed(claimed).delete()
     if was_still_wanted:
         Window.objects.filter(pk=claimed.window_id).update(failures=F("failures") + 1, failed_at=time.time())
+
+
+def drop_next(found: Standing) -> Standing:
+    """Give up the summary that was made ahead."""
+    assert found.next
+    Summary.objects.filter(pk=found.next.pk).delete()
+    return replace(found, next=None)
 
 
 def close_gap(found: Standing) -> None:

@@ -16,7 +16,8 @@ _AFTER_CHAT = """
     DELETE FROM ai_windows WHERE chat_id = OLD.id;
     DELETE FROM ai_messages WHERE chat_id = OLD.id;
     DELETE FROM ai_readings WHERE chat_id = OLD.id;
-    UPDATE ai_model_calls SET chat_id = NULL, tip_fingerprint = '' WHERE chat_id = OLD.id;
+    DELETE FROM ai_warm_chats WHERE call_id IN (SELECT id FROM ai_model_calls WHERE chat_id = OLD.id);
+    UPDATE ai_model_calls SET chat_id = NULL, tip_fingerprint = '', question_id = NULL WHERE chat_id = OLD.id;
 """
 # With a summary go those that were made from it, as in memory.discarding.
 _DISCARD_SUMMARIES = """
@@ -98,7 +99,7 @@ def drop(*, using: str = "default", plan: Any = True, **_: Any) -> None:
 def create(*, using: str = "default", **_: Any) -> None:
     """Create the triggers, or bring them up to date. Every start does this."""
     connection = connections[using]
-    if "ai_vectors" not in connection.introspection.table_names():  # migrated only part of the way
+    if "ai_warm_chats" not in connection.introspection.table_names():  # migrated only part of the way
         return
     create_one = _create_on_sqlite if connection.vendor == "sqlite" else _create_on_postgresql
     with transaction.atomic(using), connection.cursor() as cursor:

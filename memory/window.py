@@ -6,6 +6,8 @@ from typing import Literal
 
 from memory.blocks import StoredMessage, size
 
+NEARLY_FULL = 0.8
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -17,7 +19,7 @@ class Limits:
 @dataclass(frozen=True)
 class Cut:
     start: int  # the first position that stays
-    limit: Literal["messages", "tokens", "context"]  # the one that was reached
+    limit: Literal["messages", "tokens", "context", "early"]  # the one that was reached
 
     def keeps(self, history: list[StoredMessage]) -> list[StoredMessage]:
         return [message for message in history if message.position >= self.start]
@@ -29,11 +31,18 @@ def plan_cut(history: list[StoredMessage], limits: Limits) -> Cut | None:
     total_tokens = sum(sizes)
     if len(history) <= limits.messages and total_tokens <= limits.tokens:
         return None
-    kept = _count_to_keep(history, sizes, limits)
-    start = history[-kept].position if kept else history[-1].position + 1
     # Which limit is passed by the larger share? Multiplied out, since a limit may be 0.
     tokens_are_tighter = total_tokens * limits.messages > len(history) * limits.tokens
-    return Cut(start, "tokens" if tokens_are_tighter else "messages")
+    return Cut(_start_of_what_stays(history, sizes, limits), "tokens" if tokens_are_tighter else "messages")
+
+
+def plan_early_cut(history: list[StoredMessage], limits: Limits) -> Cut | None:
+    """Say where to cut a `history` that is nearly full, or None if it is not."""
+    sizes = [size(message) * limits.ratio for message in history]
+    if len(history) <= NEARLY_FULL * limits.messages and sum(sizes) <= NEARLY_FULL * limits.tokens:
+        return None
+    start = _start_of_what_stays(history, sizes, limits)
+    return Cut(start, "early") if start > history[0].position else None
 
 
 def halve(history: list[StoredMessage]) -> Cut:
@@ -50,7 +59,7 @@ def turns_within(turns: list[list[StoredMessage]], tokens: int) -> int:
     return sum(index == 0 or total <= tokens for index, total in enumerate(totals))
 
 
-def _count_to_keep(history: list[StoredMessage], sizes: list[float], limits: Limits) -> int:
+def _start_of_what_stays(history: list[StoredMessage], sizes: list[float], limits: Limits) -> int:
     """Count back over whole turns, until they fill half of a limit or one more would pass it."""
     kept = 0
     tokens = 0.0
@@ -62,4 +71,4 @@ def _count_to_keep(history: list[StoredMessage], sizes: list[float], limits: Lim
             kept = count
             if 2 * count >= limits.messages or 2 * tokens >= limits.tokens:
                 break
-    return kept
+    return history[-kept].position if kept else history[-1].position + 1

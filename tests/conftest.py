@@ -110,6 +110,21 @@ def server(request, running_simulator, tmp_path_factory):
     fail_on_new_errors(shared)
 
 
+@pytest.fixture(scope="session")
+def timed_server(request, running_simulator, tmp_path_factory):
+    """A shared server whose clock tests can move. Nothing in it may be left running."""
+    folder = tmp_path_factory.mktemp("timed")
+    settings = {"RAWI_TEST_CLOCK": running_simulator.url}
+    shared = migrated_server(request, folder, running_simulator, **settings).start()
+    yield shared
+    shared.kill()
+
+
+@pytest.fixture(scope="session")
+def timed_staff(timed_server):
+    return timed_server.administrator()
+
+
 @pytest.fixture(autouse=True)
 def quiet_server(request):
     """An error in the shared server's log fails the test that it came during."""
@@ -120,6 +135,10 @@ def quiet_server(request):
         shared.sql("UPDATE ai_messages SET status = 'stopped' WHERE status = 'streaming'")
         # Summaries that it left to be made would count among the next test's calls.
         shared.sql("UPDATE ai_windows SET may_lack_summary = false WHERE may_lack_summary")
+        for table in ("ai_warm_chats", "ai_warm_prefixes"):  # and so would keep-alives
+            shared.sql(f"DELETE FROM {table}")
+        # The ready-made agents must not learn from one test how people pause in the next.
+        shared.sql("UPDATE ai_model_calls SET earlier_turns = NULL WHERE earlier_turns IS NOT NULL")
         fail_on_new_errors(shared)
 
 

@@ -3,9 +3,9 @@
 import random
 import tempfile
 import time
-from datetime import date, timedelta
 from pathlib import Path
 
+from tests.benchmarks.pauses import public_pause
 from tests.support.browser import Visitors, browsers, say
 from tests.support.client import fresh, sim
 from tests.support.processes import ROOT, Simulator
@@ -40,19 +40,18 @@ EARLIER = {
 
 def a_month_of_use(server, user):
     chance = random.Random(3)
-    for age in reversed(range(30)):
+    for _day in range(30):
+        server.pass_time(86_400 - 3600)
         for _ in range(chance.randrange(2, 7)):
             agent, chat = chance.choice(["anthropic", "openai"]), fresh()
             for turn in range(chance.randrange(2, 9)):
                 user.say(agent, chat, "words " * chance.randrange(300) + sim(prefill=0.02 if turn else 0.05))
-        server.sql(
-            f"UPDATE ai_model_calls SET day = '{date.today() - timedelta(days=age)}' WHERE day = '{date.today()}'"
-        )
+                server.pass_time(public_pause(chance))
 
 
 def main(folder):
     simulator = Simulator()
-    server = Server(folder, simulator).start()
+    server = Server(folder, simulator, RAWI_TEST_CLOCK=simulator.url).start()
     try:
         staff = server.administrator()
         server.sql("UPDATE ai_users SET username = 'admin'")
@@ -67,8 +66,9 @@ def main(folder):
                 say(page, question)
             page.screenshot(path=ROOT / "docs/chat.png")
             a_month_of_use(server, staff)
-            page.goto("/admin/dashboard/")
-            page.set_viewport_size({"width": 1280, "height": 1100})
+            page = Visitors(launch("chromium")).open(
+                staff, "/admin/dashboard/", viewport={"width": 1280, "height": 1100}
+            )
             page.screenshot(path=ROOT / "docs/dashboard.png")
     finally:
         server.kill()

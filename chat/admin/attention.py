@@ -7,11 +7,17 @@ _OPTIONS = {
     "verified organisations.",
     "session_id": "Its server refuses a session_id, so Rawi no longer sends one.",
 }
+_UNRELIABLE = {
+    "keep-alive": "Its keep-alives were refused, or the turns after them missed the cache anyway, so Rawi sends it no "
+    "more. check_cache --pause tries one.",
+    "long": "Turns that were cached for the long lifetime missed anyway, so auto no longer chooses that.",
+}
 
 
 def of_model(known: KnownModel) -> list[str]:
     learnt = known.learnt
     sentences = [_OPTIONS[option] for option in learnt.get("refused_options", ()) if option in _OPTIONS]
+    sentences += [_UNRELIABLE[way] for way in learnt.get("unreliable", ())]
     if learnt.get("takes_tools") is False and known.takes_tools is None:
         sentences.append(
             "Its server refused tools, so Rawi sends it none, and it cannot search or keep notes. vLLM needs "

@@ -43,7 +43,13 @@ _CSV_SUMS = {
     "cost_usd": "paid",
     "saved_usd": "saved",
     "embedded_tokens": "embedded",
+    "keep_alive_cost_usd": "warming_paid",
+    "keep_alive_saved_usd": "warming_saved",
+    "calls_without_price": "unpriced",
+    "calls_without_cache_count": "uncounted",
+    "calls_estimated": "estimated",
 }
+_CSV_SLUG = {"agent_slug": "agent__slug"}  # last, so that the columns which scripts know keep their places
 
 
 def page(request: HttpRequest) -> HttpResponse:
@@ -65,11 +71,11 @@ def page(request: HttpRequest) -> HttpResponse:
 
 def usage_csv(request: HttpRequest) -> HttpResponse:
     calls, _days = _audited_period(request, "export-usage")
-    columns = _CSV_GROUPS | _CSV_SUMS
+    columns = _CSV_GROUPS | _CSV_SUMS | _CSV_SLUG
     text = io.StringIO()
     sheet = csv.writer(text)
     sheet.writerow(columns.keys())
-    for row in spending.grouped(calls, *_CSV_GROUPS.values()):
+    for row in spending.grouped(calls, *_CSV_GROUPS.values(), *_CSV_SLUG.values()):
         sheet.writerow(_cell(row[name]) for name in columns.values())
     # With a byte-order mark, or Excel misreads names that are not Latin.
     return downloads.from_bytes(text.getvalue().encode("utf-8-sig"), "rawi-usage.csv", "text/csv; charset=utf-8")
@@ -90,7 +96,8 @@ def _charts(days: list[date], daily: list[Row]) -> list[charts.Chart]:
     def series(name: str) -> charts.Series:
         return {row["day"]: row[name] for row in daily}
 
-    shares: charts.Series = {row["day"]: row["read"] / row["input"] for row in daily if row["input"]}
+    counted = [row for row in daily if row["counted_input"]]
+    shares: charts.Series = {row["day"]: row["counted_read"] / row["counted_input"] for row in counted}
     waits = {"Hits": series("hit_ms"), "Misses": series("miss_ms")}
     return [
         charts.by_day("Spend", days, {"Spend": series("paid")}, dollars),
@@ -104,26 +111,32 @@ def _tables(calls: QuerySet[ModelCall], rows: list[Row], daily: list[Row]) -> li
     versions = AgentVersion.objects.select_related("agent")
     by_user = spending.grouped(calls, "user")
     return [
-        ("Agent", _costliest(rows, "agent", Agent.objects.all(), lambda agent: agent.name)),
+        ("Purpose", [row | {"label": row["purpose"]} for row in spending.costliest_first(rows, "purpose")]),
+        ("Agent", _costliest(rows, "agent", Agent.objects.all(), _agent_label)),
         ("Agent version", _costliest(rows, "version", versions, _version_label)),
         ("User", _costliest(by_user, "user", User.objects.all(), lambda user: user.username)),
         ("Day", [row | {"label": row["day"]} for row in reversed(daily)]),
     ]
 
 
+def _agent_label(agent: Agent) -> str:
+    return f"{agent.name} ({agent.slug})"  # since two may have one name
+
+
 def _version_label(version: AgentVersion) -> str:
-    return f"{version.agent.name}, version {version.number}"
+    return f"{_agent_label(version.agent)}, version {version.number}"
 
 
 def _costliest(rows: list[Row], field: str, owners: QuerySet[Any], label: Callable[[Any], str]) -> list[Row]:
-    """Sum the rows by `field`, which is an id among `owners`, and label the costliest."""
-    groups = spending.rolled_up(rows, field)
-    groups.sort(key=lambda group: (group["paid"] or 0, group["input"]), reverse=True)
-    costliest = groups[:TABLE_ROWS]
+    """Sum the rows by `field`, which is an id among `owners`. Label the costliest, and add up the others."""
+    groups = spending.costliest_first(rows, field)
+    costliest, others = groups[:TABLE_ROWS], groups[TABLE_ROWS:]
     by_id = owners.in_bulk([group[field] for group in costliest])
     for_none = "Erased users, and the site itself" if field == "user" else "Search by meaning"
     for group in costliest:
         group["label"] = label(by_id[group[field]]) if group[field] else for_none
+    if others:
+        costliest.append(spending.total(others) | {"label": f"The other {len(others):,}"})
     return costliest
 
 

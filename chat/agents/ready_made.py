@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib.auth.models import Group, Permission
+from django.db.models import Q
 from django.utils.translation import gettext_noop
 
 from chat import providers
@@ -11,7 +12,7 @@ from chat.providers.base import Provider
 from chat.providers.description import ModelDescription, describe_model
 from chat.tools import notes, registry
 from memory import references
-from memory.models import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, Mode, Project
+from memory.models import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, AuditEntry, Mode, Project
 
 PERSONAL_ASSISTANT = "assistant"
 MODERATORS = "Moderators"
@@ -68,6 +69,7 @@ def _providers_agent(provider: Provider) -> Fields:
         "memory_window": 40,
         "memory_max_tokens": 32_000,
         "memory_summary": True,
+        "cache_ttl": "auto",
     }
     if not model.is_small:  # one that refuses them is sent none
         fields["system_prompt"] += f"\n\n{prompts.read('tools')}"
@@ -117,6 +119,8 @@ def _ensure_agent(project: Project, slug: str, fields: Fields) -> None:
         return
     blank = Agent()  # which has what an agent got in a field that no release had set before
     following = {name for name in fields if getattr(agent, name) == agent.shipped.get(name, getattr(blank, name))}
+    if "cache_ttl" not in agent.shipped and _lifetime_was_ever_set(agent):
+        following.discard("cache_ttl")
     if "provider" not in following:  # the shipped model is another provider's
         following.discard("model")
     elif fields["model"] and not agent.shipped["model"]:  # the settings now name what the server was asked for
@@ -125,3 +129,9 @@ def _ensure_agent(project: Project, slug: str, fields: Fields) -> None:
         setattr(agent, name, fields[name])
     agent.shipped = fields
     editing.save(agent, changed=following)
+
+
+def _lifetime_was_ever_set(agent: Agent) -> bool:
+    """Staff may have chosen `short`, which looks like the default. The admin records a field by its label."""
+    names_it = Q(detail__contains="cache_ttl") | Q(detail__icontains="cache lifetime")
+    return AuditEntry.objects.filter(names_it, action="change", target=f"agent {agent.pk}").exists()

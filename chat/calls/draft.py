@@ -87,6 +87,15 @@ class Draft:
     def step_is_blank(self) -> bool:
         return not self.parts or self._ends_in_step_start()
 
+    def is_waiting(self) -> bool:
+        return self._ends_in_step_start() and "waiting" in self.parts[-1]
+
+    def wait_to_begin(self, cause: str) -> None:
+        """Say why the next call cannot be made yet."""
+        if not self._ends_in_step_start():
+            self.add(parts.step_start())
+        self.wait_for(cause)
+
     def wait_for(self, cause: str) -> None:
         if self._ends_in_step_start() and self.parts[-1].get("waiting", "") != cause:
             start = parts.step_start()

@@ -1,15 +1,15 @@
 """Fills in a model call's ledger row: tokens, cost, and the cache's verdict."""
 
 import logging
+import math
 
-from chat.calls import lessons
+from chat.calls import lessons, pricing, reliance, warmth
 from chat.calls.call import Call
-from chat.providers.prices import MILLION
 from chat.runtime import metrics
 from chat.usage import budgets
 from memory import cache, tokens
-from memory.cache import Verdict
-from memory.models import ModelCall, Outcome
+from memory.cache import Lifetime, Verdict
+from memory.models import WARMING, ModelCall, Outcome, Purpose
 from memory.storage import writing
 
 logger = logging.getLogger("rawi.calls")
@@ -28,10 +28,13 @@ _MEASURED = (
     "verdict",
     "miss_cost",
     "token_ratio",
+    "warm_for",
+    "rescued",
+    "relied_on",
 )
 
 
-def enter(call: Call) -> ModelCall:
+def enter(call: Call) -> None:
     """Store the row of a call that is about to be made, with its input estimated."""
     prompt = call.prompt
     ratio = cache.token_ratio(call.previous)
@@ -41,7 +44,7 @@ def enter(call: Call) -> ModelCall:
         agent=call.agent,
         version_id=call.agent.version_id,
         project_id=call.agent.project_id,
-        chosen_model=call.agent.model_id if call.agent.unchosen else None,
+        chosen_model=call.agent.chosen_model,
         trace_id=call.trace_id,
         purpose=call.purpose.value,
         input_tokens=round(prompt.tokens * ratio),
@@ -51,17 +54,23 @@ def enter(call: Call) -> ModelCall:
         window_moves=call.window_moves,
         estimated_tokens=prompt.tokens,
         token_ratio=ratio,
+        question_id=call.question_id,
+        summary_series=call.summary_series,
+        lifetime=call.lifetimes.rest.value,
+        shard=call.shard,
     )
+    if call.agent.is_on_autopilot and call.purpose is Purpose.REPLY:
+        row.earlier_turns = call.earlier_turns
     if call.previous:
         row.gap_seconds = row.started_at.timestamp() - call.previous.began
         if cache.extends(prompt, call.previous):
             row.reusable_tokens = call.previous.input_tokens
+    call.row = row
+    pricing.estimate(call)
     row.save(force_insert=True)
-    call.model.load_prices()  # here, since `measure` runs on the event loop
-    return row
 
 
-def measure(call: Call, outcome: Outcome, estimated_output: int | None) -> None:
+def measure(call: Call, outcome: Outcome, estimated_output: int | None, was_refused: bool = False) -> None:
     """Put what a call used into its row, without saving it. `estimated_output` is None if no response began.
 
     A call that began but gave no counts is charged by estimate, or Stop would make tokens free.
@@ -87,19 +96,36 @@ def measure(call: Call, outcome: Outcome, estimated_output: int | None) -> None:
             read=row.cache_read_tokens,
             window_moves=row.window_moves,
             began=row.started_at.timestamp(),
+            total=row.input_tokens,
+            change=call.change,
         )
-    _price(call)
+    row.warm_for = _warm_for(call) if row.was_taken else None
+    row.relied_on = reliance.tested_by(call, was_refused)
+    pricing.settle(call)
 
 
-def save(row: ModelCall) -> None:
+def save(call: Call) -> None:
     """Store a measured row, add it to its project's total, and report it to the metrics and the log."""
+    row = call.row
     with writing():
         # Conditional, so that a retry after a lost connection adds nothing twice.
         unfinished = ModelCall.objects.filter(pk=row.pk, outcome=Outcome.UNFINISHED)
         is_first_save = unfinished.update(**{name: getattr(row, name) for name in _MEASURED})
         if is_first_save:
             budgets.charge_project(row)
+            warmth.record(call)
     _observe(row)
+
+
+def _warm_for(call: Call) -> float | None:
+    if call.lifetimes.rest is Lifetime.NONE:
+        return 0
+    lifetime = call.cache_rules.lifetime
+    previous = call.previous
+    if previous and previous.tip == call.prompt.tip and call.row.verdict == Verdict.HIT:
+        # It wrote nothing, so the entry has the lifetime that it had.
+        lifetime = call.model.cache_rules(long_cache=previous.lifetime is Lifetime.LONG).lifetime
+    return None if math.isinf(lifetime) else lifetime
 
 
 def _corrected_ratio(call: Call) -> float:
@@ -123,28 +149,6 @@ def _corrected_ratio(call: Call) -> float:
     )
 
 
-def _price(call: Call) -> None:
-    row = call.row
-    rates = call.model.rates(long_cache=call.agent.has_long_cache, input_tokens=row.input_tokens, at=row.started_at)
-    if rates is None:
-        row.cost = call.report.cost
-        return
-    # Without counts, the likeliest case is that the previous request was read back.
-    likely_read = min(row.reusable_tokens, row.input_tokens)
-    read = (row.cache_read_tokens or 0) if row.reported else likely_read
-    written = row.cache_write_tokens or 0
-    row.cost = rates.cost(total=row.input_tokens, read=read, written=written, output=row.output_tokens)
-    row.uncached_cost = rates.cost(total=row.input_tokens, output=row.output_tokens)
-    if call.report.cost is not None:  # it wins, and the saving stays as the rates give it
-        row.uncached_cost += call.report.cost - row.cost
-        row.cost = call.report.cost
-    if call.previous and row.verdict in cache.MISSES:
-        readable = min(call.previous.input_tokens, row.input_tokens)
-        missed = max(0, readable - read)
-        paid_rate = rates.write if written else rates.input
-        row.miss_cost = missed * (paid_rate - rates.read) / MILLION
-
-
 def _observe(row: ModelCall) -> None:
     counts = {
         "input": row.input_tokens,
@@ -157,7 +161,8 @@ def _observe(row: ModelCall) -> None:
     metrics.calls.labels(row.outcome).inc()
     if row.first_token_ms is not None:
         metrics.first_token.observe(row.first_token_ms / 1000)
-    if row.verdict in (*cache.MISSES, Verdict.UNREPORTED):  # an operator wants to see those too
+    is_of_interest = row.verdict in (*cache.MISSES, Verdict.UNREPORTED)  # an operator wants to see those too
+    if is_of_interest and row.purpose not in WARMING:
         metrics.misses.labels(row.verdict).inc()
     fields = {
         "trace_id": row.trace_id,

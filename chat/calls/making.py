@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 
-from chat.calls import gate, ledger, lessons
+from chat.calls import gate, ledger, lessons, planning, reliance
 from chat.calls.call import Call
 from chat.calls.draft import Draft
 from chat.providers.failures import REJECTIONS, ProviderError
@@ -12,27 +13,52 @@ from chat.runtime import tasks, threads
 from chat.usage import budgets
 from memory import tokens
 from memory.blocks import wire_name
-from memory.models import Outcome
+from memory.cache import Lifetime
+from memory.models import Agent, Outcome, Purpose, User
 from memory.parts import Part
 from memory.storage import writing
 from memory.values import to_json
 
+HELD_POLL_SECONDS = 0.5
+
 
 def admit(call: Call) -> None:
-    """Check the budgets, and enter the call in the ledger so that even a killed one is there. Raises OverLimit."""
-    if call.user:
-        budgets.check(call.user, call.agent.project)
-    with writing():
-        call.row = ledger.enter(call)
+    """Check the budgets, and enter the call in the ledger so that even a killed one is there.
+
+    Raises OverLimit, which is a BudgetIsHeld if it is worth asking again once other calls have ended.
+    """
+    call.model.load_prices()  # here, since `ledger.measure` runs on the event loop
+    planning.plan(call)
+    is_an_operators = call.purpose is Purpose.CHECK
+    with writing() if is_an_operators else budgets.spending(call.user, call.agent.project):
+        ledger.enter(call)
+
+
+async def wait_while_held(user: User | None, agent: Agent) -> None:
+    """Wait until the calls that may use up a budget have ended. Raises OverLimit if they have used it up."""
+    is_held = True
+    while is_held:
+        await asyncio.sleep(HELD_POLL_SECONDS)
+        is_held = await threads.query_retrying(budgets.is_held, user, agent.project)
 
 
 async def withdraw(call: Call) -> None:
     """Close the row of a call that was admitted but never made, so that it counts against no budget."""
     ledger.measure(call, Outcome.STOPPED, estimated_output=None)
-    await threads.query_retrying(ledger.save, call.row)
+    await threads.query_retrying(ledger.save, call)
 
 
-async def run(call: Call, draft: Draft) -> None:
+def start_warming(call: Call) -> asyncio.Task[None]:
+    """Make an admitted call that only warms the cache. If it fails, nobody waits to be told."""
+
+    async def warm() -> None:
+        with suppress(ProviderError):
+            await run(call, Draft(), only_warms=True)
+
+    return tasks.spawn(warm())
+
+
+async def run(call: Call, draft: Draft, *, only_warms: bool = False) -> None:
     """Stream an admitted call into the draft. Raises ProviderError. However it ends, its row holds what it used."""
     provider = call.model.provider
     first_part = len(draft.parts)
@@ -40,11 +66,13 @@ async def run(call: Call, draft: Draft) -> None:
     draft.begin_step(call.prompt.prefix.origin, call.prompt.tip, tool_names)
     outcome = Outcome.FAILED
     has_begun = False
+    was_refused = False
+    sent_at = 0.0
     try:
         if provider is None:
             raise ProviderError("no-provider")
         await provider.ready()
-        async with gate.turn(call.prompt.prefix, call.cache_rules) as let_others_go:
+        async with _turn_at_the_gate(call, only_warms) as let_others_go:
             sent_at = time.monotonic()
 
             def response_began() -> None:
@@ -55,25 +83,42 @@ async def run(call: Call, draft: Draft) -> None:
             def first_token() -> None:
                 call.row.first_token_ms = round(1000 * (time.monotonic() - sent_at))
 
-            draft.on_next_output = first_token
-            await provider.stream(call.request(), draft, call.report, response_began)
+            if only_warms:
+                await provider.warm(call.request(), draft, call.report, response_began)
+            else:
+                draft.on_next_output = first_token
+                await provider.stream(call.request(), draft, call.report, response_began)
         outcome = Outcome.COMPLETE
     except asyncio.CancelledError:
         outcome = Outcome.STOPPED
+        has_begun = has_begun or (bool(sent_at) and not draft.is_waiting())  # the provider is reading it, at a price
         raise
     except ProviderError as error:
         if error.code in REJECTIONS and draft.step_is_blank():  # it said so inside a stream, but took nothing
             has_begun = False
+        was_refused = error.code == "refused"
         raise
     finally:
         draft.wait_for("")
         written = draft.snapshot()[first_part:]
-        ledger.measure(call, outcome, _estimated_tokens(written) if has_begun else None)
+        ledger.measure(call, outcome, _estimated_tokens(written) if has_begun else None, was_refused)
         # Shielded, so that Stop cannot keep a call out of the ledger.
-        await asyncio.shield(tasks.spawn(threads.query_retrying(ledger.save, call.row)))
+        await asyncio.shield(tasks.spawn(threads.query_retrying(_save, call)))
     if learnt := lessons.of(call):
         with suppress(*threads.DATABASE_OUTAGE):  # the next call shows it again
             await threads.query(lessons.remember, call, learnt)
+
+
+def _turn_at_the_gate(call: Call, only_warms: bool) -> AbstractAsyncContextManager[Callable[[], None]]:
+    if only_warms or call.lifetimes.prefix is Lifetime.NONE:  # neither writes a prefix that others could wait for
+        return nullcontext(lambda: None)
+    return gate.turn(call.prompt.prefix, call.model.cache_rules(long_cache=call.agent.has_long_cache))
+
+
+def _save(call: Call) -> None:
+    ledger.save(call)
+    if reliance.has_failed_a_test(call) and (learnt := reliance.lessons_from(call)):
+        lessons.remember(call, learnt)
 
 
 def _estimated_tokens(written: list[Part]) -> int:

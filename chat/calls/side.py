@@ -12,6 +12,7 @@ from chat.calls import making
 from chat.calls.call import Call
 from chat.calls.draft import Draft
 from chat.runtime import threads
+from chat.usage.budgets import BudgetIsHeld
 from memory import parts, prompt, tool_calls
 from memory.blocks import StoredMessage
 from memory.cache import PreviousRequest
@@ -58,7 +59,7 @@ async def ask(side_call: SideCall) -> Answer:
     beside_calls = ""  # the longest text that came with tool calls
     for steps_left in reversed(range(side_call.max_steps)):
         first_part = len(draft.parts)
-        call = await threads.query(_admit, side_call, draft.snapshot())
+        call = await _admit_in_turn(side_call, draft.snapshot())
         await making.run(call, draft)
         written = draft.snapshot()[first_part:]
         text = parts.text_of(written)
@@ -74,6 +75,14 @@ async def ask(side_call: SideCall) -> Answer:
             if tool_calls.state_of(part) is State.REQUESTED:
                 draft.replace(index, await use_tool(part))
     return Answer("", call)
+
+
+async def _admit_in_turn(side_call: SideCall, so_far: list[Part]) -> Call:
+    while True:
+        try:
+            return await threads.query(_admit, side_call, so_far)
+        except BudgetIsHeld:
+            await making.wait_while_held(side_call.user, side_call.agent)
 
 
 def _admit(side_call: SideCall, so_far: list[Part]) -> Call:

@@ -41,15 +41,22 @@ class _Material:
 
 
 def start_for_full_window(scope: Scope, next_depth: int) -> None:
-    """Summarise ahead of the cut that the next turn will make, from the cache."""
+    """Summarise ahead of the cut that the next turn will or may make, from the cache."""
     with _claiming(scope):
         past = history.read(scope, next_depth)
+        cut = history.cut_to_prepare(scope, past.history, past.previous)
+        if not (cut and past.is_whole and _fits_one_call(scope, past)):
+            return
         standing = past.standing
-        if standing.state is State.SETTLED and past.cut and past.is_whole and _fits_one_call(scope, past):
+        if scope.agent.is_on_autopilot and standing.state is State.READY and standing.has_gap_after(cut):
+            standing = summary.drop_next(standing)  # a long turn has moved the cut past all that it read
+        if standing.state is State.SETTLED:
             so_far = standing.current.text if standing.current else ""
             shown = showing.around(scope, past.history, so_far, standing.window.notes)
             shown = showing.with_documents(scope, versions.room_of(scope.agent), shown)  # as the cache has them
-            _start(scope, _Material(shown, past.cut.start, past.previous))
+            # It reads the whole window, and so will serve the later cut too, if the early one is not made.
+            covers_to = past.history[-1].position + 1 if cut.limit == "early" else cut.start
+            _start(scope, _Material(shown, covers_to, past.previous))
 
 
 def _fits_one_call(scope: Scope, past: history.Past) -> bool:

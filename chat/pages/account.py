@@ -1,7 +1,6 @@
 """Settings and usage."""
 
 from django.contrib import auth, messages
-from django.db.models import F
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -16,7 +15,6 @@ from chat.notes import keeping
 from chat.pages import notes, sidebar
 from chat.pages.base import signed_in
 from chat.transfer import importing, reading
-from chat.usage import budgets, spending
 from chat.web import downloads
 from memory.models import Project, User
 from memory.values import clean
@@ -69,17 +67,3 @@ def delete_account(request: HttpRequest, user: User) -> HttpResponse:
     auth.logout(request)
     # In the address, since a message would go to whichever of their tabs reached that page first.
     return redirect(reverse("account_login", query={"erased": "1"}))
-
-
-@signed_in("GET")
-def usage(request: HttpRequest, user: User) -> HttpResponse:
-    calls = user.calls.filter(day__gte=budgets.this_month())
-    context = {
-        "month": budgets.this_month(),
-        "total": calls.aggregate(**spending.SUMS),
-        "by_agent": calls.values(label=F("agent__name")).annotate(**spending.SUMS).order_by("label"),
-        "by_day": calls.values(label=F("day")).annotate(**spending.SUMS).order_by("-label"),
-        "tokens": budgets.daily_tokens(user),
-        "cost": budgets.monthly_cost(user),
-    }
-    return render(request, "account/usage.html", sidebar.context(user) | context)

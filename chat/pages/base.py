@@ -6,15 +6,21 @@ from typing import Any
 from urllib.parse import unquote
 
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase, QueryDict
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from chat import errors
+from chat.agents import choosing
+from chat.agents.choosing import Choice
+from chat.agents.lookup import get_agent
+from chat.conversations import chats, folders
 from chat.pages.errors import is_from_a_script, show
 from chat.web import refusals
 from chat.zones import is_time_zone
-from memory.models import User
+from memory.models import Chat, User
+from memory.scope import Scope
+from memory.values import clean
 
 PageView = Callable[..., HttpResponseBase]
 
@@ -47,6 +53,20 @@ def signed_in(*methods: str) -> Callable[[PageView], PageView]:
         return checked
 
     return decorate
+
+
+def scope_in(given: QueryDict, user: User) -> Scope:
+    """Read which chat a page has open. One that has no message yet is given as an unsaved chat."""
+    agent = get_agent(user, clean(given.get("agent", "")))
+    scope = chats.scope_of(user, agent, given.get("chat", ""))
+    if scope.chat:
+        return scope
+    is_temporary = bool(given.get("temporary"))
+    folder = folders.get(user, key) if (key := given.get("folder")) else None
+    unsaved = Chat(user=user, agent=agent, folder=folder, temporary=is_temporary, incognito=is_temporary)
+    choice = choosing.changed(user, agent, Choice(), given.get("model") or None, given.get("effort") or None)
+    unsaved.model, unsaved.effort = choice
+    return Scope(user, agent, unsaved) if folder or is_temporary or any(choice) else scope
 
 
 def whole_number(request: HttpRequest, name: str) -> int | None:

@@ -10,12 +10,12 @@ from django.utils.translation import gettext as _
 from chat import limits, providers, wording
 from chat.agents import lookup
 from chat.agents.choosing import Choice
-from chat.conversations import changing, chats, deleting, folders, listing, remembering
+from chat.conversations import changing, chats, deleting, folders, listing, presence, remembering
 from chat.errors import NotFound
 from chat.moderation import reports
 from chat.notes import keeping
 from chat.pages import documents, notes, picker, searching, sidebar
-from chat.pages.base import signed_in, whole_number
+from chat.pages.base import scope_in, signed_in, whole_number
 from chat.providers.local.provider import LocalModel
 from chat.rendering import messages, receipts, viewing
 from chat.web import downloads, numbers
@@ -109,6 +109,12 @@ def remember(request: HttpRequest, user: User, id: str) -> HttpResponse:
 @signed_in("POST")
 def stop(request: HttpRequest, user: User, id: str) -> HttpResponse:
     chats.stop(chats.get(user, id, lone_turns_too=True), only_key=request.POST.get("reply", ""))
+    return HttpResponse(status=204)
+
+
+@signed_in("POST")
+def note_presence(request: HttpRequest, user: User) -> HttpResponse:
+    presence.note(scope_in(request.GET, user), is_typing=request.POST.get("typing") == "true")
     return HttpResponse(status=204)
 
 

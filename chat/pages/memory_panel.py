@@ -4,12 +4,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
-from chat.agents.lookup import get_agent
-from chat.conversations import chats, folders, remembering
+from chat.conversations import remembering
 from chat.documents import remarks
 from chat.errors import Refusal
-from chat.pages.base import signed_in
-from memory.models import Chat, User
+from chat.pages.base import scope_in, signed_in
+from memory.models import User
 from memory.scope import Scope
 from memory.values import clean
 
@@ -32,13 +31,7 @@ DONE = {
 
 @signed_in("GET", "POST")
 def panel(request: HttpRequest, user: User) -> HttpResponse:
-    agent = get_agent(user, clean(request.GET.get("agent", "")))
-    scope = chats.scope_of(user, agent, request.GET.get("chat", ""))
-    if scope.chat is None:  # it has no message yet
-        is_temporary = bool(request.GET.get("temporary"))
-        folder = folders.get(user, key) if (key := request.GET.get("folder")) else None
-        unsaved = Chat(user=user, agent=agent, folder=folder, temporary=is_temporary, incognito=is_temporary)
-        scope = Scope(user, agent, unsaved) if folder or is_temporary else scope
+    scope = scope_in(request.GET, user)
     refusal = None
     try:
         _act(request, scope)

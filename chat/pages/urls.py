@@ -15,6 +15,7 @@ from chat.pages import (
     picker,
     searching,
     sidebar,
+    usage,
 )
 
 urlpatterns = [
@@ -27,6 +28,8 @@ urlpatterns = [
     path("chat/<slug:id>/report", conversation.report),
     path("chat/<slug:id>/export", conversation.export),
     path("chat/<slug:id>/remember", conversation.remember),
+    path("chat/<slug:id>/usage", usage.of_chat),
+    path("presence", conversation.note_presence),
     path("memory", memory_panel.panel),
     path("notes", notes.page, name="notes"),
     path("notes/list", notes.listing),
@@ -48,7 +51,7 @@ urlpatterns = [
     path("settings/export", account.export, name="export"),
     path("settings/delete-chats", account.delete_chats, name="delete_chats"),
     path("settings/delete-account", account.delete_account, name="delete_account"),
-    path("usage", account.usage, name="usage"),
+    path("usage", usage.of_month, name="usage"),
     path("setup/<slug:token>", entrance.first_administrator),
     path("language", set_language, name="set_language"),
     path("accounts/signup/", entrance.SignUp.as_view()),

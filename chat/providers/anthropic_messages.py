@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -41,20 +42,19 @@ class AnthropicMessages(Provider):
 
     def body(self, request: Request) -> Json:
         prefix = request.prompt.prefix
-        marker = claude.marker(request.long_cache)
         body: Json = {
             "model": prefix.model,
             "max_tokens": request.max_output_tokens or DEFAULT_OUTPUT_TOKENS,
-            "messages": _messages(request, marker),
+            "messages": _messages(request, claude.marker(request.long_cache)),
             "metadata": {"user_id": request.user_hash},
         }
         if prefix.tools:
             body["tools"] = [_tool(definition) for definition in prefix.tools]
             has_marker_to_spare = not request.marks.blocks or not prefix.system.strip()
             if has_marker_to_spare:
-                body["tools"][-1] |= marker
+                body["tools"][-1] |= claude.prefix_marker(request)
         if prefix.system.strip():
-            body["system"] = [{"type": "text", "text": prefix.system} | marker]
+            body["system"] = [{"type": "text", "text": prefix.system} | claude.prefix_marker(request)]
         if _thinks(prefix.model, request.effort):
             body["thinking"] = {"type": "adaptive", "display": "summarized"}
         if request.effort:
@@ -75,6 +75,10 @@ class AnthropicMessages(Provider):
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return _Reader(sink, report)
+
+    async def _warm(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
+        # Anthropic refuses to stream a request for no tokens.
+        _Reader(sink, report).count(await self._usage_of("/v1/messages", self.body(request) | {"max_tokens": 0}))
 
 
 def _thinks(model: str, effort: str) -> bool:
@@ -139,10 +143,10 @@ class _Reader(Reader):
             case "content_block_stop":
                 self._end_block()
             case "message_start":
-                self._count(event["message"]["usage"] | {"output_tokens": None})  # that count is not final yet
+                self.count(event["message"]["usage"] | {"output_tokens": None})  # that count is not final yet
             case "message_delta":
                 self.stop_reason = event["delta"].get("stop_reason") or ""
-                self._count(event.get("usage") or {})
+                self.count(event.get("usage") or {})
             case "message_stop":
                 self.report.finish = _FINISHES.get(self.stop_reason, "stop")
             case "error":
@@ -168,12 +172,13 @@ class _Reader(Reader):
             case "tool_use":
                 self.sink.call(self.block["id"], self.block["name"], collected)
 
-    def _count(self, usage: Json) -> None:
+    def count(self, usage: Json) -> None:
         self.usage |= {key: count for key, count in usage.items() if count is not None}
         read = self.usage.get("cache_read_input_tokens")
         written = self.usage.get("cache_creation_input_tokens")
         self.report.cache_read_tokens = read
         self.report.cache_write_tokens = written
+        self.report.long_write_tokens = self.usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens")
         # Anthropic's own count leaves out what went through the cache.
         self.report.input_tokens = self.usage.get("input_tokens", 0) + (read or 0) + (written or 0)
         self.report.output_tokens = self.usage.get("output_tokens")

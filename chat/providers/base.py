@@ -47,6 +47,7 @@ class Request:
     has_efforts: bool | None = None  # if staff or the provider's list say so
     session_hash: str = ""  # the same for all of a conversation's calls
     without: frozenset[str] = frozenset()  # those of the adapter's `options` that this model refuses
+    long_prefix: bool = False  # whether the prefix has the long lifetime, even without `long_cache`
 
 
 @dataclass
@@ -56,6 +57,7 @@ class Report:
     input_tokens: int | None = None  # including those read from and written to the cache
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
+    long_write_tokens: int | None = None  # those of them that have the long lifetime
     output_tokens: int | None = None
     cost: float | None = None  # in US dollars
     finish: Finish | None = None
@@ -145,6 +147,10 @@ class Provider(ABC):
     def sees_images(self, model: str) -> bool:
         return True
 
+    def keeps_long_entries_in_reach(self) -> bool:
+        """Say whether a request after a long pause goes to where its cache is."""
+        return True
+
     def cache_pricing(self, model: str) -> CachePricing:
         return CachePricing()
 
@@ -187,11 +193,7 @@ class Provider(ABC):
         """Return the body of the answer from /v1/embeddings, if it `may_embed`. Raises ProviderError."""
         await self.ready()
         # Not by embeddings.create, which would turn every number into an object while on the event loop.
-        body = {"model": model, "input": texts, "encoding_format": "base64"}
-        try:
-            return bytes(await self._client.post("/embeddings", body=body, cast_to=bytes))
-        except Exception as error:
-            raise failures.explain(error, self.key, began=False) from error
+        return await self._post("/embeddings", {"model": model, "input": texts, "encoding_format": "base64"})
 
     async def stream(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
         """Make one call, retrying while it has written nothing. Raises ProviderError."""
@@ -217,6 +219,33 @@ class Provider(ABC):
             await asyncio.sleep(pause)
             retries += 1
             waited += pause
+
+    async def warm(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
+        """Have a request read, with as little output as can be. It is tried once, since a late one would be a write."""
+        await self.ready()
+        try:
+            await self._warm(request, sink, report, began)
+        except ProviderError as failure:
+            self._log(request, failure)
+            raise
+
+    async def _warm(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
+        request = replace(request, max_output_tokens=1)
+        await self._attempt(self.body(request), self._reader(request, sink, report), began)
+
+    async def _post(self, path: str, body: Json) -> bytes:
+        try:
+            return bytes(await self._client.post(path, body=body, cast_to=bytes))
+        except Exception as error:
+            raise failures.explain(error, self.key, began=False) from error
+
+    async def _usage_of(self, path: str, body: Json) -> Json:
+        """Send a request that is not streamed, and return its answer's counts."""
+        answer = await self._post(path, body)
+        try:
+            return dict(json.loads(answer)["usage"])
+        except (ValueError, LookupError, TypeError) as error:
+            raise ProviderError("unreadable") from error
 
     def _refused_options(self, request: Request, failure: ProviderError) -> frozenset[str]:
         named = {option for option in self.options if failure.code == "refused" and option in failure.about}

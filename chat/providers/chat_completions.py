@@ -30,6 +30,9 @@ class ChatCompletions(Provider):
         # These servers evict by memory, not by age, and count in blocks.
         return CacheRules(minimum=0, lifetime=math.inf, slack=64)
 
+    def keeps_long_entries_in_reach(self) -> bool:
+        return not self._is_openrouter  # which forgets a session's upstream after ten idle minutes
+
     def cache_pricing(self, model: str) -> CachePricing:
         return claude.CACHE_PRICING if _is_claude(model) else CachePricing()
 

@@ -2,6 +2,7 @@
 
 import re
 
+from chat.providers import claude
 from chat.providers.base import Request
 from memory.blocks import Block, Entry
 from memory.prompt import Prompt
@@ -17,8 +18,9 @@ def conversation(request: Request, marker: Json | None) -> list[Json]:
     prompt = request.prompt
     messages: list[Json] = []
     if prompt.prefix.system.strip():
-        system = [_part(Block("text", prompt.prefix.system)) | marker] if marker else prompt.prefix.system
-        messages.append({"role": "system", "content": system})
+        system = prompt.prefix.system
+        content = [_part(Block("text", system)) | claude.prefix_marker(request)] if marker else system
+        messages.append({"role": "system", "content": content})
     own_ids = _own_ids(prompt)
     previous_role = "assistant"
     for index, entry in enumerate(prompt.entries):

@@ -2,6 +2,7 @@
 
 import re
 
+from chat.providers.base import Request
 from chat.providers.prices import CachePricing
 from memory.cache import CacheRules
 from memory.prompt import EFFORTS
@@ -25,11 +26,15 @@ _EFFORTS: dict[str, tuple[str, ...]] = {
 
 def cache_rules(model: str, long_cache: bool) -> CacheRules:
     minimum = next(tokens for pattern, tokens in _CACHE_MINIMUMS.items() if _matches(pattern, model))
-    return CacheRules(minimum, lifetime=3600 if long_cache else 300)
+    return CacheRules(minimum, lifetime=3600 if long_cache else 300, can_be_kept_alive=True)
 
 
 def marker(long_cache: bool) -> Json:
     return {"cache_control": {"type": "ephemeral", "ttl": "1h" if long_cache else "5m"}}
+
+
+def prefix_marker(request: Request) -> Json:
+    return marker(request.long_cache or request.long_prefix) if request.marks.prefix else {}
 
 
 def efforts(model: str) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """All that Rawi knows of a model, as one value. Code outside this package asks it, and never which provider it is."""
 
+import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -10,8 +11,9 @@ from chat.providers import prices, registry
 from chat.providers.base import Provider
 from chat.providers.facts import Facts
 from chat.providers.prices import CachePricing, Prices, Rates
-from memory.cache import CacheRules
-from memory.models import Agent
+from memory.autopilot import Offer, Terms
+from memory.cache import CacheRules, Lifetime
+from memory.models import Agent, Reliance
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,33 @@ class ModelDescription:
     def cache_rules(self, *, long_cache: bool) -> CacheRules:
         assert self.provider
         return self.provider.cache_rules(self.name, long_cache)
+
+    def terms(self, input_tokens: int = 0) -> Terms | None:
+        """Return what the autopilot may choose from, or None if there is no choice or nothing to price it by."""
+        short = self.rates(long_cache=False, input_tokens=input_tokens)
+        long = self.rates(long_cache=True, input_tokens=input_tokens)
+        if not (self.provider and short and long and self.cache_rules(long_cache=False).can_be_kept_alive):
+            return None
+        offers = {Lifetime.SHORT: self._offer(short, long_cache=False)}
+        if self.provider.keeps_long_entries_in_reach() and Reliance.LONG not in (self.facts.unreliable or ()):
+            offers[Lifetime.LONG] = self._offer(long, long_cache=True)
+        return Terms(short.input, short.read, offers)
+
+    @property
+    def reads_for_free(self) -> bool:
+        """Whether it is a server with no price, whose cache lasts until it needs the room."""
+        never_expires = self.provider is not None and math.isinf(self.cache_rules(long_cache=False).lifetime)
+        return never_expires and not self.is_priced
+
+    @property
+    def is_running(self) -> bool:
+        """False while the built-in model is still being downloaded or loaded."""
+        return self.provider is not None and (bool(self.provider.url) or not self.is_small)
+
+    def _offer(self, rates: Rates, long_cache: bool) -> Offer:
+        rules = self.cache_rules(long_cache=long_cache)
+        keep_alives_fail = Reliance.KEEP_ALIVE in (self.facts.unreliable or ())
+        return Offer(rates.write, rules.lifetime, 0 if keep_alives_fail else rules.renews_for)
 
     @property
     def _cache_pricing(self) -> CachePricing:

@@ -29,6 +29,7 @@ class Facts:
     cache_read_price: float | None = None
     cache_write_price: float | None = None
     refused_options: list[str] | None = None  # of a request, which Rawi can do without
+    unreliable: list[str] | None = None  # the autopilot's ways of keeping the cache warm that have failed on it
 
     @classmethod
     def of(cls, source: object) -> "Facts":

@@ -1,7 +1,7 @@
 """OpenAI's Responses API, with nothing stored on their side."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -44,10 +44,12 @@ class OpenAIResponses(Provider):
 
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules:
         if _has_breakpoints(model):
-            return CacheRules(minimum=1024, lifetime=12 * HOUR if long_cache else 1800)
+            lifetime = 12 * HOUR if long_cache else 1800
+            return CacheRules(minimum=1024, lifetime=lifetime, can_be_kept_alive=True, read_renews_for=1800)
         # Older models cache by themselves, in steps of this many tokens.
         step = 2048 if _generation(model) == (5, 5) else 128
-        return CacheRules(minimum=max(1024, step), lifetime=24 * HOUR if long_cache else 300, slack=step)
+        lifetime = 24 * HOUR if long_cache else 300
+        return CacheRules(minimum=max(1024, step), lifetime=lifetime, slack=step, key_routes=True)
 
     def price_list_lookup(self) -> dict[str, str]:
         return {"provider_id": "openai"}
@@ -98,6 +100,18 @@ class OpenAIResponses(Provider):
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return _Reader(sink, report)
 
+    async def _warm(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
+        body = self.body(request)
+        body["prompt_cache_options"] = body.get("prompt_cache_options", {}) | {"prewarm": True}
+        _Reader(sink, report).count(await self._usage_of("/responses", body))
+
+
+def _prefix_mark(request: Request) -> Json:
+    if not (request.marks.prefix and _has_breakpoints(request.prompt.prefix.model)):
+        return {}
+    outlasts_the_rest = request.long_prefix and not request.long_cache
+    return {"prompt_cache_breakpoint": {"mode": "explicit", "ttl": "12h"}} if outlasts_the_rest else _BREAKPOINT
+
 
 def _input(request: Request) -> list[Json]:
     prefix = request.prompt.prefix
@@ -105,7 +119,8 @@ def _input(request: Request) -> list[Json]:
     items: list[Json] = []
     if prefix.system.strip():
         # Not `instructions`, which cannot be marked and so gets no entry for other chats to share.
-        items.append({"role": "developer", "content": [{"type": "input_text", "text": prefix.system} | mark]})
+        system = {"type": "input_text", "text": prefix.system} | _prefix_mark(request)
+        items.append({"role": "developer", "content": [system]})
     for index, entry in enumerate(request.prompt.entries):
         # Implicit mode marks the newest entry itself.
         is_marked = index == request.marks.previous and index != request.marks.newest
@@ -171,11 +186,11 @@ class _Reader(Reader):
             case "output_item.done":
                 self._end_item(event["item"])
             case "completed" | "incomplete":
-                self._count(event["response"].get("usage") or {})
+                self.count(event["response"].get("usage") or {})
                 reason = (event["response"].get("incomplete_details") or {}).get("reason", "")
                 self.report.finish = _FINISHES.get(reason, "stop")
             case "failed":
-                self._count(event["response"].get("usage") or {})
+                self.count(event["response"].get("usage") or {})
                 raise failures.from_event(event["response"].get("error"))
             case "error":
                 raise failures.from_event(event)
@@ -189,9 +204,10 @@ class _Reader(Reader):
         elif item["type"] == "function_call":
             self.sink.call(item["call_id"], item["name"], item["arguments"], opaque)
 
-    def _count(self, usage: Json) -> None:
+    def count(self, usage: Json) -> None:
         details = usage.get("input_tokens_details") or {}
         self.report.input_tokens = usage.get("input_tokens")
         self.report.output_tokens = usage.get("output_tokens")
         self.report.cache_read_tokens = details.get("cached_tokens")
         self.report.cache_write_tokens = details.get("cache_write_tokens")
+        self.report.long_write_tokens = (details.get("cache_write_tokens_details") or {}).get("ttl_12h_tokens")

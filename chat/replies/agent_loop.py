@@ -20,7 +20,8 @@ from chat.replies.context import Context
 from chat.replies.tool_use import ToolUse
 from chat.runtime import tasks, threads
 from chat.tools import mcp
-from memory import blocks, citations, history, parts, references, tool_calls, window
+from chat.usage.budgets import BudgetIsHeld
+from memory import blocks, causes, citations, history, parts, references, tool_calls, window
 from memory.closeness import Meaning
 from memory.metadata import ReplyMetadata
 from memory.models import Agent, Message, Purpose, Status
@@ -119,6 +120,8 @@ class AgentLoop:
         mended: set[str] = set()
         while True:
             call = await self._next_call()
+            before_it = self.metadata
+            self.metadata = totals.with_estimate(before_it, call)  # which stands if this process is killed
             if "no-tools" in mended:  # which is remembered only if this try goes well
                 call.lessons["takes_tools"] = False
             try:
@@ -131,7 +134,7 @@ class AgentLoop:
                     raise
                 mended.add(cause)
             finally:
-                self._count(call)
+                self._count(before_it, call)
         if cut := self._cut_on_trial:
             self._cut_on_trial = None
             await threads.query_retrying(context.advance_window, self.scope, cut)
@@ -146,7 +149,16 @@ class AgentLoop:
                 await context.wait_for_summary(self.scope, coming.seconds)
             except context.MeaningWanted as wanted:
                 await self._ask_for_meaning(wanted.text)
+            except BudgetIsHeld:
+                await self._wait_for_budget()
             may_wait = False
+
+    async def _wait_for_budget(self) -> None:
+        self.draft.wait_to_begin("budget")
+        try:
+            await making.wait_while_held(self.scope.user, self.agent)
+        finally:
+            self.draft.wait_for("")
 
     async def _ask_for_meaning(self, text: str) -> None:
         self._has_asked_for_meaning = True
@@ -172,25 +184,36 @@ class AgentLoop:
                 meaning=self._meaning,
                 may_want_meaning=queries.can_have_meaning() and not self._has_asked_for_meaning,
             )
+        prompt = self.context.prompt(references.for_the_model(self.scope, so_far))
+        series = self.context.summary_series
+        previous, change = causes.compare(self.scope, self.question, prompt, self.context.previous, series)
         call = Call(
             purpose=Purpose.REPLY,
             user=self.scope.user,
             agent=self.agent,
             chat=self.scope.chat,
-            prompt=self.context.prompt(references.for_the_model(self.scope, so_far)),
-            previous=self.context.previous,
+            prompt=prompt,
+            previous=previous,
             # By the next turn, or by this reply's next step.
             will_be_extended=self.scope.rules.keeps_chats or bool(self.context.prefix.tools),
             window_moves=self.context.window_moves,
             trace_id=self._trace_id,
+            question_id=self.question.pk,
+            summary_series=series,
+            change=change,
+            is_last_in_its_window=self.agent.is_on_autopilot and self._fills_the_window(self.context),
         )
         making.admit(call)
         return call
 
-    def _count(self, call: Call) -> None:
+    def _fills_the_window(self, shown: Context) -> bool:
+        """Say whether the next turn will cut the window, however short this reply is."""
+        return window.plan_cut(shown.with_reply([]), history.limits(self.scope, shown.previous)) is not None
+
+    def _count(self, before_it: ReplyMetadata, call: Call) -> None:
         assert self.context
         self._last_request = call.prompt
-        self.metadata = totals.with_call(self.metadata, call)
+        self.metadata = totals.with_call(before_it, call)
         if call.row.was_taken:
             self.context.previous = call.row.as_previous_request()
 

@@ -50,6 +50,7 @@ class Context:
     question: StoredMessage
     previous: PreviousRequest | None
     window_moves: int
+    summary_series: int  # changes when the user corrects or clears the summary
     documents: list[Document]  # all that it may cite
     room: Room
 
@@ -86,6 +87,8 @@ def gather(
     prefix = versions.record_prefix(scope.agent)
     has_no_past = is_new_chat and scope.rules.history_is_the_chat
     past = Past() if has_no_past else history.read(scope, question.depth)
+    if past.cut and past.cut.limit == "early" and goes_on:  # a cut would drop the reasoning of a reply under way
+        past = replace(past, cut=None)
     if past.cut and _only_tries_a_smaller_model(scope, prefix, past):
         past = replace(past, history=past.kept, cut=None)
     seconds = IMPORT_WAIT_SECONDS if past.cut and _is_imported(past) else SUMMARY_WAIT_SECONDS
@@ -113,6 +116,7 @@ def gather(
         question=shelves.filled_in(shown.shelf, [asked])[0],
         previous=past.previous,
         window_moves=past.standing.window.moves,
+        summary_series=past.standing.current.series if past.standing.current else 0,
         documents=shown.shelf.documents,
         room=room,
     )

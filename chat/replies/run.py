@@ -15,7 +15,7 @@ from chat.replies import rows, running
 from chat.replies.agent_loop import AgentLoop
 from chat.replies.rows import ReplyState
 from chat.runtime import tasks, threads, topics
-from memory import history, references, window
+from memory import history, references
 from memory.models import Message, Status
 from memory.scope import Scope
 from memory.storage import writing
@@ -109,7 +109,7 @@ class Run:
         # Before the viewers are told, so that their next turn finds the summary on its way.
         turn_is_over = status in (Status.COMPLETE, Status.STOPPED, Status.FAILED)
         with suppress(*threads.DATABASE_OUTAGE):  # the next turn has it made
-            if turn_is_over and self._fills_the_window(final):
+            if turn_is_over and self._needs_a_summary(final):
                 summaries.start_for_full_window(self._scope, next_depth=self._reply.depth + 1)
         return status
 
@@ -121,10 +121,10 @@ class Run:
             {"revision": final.revision, "status": final.status, "parts": final.parts, "metadata": final.metadata}
         )
 
-    def _fills_the_window(self, final: ReplyState) -> bool:
-        """Say whether the next turn will cut the window, and so needs a summary."""
+    def _needs_a_summary(self, final: ReplyState) -> bool:
+        """Say whether the next turn may cut the window."""
         shown = self._agent_loop.context
         if shown is None or not self._scope.is_summarised:
             return False
         next_history = shown.with_reply(references.for_the_model(self._scope, final.parts))
-        return window.plan_cut(next_history, history.limits(self._scope, shown.previous)) is not None
+        return history.cut_to_prepare(self._scope, next_history, shown.previous) is not None

@@ -9,19 +9,24 @@ from memory.metadata import ReplyMetadata, Usage
 DECIMALS = 10  # enough for any price, and few enough to hide the noise of adding floats
 
 
+def with_estimate(metadata: ReplyMetadata, call: Call) -> ReplyMetadata:
+    """Add a call that has only just been admitted, as the ledger has it."""
+    return metadata | {"usage": _usage_with(metadata.get("usage", {}), call)}
+
+
 def with_call(metadata: ReplyMetadata, call: Call) -> ReplyMetadata:
     row = call.row
+    if not row.was_taken:
+        return metadata
     updated = metadata.copy()
-    if row.was_taken and "cache" not in updated:
-        updated["cache"] = _verdict(call)
-
+    updated.setdefault("cache", _verdict(call))
     tokens, cost = spent(metadata)
     updated["spent"] = [tokens + row.input_tokens + row.output_tokens, cost + (row.cost or 0)]
-
-    if row.reported:
-        updated["usage"] = _usage_with(metadata.get("usage", {}), call)
-        if row.cost is not None and row.uncached_cost is not None:
-            updated["savedUsd"] = round(metadata.get("savedUsd", 0) + row.uncached_cost - row.cost, DECIMALS)
+    updated["usage"] = _usage_with(metadata.get("usage", {}), call)
+    if row.cost is not None and row.uncached_cost is not None:
+        keep_alives = (call.previous and call.previous.warming_cost) or 0  # of the pause before it
+        saved = row.uncached_cost - row.cost - keep_alives
+        updated["savedUsd"] = round(metadata.get("savedUsd", 0) + saved, DECIMALS)
     return updated
 
 
@@ -38,10 +43,10 @@ def _verdict(call: Call) -> str:
 
 
 def _usage_with(usage: Usage, call: Call) -> Usage:
-    """Add what the provider reported, and leave out what it did not."""
+    """Add what the ledger has charged. Cache counts that the provider did not report are left out."""
     counts = {
         "inputTokens": call.row.input_tokens,
-        "outputTokens": call.report.output_tokens,  # the row's may be an estimate
+        "outputTokens": call.row.output_tokens,
         "cacheReadTokens": call.row.cache_read_tokens,
         "cacheWriteTokens": call.row.cache_write_tokens,
         "costUsd": call.row.cost,
@@ -50,4 +55,6 @@ def _usage_with(usage: Usage, call: Call) -> Usage:
     for name, count in counts.items():
         if count is not None:
             sums[name] = round(sums.get(name, 0) + count, DECIMALS)
+    if call.report.input_tokens is None or call.report.output_tokens is None:
+        sums["estimated"] = True
     return cast(Usage, sums)

@@ -1,4 +1,4 @@
-"""Works out from the ledger which cache lifetime would have been cheaper for each agent."""
+"""Works out from the ledger which cache lifetime would have been cheaper for each agent that has a fixed one."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from chat.providers.description import ModelDescription, describe
-from memory.models import Agent, ModelCall
+from memory.models import WARMING, Agent, ModelCall
 
 REPLAYED_CALLS = 50_000
 
@@ -74,13 +74,12 @@ def advise(calls: QuerySet[ModelCall]) -> list[LifetimeAdvice]:
     long = {}
     for agent in Agent.objects.defer("system_prompt"):
         model = describe(agent)
-        if model.has_two_lifetimes and model.is_priced:
+        if not agent.is_on_autopilot and model.has_two_lifetimes and model.is_priced:
             agents[agent.pk] = agent
             short[agent.pk] = _Replay(model, long_cache=False)
             long[agent.pk] = _Replay(model, long_cache=True)
-    newest_first = (
-        calls.filter(reported=True, agent__in=agents, chosen_model=None).order_by("-id").values_list(*_PastCall._fields)
-    )
+    on_own_model = calls.filter(reported=True, agent__in=agents, chosen_model=None).exclude(purpose__in=WARMING)
+    newest_first = on_own_model.order_by("-id").values_list(*_PastCall._fields)
     for row in reversed(list(newest_first[:REPLAYED_CALLS])):
         call = _PastCall._make(row)
         short[call.agent].add(call)

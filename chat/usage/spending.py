@@ -6,14 +6,19 @@ from typing import Any
 from django.db.models import Count, F, Q, QuerySet, Sum
 
 from memory.cache import MISSES, Verdict
-from memory.models import ModelCall, Purpose
+from memory.models import WARMING, ModelCall, Outcome, Purpose
 
 REMEDIES = {
     Verdict.FIRST_TURN: "Nothing to mend: a conversation has to be written once.",
     Verdict.BELOW_MINIMUM: "Lengthen the system prompt with something useful, or choose a model with a lower minimum.",
-    Verdict.EXPIRED: "People pause for longer than the cache lives. See whether the long lifetime would be cheaper.",
+    Verdict.EXPIRED: "People pause for longer than the cache lives. The lifetime auto bridges the pauses worth it.",
     Verdict.WINDOW_MOVED: "Raise the agent's limits of messages and tokens, so that the window is cut less often.",
     Verdict.HISTORY_CHANGED: "Edits, deletions and hidden messages cause these, once each. Nothing to mend.",
+    Verdict.OTHER_BRANCH: "Someone went on from another branch of a chat. Nothing to mend.",
+    Verdict.OTHER_CHAT: "Two chats that share one history were answered at once. A linked agent avoids that.",
+    Verdict.STARTED_AFRESH: "Someone had the agent start afresh. Nothing to mend.",
+    Verdict.SUMMARY_CHANGED: "Someone corrected or cleared a summary. Nothing to mend.",
+    Verdict.NOT_WRITTEN: "Auto saves the price of writing where chats seldom go on. These did. Nothing to mend.",
     Verdict.AGENT_CHANGED: "Edit prompts and tools less often, and at quiet times.",
     Verdict.UNREPORTED: "Start vLLM with --enable-prompt-tokens-details, or SGLang with --enable-cache-report.",
     Verdict.UNEXPLAINED: "Run check_cache. A proxy may be changing requests, or the server may be short of memory.",
@@ -21,7 +26,10 @@ REMEDIES = {
 _HIT = Q(verdict=Verdict.HIT)
 _MISSED = Q(verdict__in=MISSES)
 _EMBEDDING = Q(purpose=Purpose.EMBEDDING)  # its tokens are counted apart, since no cache could have held them
-SUMS: dict[str, Any] = {
+_TAKEN = Q(input_tokens__gt=0)
+# The share from the cache goes by these. A keep-alive is all cache, and would only flatter it.
+_COUNTED = Q(cache_read_tokens__isnull=False) & ~Q(purpose__in=WARMING)
+_SUMS: dict[str, Any] = {
     "calls": Count("id"),
     "input": Sum("input_tokens", default=0, filter=~_EMBEDDING),
     "embedded": Sum("input_tokens", default=0, filter=_EMBEDDING),
@@ -29,8 +37,14 @@ SUMS: dict[str, Any] = {
     "output": Sum("output_tokens", default=0),
     "paid": Sum("cost"),
     "saved": Sum(F("uncached_cost") - F("cost")),
-}
-_CACHE_SUMS: dict[str, Any] = {
+    "counted_input": Sum("input_tokens", default=0, filter=_COUNTED),
+    "counted_read": Sum("cache_read_tokens", default=0, filter=_COUNTED),
+    "uncounted": Count("id", filter=_TAKEN & ~_EMBEDDING & Q(cache_read_tokens=None)),
+    "unpriced": Count("id", filter=_TAKEN & Q(cost=None)),
+    "estimated": Count("id", filter=_TAKEN & (Q(reported=False) | ~Q(outcome=Outcome.COMPLETE))),
+    "keep_alives": Count("id", filter=Q(purpose=Purpose.KEEP_ALIVE)),
+    "warming_paid": Sum("cost", default=0, filter=Q(purpose=Purpose.KEEP_ALIVE)),
+    "warming_saved": Sum("rescued", default=0),
     "lost": Sum("miss_cost", default=0),
     "hit_time": Sum("first_token_ms", filter=_HIT),
     "hits": Count("first_token_ms", filter=_HIT),
@@ -42,7 +56,7 @@ Row = dict[str, Any]
 
 def grouped(calls: QuerySet[ModelCall], *fields: str) -> list[Row]:
     """Sum the calls by these fields, in one pass over the ledger. `rolled_up` makes coarser groups from the result."""
-    return list(calls.values(*fields).annotate(**SUMS, **_CACHE_SUMS).order_by(*fields))
+    return list(calls.values(*fields).annotate(**_SUMS).order_by(*fields))
 
 
 def rolled_up(rows: list[Row], field: str) -> list[Row]:
@@ -52,12 +66,17 @@ def rolled_up(rows: list[Row], field: str) -> list[Row]:
     return [total(members) | {field: key} for key, members in groups.items()]
 
 
+def costliest_first(rows: list[Row], field: str) -> list[Row]:
+    return sorted(rolled_up(rows, field), key=lambda group: (group["paid"] or 0, group["tokens"]), reverse=True)
+
+
 def total(rows: list[Row]) -> Row:
     """Add rows up. A sum is None where nothing is known, as for a model with no price."""
     sums: Row = {}
-    for name in SUMS | _CACHE_SUMS:
+    for name in _SUMS:
         known = [row[name] for row in rows if row[name] is not None]
         sums[name] = sum(known) if known else None
+    sums["tokens"] = sum(sums[name] or 0 for name in ("input", "embedded", "output"))
     sums["hit_ms"] = sums["hit_time"] / sums["hits"] if sums["hits"] else None
     sums["miss_ms"] = sums["miss_time"] / sums["misses"] if sums["misses"] else None
     return sums

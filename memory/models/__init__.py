@@ -3,17 +3,19 @@ from memory.models.agents import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, AgentVer
 from memory.models.chats import UNFINISHED, Attachment, Chat, Message, Status
 from memory.models.documents import Document, Passage, Readiness, Scan
 from memory.models.folders import Folder
-from memory.models.ledger import ModelCall, Outcome, ProjectMonth, Purpose
+from memory.models.ledger import WARMING, ModelCall, Outcome, ProjectMonth, Purpose, Reliance
 from memory.models.moderation import AuditEntry, Report
 from memory.models.notes import Note, Reading
 from memory.models.providers import KnownModel, ProviderKind, StoredProvider
 from memory.models.search import Backlog, Embedding, Source, Vector
+from memory.models.warmth import WarmChat, WarmPrefix
 from memory.models.windows import Summary, SummarySource, Window
 
 __all__ = [
     "DEFAULT_AGENT",
     "DEFAULT_PROJECT",
     "UNFINISHED",
+    "WARMING",
     "Agent",
     "AgentVersion",
     "Attachment",
@@ -36,6 +38,7 @@ __all__ = [
     "Purpose",
     "Readiness",
     "Reading",
+    "Reliance",
     "Report",
     "Scan",
     "Source",
@@ -46,5 +49,7 @@ __all__ = [
     "TokenSession",
     "User",
     "Vector",
+    "WarmChat",
+    "WarmPrefix",
     "Window",
 ]

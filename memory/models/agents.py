@@ -104,9 +104,13 @@ class Agent(models.Model):
     cache_ttl = models.CharField(
         "cache lifetime",
         max_length=5,
-        choices=[("short", "Short: Anthropic 5 minutes, OpenAI 30"), ("long", "Long: Anthropic 1 hour, OpenAI 12")],
+        choices=[
+            ("auto", "Auto: Rawi chooses for each request, and keeps the cache warm where that pays"),
+            ("short", "Short: Anthropic 5 minutes, OpenAI 30"),
+            ("long", "Long: Anthropic 1 hour, OpenAI 12"),
+        ],
         default="short",
-        help_text="Long costs more to write. The dashboard says which would have been cheaper.",
+        help_text="Long costs more to write. Auto learns from how long this agent's users pause.",
     )
 
     max_steps = models.PositiveIntegerField(
@@ -152,8 +156,17 @@ class Agent(models.Model):
         return f"{self.provider}/{self.model}"
 
     @property
+    def chosen_model(self) -> str | None:
+        """The model's id, if it is a user's choice."""
+        return self.model_id if self.unchosen else None
+
+    @property
     def has_long_cache(self) -> bool:
         return self.cache_ttl == "long"
+
+    @property
+    def is_on_autopilot(self) -> bool:
+        return self.cache_ttl == "auto"
 
 
 class AgentVersion(models.Model):

@@ -1,11 +1,13 @@
 """What was spent. These rows hold no text, and outlive chats and users."""
 
+from datetime import date
 from enum import StrEnum
 
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
-from memory.cache import PreviousRequest
+from memory.cache import Lifetime, PreviousRequest
 from memory.models.accounts import User
 from memory.models.agents import Agent, AgentVersion, Project
 from memory.models.chats import Chat
@@ -17,6 +19,12 @@ class Purpose(StrEnum):
     NOTES = "notes"  # reading an imported chat for them
     EMBEDDING = "embedding"
     CHECK = "check"  # by the check_cache command
+    KEEP_ALIVE = "keep-alive"
+    PREFILL = "prefill"  # having a server with no price read a request while its user types
+
+
+# Rawi makes these on its own account, so they count toward no user's daily tokens.
+WARMING = (Purpose.KEEP_ALIVE, Purpose.PREFILL)
 
 
 class Outcome(StrEnum):
@@ -24,6 +32,28 @@ class Outcome(StrEnum):
     COMPLETE = "complete"
     STOPPED = "stopped"
     FAILED = "failed"
+
+
+class Reliance(StrEnum):
+    """The ways in which the autopilot outlasts the short lifetime."""
+
+    KEEP_ALIVE = "keep-alive"
+    LONG = "long"
+
+
+def utc_today() -> date:
+    """The ledger's day, whatever time zone a page is being drawn in."""
+    return timezone.now().date()
+
+
+class ModelCallQuerySet(models.QuerySet["ModelCall"]):
+    def to_provider(self, provider: str) -> "ModelCallQuerySet":
+        as_its_own = Q(chosen_model=None, version__provider=provider)
+        return self.filter(as_its_own | Q(chosen_model__startswith=f"{provider}/"))
+
+    def to_model(self, provider: str, model: str) -> "ModelCallQuerySet":
+        as_its_own = Q(chosen_model=None, version__provider=provider, version__model=model)
+        return self.filter(as_its_own | Q(chosen_model=f"{provider}/{model}"))
 
 
 class ModelCall(models.Model):
@@ -39,7 +69,7 @@ class ModelCall(models.Model):
     purpose = models.CharField(max_length=10)  # a Purpose
     outcome = models.CharField(max_length=12, default=Outcome.UNFINISHED.value)
     started_at = models.DateTimeField(default=timezone.now)
-    day = models.DateField(default=timezone.localdate)
+    day = models.DateField(default=utc_today)
     first_token_ms = models.PositiveIntegerField(null=True)
 
     reported = models.BooleanField(default=False)  # False: the provider gave no counts, and these are estimates
@@ -47,7 +77,8 @@ class ModelCall(models.Model):
     cache_read_tokens = models.PositiveIntegerField(null=True)
     cache_write_tokens = models.PositiveIntegerField(null=True)
     output_tokens = models.PositiveIntegerField(default=0)
-    cost = models.FloatField(null=True)
+    cost = models.FloatField(null=True)  # while it runs, that of its input by estimate
+    held_cost = models.FloatField(null=True)  # what budgets set aside for its output, while it runs
     uncached_cost = models.FloatField(null=True)
 
     verdict = models.CharField(max_length=20, blank=True)
@@ -62,6 +93,21 @@ class ModelCall(models.Model):
     window_moves = models.PositiveIntegerField(default=0)
     estimated_tokens = models.PositiveIntegerField(default=0)
     token_ratio = models.FloatField(default=1)
+    question_id = models.BigIntegerField(null=True)  # of a reply. It is no link, since that message may be deleted.
+    summary_series = models.PositiveIntegerField(null=True)
+
+    # All of these may be null so that SQLite could add them without a copy.
+    lifetime = models.CharField(max_length=5, null=True)  # noqa: DJ001 (a Lifetime: that of its newest marker)
+    warm_for = models.FloatField(null=True)  # seconds from its start, with what keep-alives added
+    warming_cost = models.FloatField(null=True)  # of those keep-alives, which are rows of their own
+    rescued = models.FloatField(null=True)  # what it would have cost more with no keep-alives
+    relied_on = models.CharField(max_length=10, null=True)  # noqa: DJ001 (a Reliance, which its verdict tests)
+    shard = models.PositiveSmallIntegerField(null=True)  # of the agent's cache key
+    # What the autopilot learns from, and so only for its replies.
+    earlier_turns = models.PositiveIntegerField(null=True)
+    resumed_after = models.FloatField(null=True)  # seconds from its start to that of the conversation's next request
+
+    objects = ModelCallQuerySet.as_manager()
 
     class Meta:
         db_table = "ai_model_calls"
@@ -69,6 +115,10 @@ class ModelCall(models.Model):
             models.Index(fields=["user", "day"], name="calls_by_user"),
             models.Index(fields=["user", "agent", "id"], name="calls_by_log"),
             models.Index(fields=["day"], name="calls_by_day"),
+            models.Index(fields=["project"], condition=Q(outcome="unfinished"), name="calls_unfinished"),
+            models.Index(
+                fields=["agent", "started_at"], condition=Q(earlier_turns__isnull=False), name="calls_to_learn_from"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -89,6 +139,14 @@ class ModelCall(models.Model):
             token_ratio=self.token_ratio,
             began=self.started_at.timestamp(),
             reported=self.reported,
+            call_id=self.pk,
+            question_id=self.question_id,
+            summary_series=self.summary_series,
+            earlier_turns=self.earlier_turns or 0,
+            shard=self.shard or 0,
+            lifetime=Lifetime(self.lifetime) if self.lifetime else None,
+            warm_for=self.warm_for,
+            warming_cost=self.warming_cost,
         )
 
 

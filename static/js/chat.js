@@ -22,6 +22,7 @@ import { news } from './socket.js';
 import { articleOf, articles, chat, holdAt, keepsChats, stickToEnd, thread } from './thread.js';
 
 const DOWNLOAD_POLL_MS = 1000;
+const STAYING_MS = 60_000; // after which a chat that is only being read counts as open
 
 // The buttons of a message
 
@@ -229,6 +230,12 @@ document.addEventListener('keydown', event => {
 });
 
 composer.events.addEventListener('queued', onQueued);
+
+if ('autopilot' in chat) {
+  const reportPresence = () => import('./presence.js').catch(() => {});
+  $('#box').addEventListener('input', reportPresence, { once: true });
+  setTimeout(reportPresence, STAYING_MS);
+}
 
 thread.addEventListener('endloaded', catchUp); // a reply may be running there
 news.addEventListener('watching', catchUp);

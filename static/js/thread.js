@@ -77,7 +77,7 @@ function showDetails() {
   const { title, total, cut: sentence, cutBefore } = thread.dataset;
   $('h1').textContent = title || $('h1').dataset.untitled;
   document.title = title && !chat.temporary ? `${title} · Rawi` : 'Rawi'; // which the browser's history keeps
-  $('#total > span').textContent = total ?? '';
+  Object.assign($('#total > a'), { hidden: !total, textContent: total, href: `/chat/${chat.chat}/usage` });
   const { folderName, folderUrl, shelved } = thread.dataset;
   Object.assign($('#shelf a'), { hidden: !folderName, href: folderUrl });
   $('#shelf bdi').textContent = folderName;

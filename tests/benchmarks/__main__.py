@@ -13,6 +13,7 @@ from tests.benchmarks import (
     importing,
     meaning,
     noting,
+    pauses,
     recall,
     scale,
     soak,
@@ -25,7 +26,21 @@ from tests.support.server import FROM_SCRATCH, Server
 
 BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (start, streams, bill, year, documents, scale, meaning, recall, importing, soak, engine, noting)
+    for module in (
+        start,
+        streams,
+        bill,
+        pauses,
+        year,
+        documents,
+        scale,
+        meaning,
+        recall,
+        importing,
+        soak,
+        engine,
+        noting,
+    )
 }
 
 
@@ -63,6 +78,8 @@ def main():
     parser.add_argument(
         "--mt-bench", type=Path, help="for bill: the folder with MT-Bench's questions and GPT-4's answers"
     )
+    parser.add_argument("--provider", default="anthropic", choices=["anthropic", "openai"], help="for pauses")
+    parser.add_argument("--seed", type=int, default=1, help="for pauses")
     parser.add_argument("--model", default="1.7B", help="for engine and noting: a value of RAWI_LOCAL_MODEL")
     options = parser.parse_args()
     if unknown := set(options.names) - BENCHMARKS.keys():

@@ -1,11 +1,15 @@
 """The input bill of MT-Bench as one chat of 60 turns, against an uncached sliding window, on the simulator."""
 
 import json
-import time
+import random
+from itertools import product
 
 import requests
 
+from tests.benchmarks import pauses
 from tests.support.client import MODELS, fresh
+
+DRAWS = 5  # of pauses, each for a new agent that has learnt nothing yet
 
 
 def turns_in(folder):
@@ -33,18 +37,37 @@ def sliding_window(simulator, system, turns, window):
     return sum(call["total"] for call in simulator.calls(bodies=False))
 
 
+def with_pauses(server, user, agent, turns, seed):
+    chance, questions = random.Random(seed), (question for question, _ in turns)
+    messages = pauses.chat_of(0, 0, [pauses.public_pause(chance) for _ in turns[1:]])
+    pauses.play(server, user, agent, messages, lambda message: next(questions))
+
+
 def run(bench):
     if not bench.options.mt_bench:
         yield "skipped: it needs --mt-bench"
         return
-    turns, simulator, user = turns_in(bench.options.mt_bench), bench.simulator, bench.server().start().administrator()
+    turns, simulator = turns_in(bench.options.mt_bench), bench.simulator
+    server = bench.server(RAWI_TEST_CLOCK=simulator.url).start()
+    user = server.administrator()
     simulator.control("answers", **dict(turns))
+
+    def bill():
+        return sum(call["bill"] for call in simulator.calls(bodies=False))
+
     for window in (20, 60):
+        system = user.do("GET", f"/agents/{user.new_agent()}")["system_prompt"]
+        uncached = sliding_window(simulator, system, turns, window)
         for provider in MODELS:
             agent, chat = user.new_agent(provider, memory_window=window), fresh()
-            uncached = sliding_window(simulator, user.do("GET", f"/agents/{agent}")["system_prompt"], turns, window)
             simulator.reset()
             for question, _ in turns:
                 user.say(agent, chat, question)
-            time.sleep(0.5)  # for a last summary
-            yield f"{provider}, window {window}: {sum(call['bill'] for call in simulator.calls(bodies=False)) / uncached:.1%}"
+            server.pass_time(0)  # for a last summary
+            yield f"{provider}, window {window}, short, no pauses: {bill() / uncached:.1%}"
+        for provider, lifetime in product(("anthropic", "openai"), pauses.LIFETIMES):
+            simulator.reset()
+            for seed in range(DRAWS):
+                agent = user.new_agent(provider, memory_window=window, cache_ttl=lifetime, **pauses.PRICES)
+                with_pauses(server, user, agent, turns, seed)
+            yield f"{provider}, window {window}, {lifetime}, with pauses: {bill() / uncached / DRAWS:.1%}"

@@ -151,3 +151,18 @@ def test_a_pasted_list_is_shown_as_it_will_be_stored_before_it_is_added(user, vi
     assert texts(user) == []
     page.get_by_role("button", name="Add as notes").click()
     expect(page.locator("#notes .plain")).to_have_text(["Allergic to: Nuts & <seeds>"])
+
+
+def test_typing_is_reported_without_its_words_and_the_total_leads_to_its_parts(user, staff, server, visit):
+    agent = staff.new_agent(cache_ttl="auto", memory_window=2)
+    page = visit(user, f"/?agent={agent}")
+    say(page, "hello")
+    with page.expect_response(lambda response: "/presence" in response.url and "chat=&" not in response.url) as told:
+        page.type("#box", "a secret")
+    assert (told.value.status, told.value.request.post_data) == (204, "typing=true")
+    ((typing_at,),) = server.sql("SELECT max(typing_at) FROM ai_warm_chats")
+    assert typing_at > 0
+    say(page, "and again")
+    say(page, "and once more")
+    page.click("#total a")
+    expect(page.locator("tbody th")).to_contain_text(["Replies", "Summaries"])

@@ -48,9 +48,10 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(own
         '[parameters]\n"path.slug" = "anthropic"\n"path.id" = "c"\n"query.agent" = "assistant"\n'
     )
     checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
+    phases = "coverage,fuzzing" if os.environ.get("FUZZ_API") else "fuzzing"  # the first takes minutes
     report = run(
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/schema", "--checks", checks),
-        *("--seed", "7", "--max-examples", "12", "--phases", "coverage,fuzzing", "--suppress-health-check", "all"),
+        *("--seed", "7", "--max-examples", "12", "--phases", phases, "--suppress-health-check", "all"),
         *(
             "--header",
             f"Authorization: {staff.headers['Authorization']}",

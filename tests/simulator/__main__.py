@@ -6,7 +6,8 @@ POST /control/clock {"seconds": N}     age the cache
 POST /control/rules {...}              context: most tokens a request may hold; unreported: give no cache counts;
                                        refuse_thinking: refuse every signature; summary: an order for Rawi's summaries;
                                        filtered, declined: a word that gets any request a 400, or Claude's refusal;
-                                       echo: a pattern, of which a summary then repeats every match that it has read
+                                       echo: a pattern, of which a summary then repeats every match that it has read;
+                                       warming: keep-alives are "refused", or are "useless" and renew nothing
 """
 
 import asyncio
@@ -54,7 +55,12 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
         prompt = api.Prompt(body)
         call["summary"] = "This message is from Rawi" in prompt.question
         question = f"@sim{json.dumps(rules['summary'])}" if call["summary"] and "summary" in rules else prompt.question
+        call["warming"] = body.get("max_tokens") in (0, 1) or "prewarm" in body.get("prompt_cache_options", {})
         reply = plan(question, prompt.rounds_done, prompt.offered, answers)
+        if call["warming"]:
+            reply = Reply(["."][: body.get("max_tokens", 0)], most_tokens=body.get("max_tokens", 0))
+        if call["warming"] and rules.get("warming") == "refused":
+            raise Refused("max_tokens must be at least 1")
         if call["summary"] and "echo" in rules:
             reply = Reply(["Said:", *(f" {word}" for word in sorted(set(re.findall(rules["echo"], json.dumps(body)))))])
         key = request.headers.get("authorization", "")
@@ -93,13 +99,12 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
         if reply.fault == "error-after-tools" and not reply.calls and prompt.question not in throttled:
             throttled.add(prompt.question)
             reply.fault = "error"
-        usage = cache.use(prompt.blocks, prompt.lookups, prompt.minimum, reply.prefill)
+        renews = not (call["warming"] and rules.get("warming") == "useless")
+        usage = cache.use(prompt.blocks, prompt.lookups, prompt.minimum, reply.prefill, renews)
     except Refused as error:
         return refusal(call, 400, "invalid_request_error", str(error))
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
         return refusal(call, 400, "invalid_request_error", f"malformed request: {error!r}")
-    if body.get("max_tokens") == 0 or (body.get("prompt_cache_options") or {}).get("prewarm"):
-        reply = Reply(prefill=reply.prefill)
     call |= {"question": prompt.question[-400:], "answer": reply.text, "output": reply.tokens}
     call |= {"total": usage.total, "read": usage.read, "write": usage.write, "bill": usage.bill}
     await asyncio.sleep(reply.prefill)

@@ -9,6 +9,7 @@ from typing import Any
 
 READ_PRICE = 0.1
 LIFETIMES = {"5m": (300, 1.25), "1h": (3600, 2.0), "30m": (1800, 1.25), "12h": (43200, 2.5), "free": (1800, 1.0)}
+RENEWALS = {"12h": 1800}  # a read never begins those twelve hours again
 IMAGE_TOKENS = 800
 
 
@@ -57,7 +58,7 @@ class PrefixCache:
         self.entries: dict[bytes, tuple[float, float, str]] = {}  # readable from, expiry, lifetime
         self.skipped = 0.0
 
-    def use(self, blocks: list[Block], lookups: set[int], minimum: int, prefill: float) -> Usage:
+    def use(self, blocks: list[Block], lookups: set[int], minimum: int, prefill: float, renews: bool = True) -> Usage:
         """Read the longest live prefix that ends at one of `lookups`, then write at each marker."""
         now = time.monotonic() + self.skipped
         keys, key = [], b""
@@ -75,8 +76,9 @@ class PrefixCache:
         written: dict[str, int] = {}
         for i, block in enumerate(blocks):
             if live(i) and (i == hit or block.marker):
-                ready, _, lifetime = self.entries[keys[i]]
-                self.entries[keys[i]] = (ready, now + LIFETIMES[lifetime][0], lifetime)
+                ready, expiry, lifetime = self.entries[keys[i]]
+                gained = RENEWALS.get(lifetime, LIFETIMES[lifetime][0]) if renews else 0
+                self.entries[keys[i]] = (ready, max(expiry, now + gained), lifetime)
             elif block.marker and ends[i] >= minimum:
                 ready, expiry, _ = self.entries.get(keys[i], (0, 0, ""))
                 ready = min(ready, now + prefill) if expiry > now else now + prefill

@@ -45,6 +45,7 @@ class Reply:
     rate: float = 0
     prefill: float = 0
     fault: str = ""
+    most_tokens: int = 10**9
 
     @property
     def text(self) -> str:
@@ -52,7 +53,7 @@ class Reply:
 
     @property
     def tokens(self) -> int:
-        return len(self.text + self.think + json.dumps(self.calls)) // 4 + 1
+        return min(self.most_tokens, len(self.text + self.think + json.dumps(self.calls)) // 4 + 1)
 
 
 def plan(question: str, rounds_done: int, offered: set[str], answers: dict[str, str]) -> Reply:

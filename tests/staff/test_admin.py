@@ -225,6 +225,7 @@ def test_site_wide_limits_apply_unless_the_user_has_their_own(cast, settings):
 
 @pytest.mark.parametrize(("minutes", "cheaper", "bills"), [(1, "short", (0.034, 0.049)), (20, "long", (0.25, 0.049))])
 def test_the_lifetime_advice_follows_the_real_gaps(cast, minutes, cheaper, bills):
+    Agent.objects.update(cache_ttl="short")
     for n in range(10):
         cast.call.pk, cast.call.started_at = None, timezone.now() + timedelta(minutes=n * minutes)
         cast.call.reported, cast.call.input_tokens, cast.call.reusable_tokens = True, 10_000, 10_000 * (n > 0)
@@ -312,3 +313,35 @@ def test_notes_are_read_only_with_the_right_to_transcripts_and_that_is_recorded(
     rights.remove(rights.get(codename="read_transcript"))
     assert desk.get(url).status_code == 403
     assert url.encode() not in desk.get("/admin/memory/user/").content
+
+
+def test_the_dashboard_adds_up_the_users_that_it_does_not_list(cast):
+    for number in range(23):
+        user = User.objects.create(username=f"pupil{number}")
+        ModelCall.objects.create(user=user, purpose="reply", cost=number + 1)
+    by_user = dict(signed_in(cast.administrator).get("/admin/dashboard/").context["tables"])["User"]
+    assert (len(by_user), by_user[-1]["label"], by_user[-1]["paid"]) == (21, "The other 4", 6)
+
+
+def test_the_ledgers_day_and_a_limits_reset_are_utc_in_any_time_zone(cast, settings):
+    for zone in ("Pacific/Kiritimati", "Pacific/Pago_Pago"):  # one of which is always on another day
+        with timezone.override(zone):
+            assert ModelCall().day == timezone.now().date()
+    settings.RAWI_DAILY_TOKEN_LIMIT = 1000
+    client = signed_in(cast.owner)
+    client.cookies["timeZone"] = "Asia/Amman"
+    assert f"{timezone.now().date() + timedelta(days=1)} 00:00 UTC" in client.get("/usage").text
+
+
+def test_ready_made_agents_move_to_auto_unless_staff_have_set_their_lifetime(cast):
+    for agent in Agent.objects.all():  # as a release left them
+        del agent.shipped["cache_ttl"]
+        Agent.objects.filter(pk=agent.pk).update(shipped=agent.shipped, cache_ttl="short")
+    client = signed_in(cast.administrator)
+    client.patch("/api/v1/agents/assistant", {"cache_ttl": "long"}, "application/json")
+    form_url = f"/admin/memory/agent/{Agent.objects.get(slug='anthropic').pk}/change/"
+    for lifetime in ("long", "short"):
+        client.post(form_url, form_of(client, form_url) | {"cache_ttl": lifetime})
+    ready_made.ensure()
+    lifetimes_now = dict(Agent.objects.values_list("slug", "cache_ttl"))
+    assert [lifetimes_now[slug] for slug in ("rawi", "assistant", "anthropic")] == ["auto", "long", "short"]

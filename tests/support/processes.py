@@ -88,11 +88,15 @@ class Simulator:
         return requests.get(f"{self.url}/control/calls", query).json()
 
     def replies(self, skip=0):
-        """The calls that are no summaries. `skip` counts calls of both kinds."""
-        return [call for call in self.calls(skip=skip) if not call.get("summary")]
+        """The calls that are no side calls. `skip` counts calls of all kinds."""
+        return [call for call in self.calls(skip=skip) if not (call.get("summary") or call.get("warming"))]
 
     def summaries(self):
         return [call for call in self.calls() if call.get("summary")]
+
+    def warmings(self):
+        """Keep-alives, and requests that are read ahead."""
+        return [call for call in self.calls() if call.get("warming")]
 
     def control(self, name, /, **body):
         requests.post(f"{self.url}/control/{name}", json=body).raise_for_status()

@@ -124,6 +124,10 @@ class Server:
         files = [self.log_path, *(path for path in self.data.rglob("*") if path.is_file())]
         return [path.name for path in files if text.encode() in path.read_bytes()]
 
+    def pass_time(self, seconds):
+        """Move its virtual clock and the simulator's, and have the keep-alives sent that fall due on the way."""
+        requests.get(f"{self.url}/test/clock", {"seconds": seconds}).raise_for_status()
+
     def let_heartbeats_go_stale(self):
         """Stand in for the seconds after which a killed process's replies are taken for dead."""
         self.sql("UPDATE ai_messages SET heartbeat = heartbeat - 10 WHERE status = 'streaming'")

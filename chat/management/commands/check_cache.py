@@ -1,17 +1,18 @@
 import asyncio
-import secrets
 from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
 from chat import providers, wording
-from chat.calls import side
+from chat.calls import proving
 from chat.calls.call import Call
 from chat.providers import registry
+from chat.providers.description import describe
 from chat.providers.failures import ProviderError
 from chat.runtime import tasks
-from memory.models import Agent, Purpose
+from memory.cache import Lifetime
+from memory.models import Agent
 
 QUESTION_TOKENS = 32  # with the markup around it
 
@@ -21,17 +22,55 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("agent", help="the agent's slug")
+        parser.add_argument(
+            "--pause",
+            action="store_true",
+            help="instead, wait out the short lifetime, and fail unless a keep-alive outlasts it",
+        )
 
-    def handle(self, *args: Any, agent: str, **options: Any) -> None:
+    def handle(self, *args: Any, agent: str, pause: bool = False, **options: Any) -> None:
         try:
-            first, second = asyncio.run(_two_chats(_usable_agent(agent)))
+            asyncio.run(self._check(_usable_agent(agent), pause))
         except ProviderError as error:
             raise CommandError(f"{wording.ENDINGS[error.code]} {error.detail}".strip()) from None
+
+    async def _check(self, agent: Agent, with_a_pause: bool) -> None:
+        if local := providers.local_model():
+            tasks.spawn(local.supervise(warm_up=lambda: asyncio.sleep(0)))
+        if not agent.model:
+            agent.model = await providers.configured()[agent.provider].choose_model()
+        if with_a_pause:
+            await self._check_a_pause(agent)
+        else:
+            await self._check_the_prefix(agent)
+
+    async def _check_the_prefix(self, agent: Agent) -> None:
+        first, second = await proving.two_chats(agent)
         self.stdout.write(f"chat 1: {_counts(first)}")
         self.stdout.write(f"chat 2: {_counts(second)}")
         if cause := _cause_of_miss(second):
             raise CommandError(f"miss: {cause}")
         self.stdout.write("hit: the second chat read the tools and system prompt from the cache.")
+
+    async def _check_a_pause(self, agent: Agent) -> None:
+        rules = describe(agent).cache_rules(long_cache=False)
+        if not rules.can_be_kept_alive:
+            raise CommandError("This model has no keep-alives. Claude has, and so have GPT-5.6 and later.")
+        self.stdout.write(f"This takes {proving.seconds_of_pause(rules.lifetime) / 60:.0f} minutes.")
+        self.stdout.flush()
+        agent.cache_ttl = Lifetime.SHORT  # for this trial alone, since it is never saved
+        trial = await proving.pause(agent, rules.lifetime)
+        self.stdout.write(f"keep-alive: {_counts(trial.keep_alive)}")
+        self.stdout.write(f"the chat that had it: {_counts(trial.kept)}")
+        self.stdout.write(f"a chat that had none: {_counts(trial.left)}")
+        if not _was_read_whole(trial.keep_alive):
+            raise CommandError("miss: the keep-alive did not read its chat from the cache.")
+        if not _was_read_whole(trial.kept):
+            raise CommandError("miss: the keep-alive did not make the cache last longer.")
+        if _was_read_whole(trial.left):
+            self.stdout.write("hit, but no proof: the provider kept the other chat too, which had no keep-alive.")
+        else:
+            self.stdout.write("hit: the keep-alive outlasted the lifetime.")
 
 
 def _usable_agent(slug: str) -> Agent:
@@ -45,19 +84,9 @@ def _usable_agent(slug: str) -> Agent:
     return agent
 
 
-async def _two_chats(agent: Agent) -> tuple[Call, Call]:
-    if local := providers.local_model():
-        tasks.spawn(local.supervise(warm_up=lambda: asyncio.sleep(0)))
-    if not agent.model:
-        agent.model = await providers.configured()[agent.provider].choose_model()
-    return await _one_chat(agent), await _one_chat(agent)
-
-
-async def _one_chat(agent: Agent) -> Call:
-    # Different from its first word, so that only the prefix can be read back.
-    question = f"{secrets.randbelow(10**6)}. Say OK."
-    answer = await side.ask(side.SideCall(purpose=Purpose.CHECK, instruction=question, agent=agent))
-    return answer.call
+def _was_read_whole(call: Call) -> bool:
+    total = call.report.input_tokens
+    return total is not None and total - (call.report.cache_read_tokens or 0) <= QUESTION_TOKENS
 
 
 def _counts(call: Call) -> str:

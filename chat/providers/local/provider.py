@@ -85,9 +85,9 @@ class LocalModel(ChatCompletions):
         self._client = None
         if url:
             self._serving_since = time.time()
-            self._warming = tasks.spawn(self._warm(warm_up))
+            self._warming = tasks.spawn(self._warm_up(warm_up))
 
-    async def _warm(self, warm_up: Callable[[], Awaitable[None]]) -> None:
+    async def _warm_up(self, warm_up: Callable[[], Awaitable[None]]) -> None:
         try:
             with suppress(ProviderError):
                 await warm_up()
