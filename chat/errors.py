@@ -24,6 +24,12 @@ class Refusal(Exception):
         return {"error": {"code": self.code, "message": str(self)}}
 
 
+class BadParameter(Refusal):
+    def __init__(self, param: str, why: str) -> None:
+        super().__init__(f"{param}: {why}")
+        self.param = param
+
+
 class Unauthenticated(Refusal):
     status = 401
     code = "unauthenticated"

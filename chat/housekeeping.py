@@ -62,7 +62,8 @@ def interrupt_all() -> None:
 
 def purge_lone_turns(now: float) -> None:
     """Delete the turns of agents that keep no chats, once their time is up."""
-    has_ended = Q(heartbeat__lt=now - ENDED_TURN_SECONDS) & ~Q(status__in=UNFINISHED)
+    waits_for_nothing = Q(status=Status.AWAITING_APPROVAL, chat__client__isnull=False)  # its client sends all again
+    has_ended = Q(heartbeat__lt=now - ENDED_TURN_SECONDS) & (~Q(status__in=UNFINISHED) | waits_for_nothing)
     is_abandoned = Q(heartbeat__lt=now - WAITING_TURN_SECONDS)
     replies = Message.objects.filter(chat__in=Chat.objects.filter(temporary=True, incognito=False), role="assistant")
     due = replies.filter(has_ended | is_abandoned)

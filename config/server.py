@@ -31,7 +31,9 @@ def body_limit(path: bytes) -> tuple[int, str]:
         return limits.IMPORT_BYTES + 64 * 1024, limits.IMPORT_ADVICE  # with room for the multipart framing
     if path.endswith((b"/documents", b"/documents/")):
         return limits.FILES_BYTES, f"An upload may be {limits.FILE_BYTES // limits.MB} MB at most."
-    is_chat_request = path.startswith(b"/api/v1/agents/") and path.endswith(b"/chat")
+    is_chat_request = path == b"/v1/chat/completions" or (
+        path.startswith(b"/api/v1/agents/") and path.endswith(b"/chat")
+    )
     limit = limits.CHAT_BYTES if is_chat_request else limits.BODY_BYTES
     return limit, f"This request's body may be {limit // limits.MB} MB at most."
 

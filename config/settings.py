@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import environ
+from corsheaders.defaults import default_headers
 
 from config import environment as env
 
@@ -47,8 +48,10 @@ SECURE_HSTS_SECONDS = 31_536_000 if SECURE_SSL_REDIRECT else 0
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 CORS_ALLOWED_ORIGINS = [env.origin("RAWI_CORS_ORIGINS", item) for item in env.items("RAWI_CORS_ORIGINS")]
 CSRF_FAILURE_VIEW = "chat.pages.errors.stale_form"
-CORS_URLS_REGEX = r"^/api/v1/"
-CORS_EXPOSE_HEADERS = ["retry-after", "x-vercel-ai-ui-message-stream"]
+CORS_URLS_REGEX = r"^/(api/v1/|v1/|mcp/?$)"
+# OpenAI's SDK sends a dozen headers of its own. The star alone would not cover Authorization.
+CORS_ALLOW_HEADERS = [*default_headers, "*"]
+CORS_EXPOSE_HEADERS = ["retry-after", "x-vercel-ai-ui-message-stream", "x-chat-id", "x-should-retry"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = None  # config.server refuses large bodies before Django sees them
 
 INSTALLED_APPS = [
@@ -175,7 +178,11 @@ SIMPLE_JWT = {
 SPECTACULAR_SETTINGS = {
     "TITLE": "Rawi",
     "VERSION": "1",
-    "DESCRIPTION": "Stored, resumable chats that speak the Vercel AI SDK's protocol.",
+    "DESCRIPTION": "Stored, resumable chats that speak the Vercel AI SDK's protocol.\n\n"
+    "To try a route, make a key under [Settings, API keys](/settings/keys), or send your username and password to "
+    "`POST /api/v1/token` and take its `access`. Press **Authorize** and paste it. A program sends it as "
+    "`Authorization: Bearer TOKEN`. The agent that every site has is `rawi`.\n\n"
+    "OpenAI's clients use `/v1` as their base URL, and MCP clients `/mcp`, with the same key.",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,

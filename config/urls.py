@@ -6,6 +6,7 @@ from chat.pages import errors
 urlpatterns = [
     path("admin/", admin.site.urls),
     path("api/", include("chat.api.urls")),
+    path("", include("chat.compatible.urls")),
     path("", include("chat.pages.urls")),
 ]
 

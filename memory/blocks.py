@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from memory import parts, tokens, tool_calls
+from memory import clients, parts, tokens, tool_calls
 from memory.parts import Kind, Part
 from memory.tool_calls import State
 from memory.values import Json, to_json
@@ -96,6 +96,7 @@ def turns(messages: list[StoredMessage]) -> list[list[StoredMessage]]:
 
 def wire_name(name: str) -> str:
     """Return a tool's name as every provider accepts it. A hash keeps two changed names apart."""
+    name = name.removeprefix(clients.TOOL_PREFIX)
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if safe == name and 0 < len(name) <= MAX_TOOL_NAME:
         return name

@@ -2,6 +2,8 @@
 
 from typing import TypedDict, cast
 
+from memory.clients import Asking
+
 _PUBLIC_KEYS = ("cache", "usage", "reason", "savedUsd", "model")
 
 
@@ -25,6 +27,7 @@ class ReplyMetadata(TypedDict, total=False):
 
     # Rawi's own, which neither clients nor exports get.
     choice: list[str]  # its chat's model and effort when it began, with which it goes on after an approval
+    client: Asking  # if an OpenAI client asked for it
     detail: str  # the provider's words on a failure
     spent: list[float]  # tokens and dollars, estimates included, to hold against the agent's ceilings
 

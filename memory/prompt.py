@@ -11,6 +11,7 @@ from functools import cached_property
 
 from memory import blocks, tokens
 from memory.blocks import ENTRY_TOKENS, Block, Entry, StoredMessage
+from memory.clients import Shape
 from memory.values import Json, to_json
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")  # of reasoning
@@ -30,10 +31,16 @@ class Prefix:
     sees_images: bool = True
     document_tokens: int = 0  # of `system`, which ends with the agent's documents
     document_names: str = ""
+    shape_json: str = ""  # only where a client asks for one
 
     @cached_property
     def tools(self) -> list[Json]:
         return list(json.loads(self.tools_json))
+
+    @cached_property
+    def shape(self) -> Shape:
+        shape: Shape = json.loads(self.shape_json or "{}")
+        return shape
 
     @property
     def origin(self) -> str:
@@ -41,7 +48,7 @@ class Prefix:
 
     @cached_property
     def fingerprint(self) -> str:
-        return _digest(to_json([self.origin, self.effort, self.tools_json, self.system]))
+        return _digest(to_json([self.origin, self.effort, self.tools_json, self.system]) + self.shape_json)
 
     @property
     def tool_tokens(self) -> int:

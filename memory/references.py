@@ -170,16 +170,21 @@ def _with_lineage(scope: Scope, call: Part) -> Part:
 
 
 def _with_results(scope: Scope, search: Part, with_titles: bool) -> Part:
-    keys = search["output"]["messages"]
-    query = " ".join(queries_of(search["input"]))
-    places = search["output"].get(CLOSEST_PLACES, {})
+    return search | {"output": search_results(scope, search["input"], search["output"], with_titles)}
+
+
+def search_results(scope: Scope, arguments: Json, found: Json, with_titles: bool) -> Json:
+    """Write out what a search has `found` the keys of."""
+    keys = found["messages"]
+    query = " ".join(queries_of(arguments))
+    places = found.get(CLOSEST_PLACES, {})
     remaining = scope.searchable().filter(user=scope.user, key__in=keys).select_related("chat")
     by_key = {message.key: message for message in remaining}
     output = {"results": [_result(by_key[key], query, places.get(key), with_titles) for key in keys if key in by_key]}
-    if note_keys := search["output"].get("notes"):
+    if note_keys := found.get("notes"):
         notes = scope.notes().filter(key__in=note_keys).newest_first()
         output["notes"] = [{"id": note.key, "date": f"{note.created_at:%Y-%m-%d}", "text": note.text} for note in notes]
-    return search | {"output": output}
+    return output
 
 
 def _result(message: Message, query: str, near: int | None, with_title: bool) -> Json:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from django.db.models import Q, QuerySet
 
-from memory.models import Agent, Chat, Message, Mode, ModelCall, Note, User, Window
+from memory.models import Agent, Chat, Message, Mode, ModelCall, Note, Project, User, Window
 from memory.models.notes import NoteQuerySet
 
 
@@ -50,6 +50,11 @@ class Scope:
     def of_chat(cls, chat: Chat) -> "Scope":
         return cls(chat.user, chat.agent, chat)
 
+    @classmethod
+    def of_project(cls, user: User, project: Project) -> "Scope":
+        """Return what an assistant outside Rawi may share: all that one of the project's `linked` agents would."""
+        return cls(user, Agent(project=project, memory_mode=Mode.LINKED))
+
     @property
     def mode(self) -> str:
         """The agent's mode, except that a temporary chat, or one that is not remembered, sees no other chat."""
@@ -61,6 +66,8 @@ class Scope:
     @property
     def rules(self) -> Rules:
         rules = RULES[self.mode]
+        if self.chat and self.chat.holds_a_clients_history:
+            return replace(rules, history_is_the_chat=True)
         if not self.user.keeps_notes or (self.chat and self.chat.incognito):
             return replace(rules, reads_notes=False, writes_notes=False)
         if self.chat and not self.chat.remembered:

@@ -11,7 +11,7 @@ from typing import Any
 from django.db import connection
 from django.db.models import Q, QuerySet
 
-from memory import document_text, parts, passages, refused, tokens, words
+from memory import clients, document_text, parts, passages, refused, tokens, words
 from memory.blocks import Block, StoredMessage
 from memory.closeness import Meaning
 from memory.models import Agent, Document, Folder, Passage, Readiness
@@ -86,12 +86,14 @@ def of(scope: Scope, room: Room, turns: list[StoredMessage]) -> Shelf:
 
 
 def before_the_history(scope: Scope, shelf: Shelf, turns: list[StoredMessage]) -> list[Block]:
-    """Write the layer of the folder, and of attachments whose turns have left the window.
+    """Write the layer of a client's system messages, the folder, and attachments whose turns have left the window.
 
     It begins with the scans of the agent's documents, since a system prompt takes no images.
     """
     scanned = [each for each in shelf.documents if each.agent_id and each.scan_tokens and each.pk in shelf.whole]
     layer = [block for each in scanned for block in document_text.whole(each, shelf.sees_images)[1:]]
+    if scope.chat and scope.chat.client and (sent := scope.chat.client["instructions"]):
+        layer.append(Block("text", f"<instructions>\n{clients.INSTRUCTIONS_LEAD}\n{sent}\n</instructions>"))
     # By a query of its own, since the folder may just have been deleted.
     folder = Folder.objects.filter(pk=scope.chat.folder_id).first() if scope.chat and scope.chat.folder_id else None
     if folder and folder.instructions and scope.agent.user_instructions:

@@ -3,13 +3,14 @@
 from enum import StrEnum
 from typing import Any
 
-from memory import parts
+from memory import clients, parts
 from memory.parts import Approval, Kind, Part
 from memory.values import Json, clean
 
 # Why a call has no result. The model reads these, and so does the user.
 NOT_RUN = "The call was cancelled before it ran."
 NOT_RUN_AT_A_LIMIT = "The call was not run, because the reply had reached a limit."
+NEEDS_APPROVAL = "The call was not run. It needs the user's approval, which cannot be given through this API."
 OUTCOME_UNKNOWN = "It may have had its effect."
 CANCELLED = f"The call was cancelled before it gave a result. {OUTCOME_UNKNOWN}"
 LEFT_RUNNING = f"The reply ended while this call was running, and the tool could not be interrupted. {OUTCOME_UNKNOWN}"
@@ -54,10 +55,14 @@ def lacks_approval(call: Part) -> bool:
     return "approval" in call and not call["approval"].get("approved")
 
 
+def waits_for_its_client(part: Part) -> bool:
+    return clients.is_call(part) and part["state"] == State.REQUESTED
+
+
 def may_have_run(part: Part) -> bool:
     state = state_of(part)
     return state is State.SUCCEEDED or (
-        state is State.FAILED and part["errorText"] not in (NOT_RUN, NOT_RUN_AT_A_LIMIT)
+        state is State.FAILED and part["errorText"] not in (NOT_RUN, NOT_RUN_AT_A_LIMIT, NEEDS_APPROVAL)
     )
 
 
@@ -90,6 +95,13 @@ def decide(call: Part, decision: Approval) -> Part:
 
 def succeed(call: Part, output: Any) -> Part:
     return _move(call, State.SUCCEEDED) | {"output": output}
+
+
+def answered_by_its_client(call: Part, result: str) -> Part:
+    """Set a result whatever the call's state, since a client may answer late, or otherwise than before."""
+    answered = call | {"state": State.SUCCEEDED.value, "output": result}
+    answered.pop("errorText", None)
+    return answered
 
 
 def fail(call: Part, reason: str) -> Part:

@@ -1,8 +1,9 @@
-"""Proof of who is asking: a token or a session. Either is checked against the database at every use."""
+"""Proof of who is asking: a token, a key or a session. Each is checked against the database at every use."""
 
 import asyncio
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from types import SimpleNamespace
@@ -12,28 +13,56 @@ from django.conf import settings
 from django.contrib import auth
 
 from chat import errors
-from chat.accounts import tokens
-from chat.errors import Unauthenticated
+from chat.accounts import keys, tokens
+from chat.errors import Refusal, Unauthenticated
 from chat.runtime import threads, topics
-from memory.models import User
+from memory.models import ApiKey, User
 
 RECHECK_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Credential:
-    token: str = ""
+    token: str = ""  # a JWT or a key
     session_key: str = ""
+    end_user: str = ""  # whom a key for end users is to act as
 
     @classmethod
-    def from_header(cls, header: str) -> "Credential":
+    def from_header(cls, header: str, end_user: str = "") -> "Credential":
         scheme, _space, token = header.strip().partition(" ")
         if scheme.lower() != "bearer" or not token:
-            raise Unauthenticated("Send the access token as Authorization: Bearer TOKEN.")
-        return cls(token=token.strip())
+            raise Unauthenticated("Send the access token or the key as Authorization: Bearer TOKEN.")
+        return cls(token=token.strip(), end_user=end_user)
 
-    def user(self) -> User:
-        """Return whose it is. Raises Unauthenticated."""
+    @classmethod
+    def from_headers(cls, headers: Mapping[str, str]) -> "Credential":
+        name = headers.get("X-End-User", "")
+        with suppress(UnicodeError):  # a header is read as Latin-1, and must name the same user as a field would
+            name = name.encode("latin-1").decode()
+        return cls.from_header(headers.get("Authorization", ""), name)
+
+    def key(self) -> ApiKey | None:
+        """Return the key that it is, or None if it is a token or a session. Raises Unauthenticated."""
+        return keys.read(self.token) if self.token.startswith(keys.PREFIX) else None
+
+    def owner(self) -> User:
+        """Return whose it is, even if it is a key that acts only as their end users."""
+        key = self.key()
+        return key.user if key else self.user()
+
+    def user(self, key: ApiKey | None = None, *, is_recheck: bool = False) -> User:
+        """Return whom it acts as. Raises Unauthenticated. A caller that has read its `key` may pass that."""
+        key = key or self.key()
+        if key and not is_recheck:
+            keys.note_use(key)
+        if key and key.for_end_users:
+            return keys.end_user_of(key.user, self.end_user, may_be_new=not is_recheck)
+        user = key.user if key else self._signed_in_user()
+        if self.end_user:  # or an app would believe that its users' memories are apart
+            raise Refusal("X-End-User needs a key that was made for end users.", "not_for_end_users")
+        return user
+
+    def _signed_in_user(self) -> User:
         if self.token:
             return tokens.holder_of_access_token(self.token)
         if self.session_key:
@@ -63,7 +92,7 @@ class Credential:
                 arrived = await inbox.take(check_at - time.time())
                 access_changed = any(news["kind"] == "access" for news in arrived)
                 if access_changed or time.time() >= check_at:
-                    await threads.query_retrying(self.user)
+                    await threads.query_retrying(self.user, is_recheck=True)
                     check_at = time.time() + RECHECK_SECONDS
 
 

@@ -15,6 +15,8 @@ def erase(user: User) -> None:
         rights.keep_an_administrator(user)
         User.objects.filter(pk=user.pk).update(is_active=False)
         suspension.shut_out(user)
+    for end_user in user.end_users.all():
+        erase(end_user)
     deleting.delete_chats(user.chats.all())
     with writing(user.pk):
         user.calls.update(trace_id="", tip_fingerprint="")  # the server's log has the trace id beside the time

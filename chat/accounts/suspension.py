@@ -33,11 +33,13 @@ def shut_out(user: User) -> None:
     """End the streams and the replies of a user who is no longer active. Callers hold `writing`."""
     credentials.recheck_streams(user)
     stopping.stop_at_once(Message.objects.filter(user=user))
+    stopping.stop_at_once(Message.objects.filter(user__owner=user))
 
 
 def _end_sign_ins(user: User) -> None:
     """End what was signed in before a suspension. Until now it has been kept, so as to be told why it is refused."""
     user.token_sessions.all().delete()
+    user.api_keys.all().delete()
     user.session_salt = new_key()
 
 

@@ -2,7 +2,7 @@ from importlib import import_module
 
 from django.contrib.admin import apps
 
-PAGES = ("agents", "projects", "providers", "known_models", "embedding", "chats", "reports", "users", "records")
+PAGES = ("agents", "projects", "providers", "known_models", "embedding", "chats", "reports", "users", "keys", "records")
 
 
 class StaffAdminConfig(apps.AdminConfig):

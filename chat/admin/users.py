@@ -50,7 +50,7 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
     about_people = True
     form = UserForm
     list_display = ["username", "standing", "tier", "is_staff", "date_joined", "chats"]
-    list_filter = ["awaiting_approval", "is_active", "is_staff", "groups"]
+    list_filter = ["awaiting_approval", "is_active", "is_staff", "groups", ("owner", admin.RelatedOnlyFieldListFilter)]
     actions = ["activate", "suspend", "reset_link"]
     readonly_fields = ["standing", "left_today", "left_this_month", "last_login", "date_joined"]
     fieldsets = [
@@ -74,6 +74,11 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
             if fields := [name for name in options["fields"] if name not in withheld]:
                 kept.append((title, {"fields": fields}))
         return kept
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        fixed = super().get_readonly_fields(request, obj)
+        # An end user is found by their name, and must never have rights.
+        return [*fixed, "username", "email", *_RIGHTS] if obj and obj.owner_id else fixed
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_change_permission(request, obj) and _may_touch(request, obj)
@@ -103,7 +108,7 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
     @admin.display(description="status")
     def standing(self, user: User) -> str:
         if user.is_active:
-            return "Active"
+            return "End user" if user.owner_id else "Active"
         return "Awaiting approval" if user.awaiting_approval else "Suspended"
 
     def chats(self, user: User) -> str:

@@ -12,11 +12,14 @@ from chat.errors import Conflict, Refusal
 from chat.providers import registry
 from chat.providers.description import ModelDescription, describe, describe_model
 from chat.providers.facts import Facts
+from memory import clients
+from memory.clients import Asking, ClientSettings
 from memory.models import Agent, Chat, User
 from memory.scope import Scope
 
 HISTORY_SHARE = 0.6  # of a model's context, with the prefix. The rest is for notes, the new message and the answer.
 FEWEST_HISTORY_TOKENS = 256
+UNLIMITED = 10**9
 
 
 class Choice(NamedTuple):
@@ -75,9 +78,20 @@ def check(user: User, agent: Agent, choice: Choice) -> None:
         raise Conflict(_("This chat's model is no longer on offer. Choose another."), "model_withdrawn")
 
 
-def applied(scope: Scope, choice: Choice | None = None) -> Scope:
-    """Return the scope with its agent as it answers in its chat, or with this choice."""
-    return replace(scope, agent=agent_with(scope.agent, Choice.of(scope.chat) if choice is None else choice))
+def applied(scope: Scope, choice: Choice | None = None, asking: Asking | None = None) -> Scope:
+    """Return the scope with its agent as it answers in its chat, or with this choice, and to a client's `asking`."""
+    choice = Choice.of(scope.chat) if choice is None else choice
+    agent = agent_with(scope.agent, choice)
+    if scope.chat and scope.chat.client:
+        agent = _for_a_client(agent, scope.chat, choice, asking)
+    return replace(scope, agent=agent)
+
+
+def unasked(agent: Agent) -> Agent:
+    """Return the agent for a side call, which a client's schema and stop sequences are not meant for."""
+    agent = copy(agent)
+    agent.asking = None
+    return agent
 
 
 def agent_with(agent: Agent, choice: Choice) -> Agent:
@@ -104,6 +118,26 @@ def _with_choice(agent: Agent, choice: Choice) -> Agent:
     if choice.effort in describe(chosen).efforts:
         chosen.reasoning_effort = choice.effort
     return chosen
+
+
+def _for_a_client(agent: Agent, chat: Chat, choice: Choice, asking: Asking | None) -> Agent:
+    adapted = copy(agent)
+    assert chat.client
+    settings: ClientSettings = chat.client
+    adapted.client = settings
+    adapted.asking = asking
+    has_effort = (
+        settings["effort"] and (asking or not choice.effort) and describe(agent).takes_effort(settings["effort"])
+    )
+    if has_effort:
+        adapted.reasoning_effort = settings["effort"]
+    if has_effort or clients.tools_of(settings) or (asking and asking["shape"]):
+        adapted.unchosen = agent.unchosen or agent
+    if asking and asking["max_tokens"]:
+        adapted.max_output_tokens = min(asking["max_tokens"], agent.max_output_tokens or asking["max_tokens"])
+    if chat.holds_a_clients_history:  # which is sent as it is
+        adapted.memory_window = adapted.memory_max_tokens = UNLIMITED
+    return adapted
 
 
 def _room_for_history(agent: Agent) -> int:

@@ -22,7 +22,7 @@ def usable_by(user: User) -> QuerySet[Agent]:
 def last_chosen_by(user: User) -> str | None:
     """Name the agent of the user's latest chat, unless that began before there was a default agent to choose."""
     first_version = AgentVersion.objects.filter(agent__slug=DEFAULT_AGENT, number=1)
-    chats = Chat.objects.kept_by(user).order_by("-updated_at")
+    chats = Chat.objects.kept_by(user).filter(via=None).order_by("-updated_at")
     for slug, began in chats.values_list("agent__slug", "created_at")[:1]:
         return None if first_version.filter(created_at__gt=began).exists() else slug
     return None

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from chat.providers.description import describe
 from chat.tools import registry
-from memory import shelves, tokens
+from memory import clients, shelves, tokens
 from memory.blocks import wire_name
 from memory.models import Agent, AgentVersion, Document
 from memory.prompt import Prefix
@@ -31,6 +31,7 @@ def prefix_of(agent: Agent) -> Prefix:
         system=f"{agent.system_prompt}\n\n{DOCUMENTS_LEAD}\n\n{documents}" if documents else agent.system_prompt,
         tools_json=to_json(_tool_definitions(agent)),
         effort=agent.reasoning_effort,
+        shape_json=agent.asking["shape"] if agent.asking else "",
         sees_images=shelf.sees_images,
         document_tokens=tokens.estimate(documents) if documents else 0,
         document_names="\n".join(_version_line(each, each.pk in shelf.whole) for each in shelf.documents),
@@ -68,7 +69,7 @@ def _version_line(document: Document, is_whole: bool) -> str:
 
 def record_prefix(agent: Agent) -> Prefix:
     """Build the prefix for a call. If it differs from the agent's version, store it as the next one."""
-    if agent.unchosen:  # a user's choice of model is no new version
+    if agent.unchosen:  # a user's or a client's choice is no new version
         record_prefix(agent.unchosen)
         agent.version = agent.unchosen.version
         return prefix_of(agent)
@@ -99,6 +100,13 @@ def _has(version: AgentVersion | None, columns: dict[str, str]) -> bool:
 
 
 def _tool_definitions(agent: Agent) -> list[Json]:
+    """A client's tools follow the agent's, and take the place of any that has the same name."""
+    of_the_client = clients.tools_of(agent.client)
+    taken = {tool["name"] for tool in of_the_client}
+    return [tool for tool in _own_tool_definitions(agent) if tool["name"] not in taken] + of_the_client
+
+
+def _own_tool_definitions(agent: Agent) -> list[Json]:
     """Define the agent's tools, sorted. One whose server is away keeps its stored definition, and so the prefix."""
     if not agent.tools:
         return []

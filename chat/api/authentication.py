@@ -5,15 +5,20 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
 from chat.accounts.credentials import Credential
+from chat.errors import Forbidden
 from memory.models import User
 
 
 class BearerAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User, Credential] | None:
-        if (header := request.headers.get("Authorization")) is None:
+        if "Authorization" not in request.headers:
             return None
-        credential = Credential.from_header(header)
-        return credential.user(), credential
+        credential = Credential.from_headers(request.headers)
+        key = credential.key()
+        view: Any = (request.parser_context or {})["view"]  # a chat.api.base.View
+        if key and not view.takes_key(credential):
+            raise Forbidden("A key may not do this. Sign in with POST /api/v1/token.")
+        return credential.user(key), credential
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
@@ -24,4 +29,4 @@ class BearerScheme(OpenApiAuthenticationExtension):
     name = "accessToken"
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
+        return {"type": "http", "scheme": "bearer", "description": "The `access` of POST /api/v1/token, or a key."}

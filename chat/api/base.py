@@ -5,6 +5,7 @@ from typing import Any
 from rest_framework import generics, serializers
 from rest_framework.response import Response
 
+from chat.accounts.credentials import Credential
 from memory.models import User
 
 
@@ -13,6 +14,9 @@ class View(generics.GenericAPIView[Any]):
     def user(self) -> User:
         assert isinstance(self.request.user, User)
         return self.request.user
+
+    def takes_key(self, credential: Credential) -> bool:
+        return True
 
     def read_body(self, kind: type[serializers.Serializer[Any]], instance: Any = None) -> dict[str, Any]:
         """Check the request's body and return its fields. With an instance to change, every field is optional."""

@@ -37,6 +37,7 @@ class ChatSerializer(serializers.ModelSerializer[Chat]):
             "pinned",
             "archived",
             "locked",
+            "via",
             "created_at",
             "updated_at",
         ]
@@ -58,6 +59,7 @@ class ChatQuery(OffsetQuery):
     folder = serializers.CharField(required=False)
     pinned = serializers.BooleanField(required=False)
     archived = serializers.BooleanField(required=False)
+    from_apps = serializers.BooleanField(required=False, help_text="Whether it was begun through /v1.")
     q = serializers.CharField(required=False, allow_blank=True, max_length=limits.QUERY_CHARACTERS)
     cursor = serializers.CharField(default="")
 
@@ -81,6 +83,8 @@ class Chats(View):
         """Newest first. With `q`: matching titles, then the best matches in text, or else the closest in meaning."""
         query = read_query(request, ChatQuery)
         filters = {column: query[name] for name, column in _FILTERS.items() if name in query}
+        if "from_apps" in query:
+            filters["via__isnull"] = not query["from_apps"]
         own = Chat.objects.kept_by(self.user).filter(**filters)
         if not query.get("q"):
             newest = listing.newest_chats(own, query["limit"], query["cursor"])

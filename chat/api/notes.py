@@ -28,7 +28,7 @@ class NoteSerializer(serializers.ModelSerializer[Note]):
 
     class Meta:
         model = Note
-        fields = ["id", "text", "created_at", "source"]
+        fields = ["id", "text", "created_at", "source", "via"]
 
     @extend_schema_field(NoteSource(allow_null=True))
     def get_source(self, note: Note) -> Json | None:

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.http import HttpResponseBase
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -11,13 +11,27 @@ from chat.api.base import View
 from chat.api.schema import Send, UIMessage
 from chat.conversations import sending
 from chat.web import chat_request
+from memory.models import DEFAULT_AGENT
 from memory.values import clean
 
 _STREAM = {(200, "text/event-stream"): {"type": "string", "description": "An AI SDK UI message stream."}}
+_SLUG = OpenApiParameter("slug", location="path", examples=[OpenApiExample("The default agent", DEFAULT_AGENT)])
+_GREETING = {"id": "first-message", "role": "user", "parts": [{"type": "text", "text": "Hello"}]}
+_FILE = {"type": "file", "filename": "list.txt", "mediaType": "text/plain", "url": "data:text/plain;base64,VGVh"}
+_QUESTION = {"id": "with-a-file", "role": "user", "parts": [_FILE, {"type": "text", "text": "What is on my list?"}]}
+_EXAMPLES = [
+    OpenApiExample("A message", {"id": "first-chat", "messages": [_GREETING], "stream": False}, request_only=True),
+    OpenApiExample("A file, streamed", {"id": "second-chat", "messages": [_QUESTION]}, request_only=True),
+]
 
 
 class SendMessage(View):
-    @extend_schema(request=Send, responses={**_STREAM, (200, "application/json"): UIMessage})
+    @extend_schema(
+        request=Send,
+        parameters=[_SLUG],
+        examples=_EXAMPLES,
+        responses={**_STREAM, (200, "application/json"): UIMessage},
+    )
     def post(self, request: Request, slug: str) -> HttpResponseBase:
         """The `api` of the AI SDK's DefaultChatTransport."""
         body: Any = request.data

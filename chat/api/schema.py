@@ -35,7 +35,11 @@ class UIMessage(Shape):
     id = serializers.RegexField(ID)
     role = serializers.ChoiceField(["user", "assistant", "system"])
     metadata = serializers.DictField(required=False)
-    parts = serializers.ListField(child=serializers.DictField())
+    parts = serializers.ListField(
+        child=serializers.DictField(),
+        help_text='A user sends {"type": "text", "text"} and {"type": "file", "filename", "mediaType", "url"}, whose '
+        "url is a data URL. A reply also has step-start, reasoning, tool-NAME and source-document parts.",
+    )
 
 
 class Send(Shape):

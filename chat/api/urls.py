@@ -2,7 +2,7 @@ from django.urls import include, path
 from django.views.generic import TemplateView
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from chat.api import agents, chats, documents, files, memory, notes, providers, replies, tokens, users
+from chat.api import agents, chats, documents, files, keys, memory, notes, providers, replies, tokens, usage, users
 
 _V1 = [
     path("token", tokens.Obtain.as_view()),
@@ -19,6 +19,9 @@ _V1 = [
     path("users", users.Users.as_view()),
     path("users/<int:id>", users.OneUser.as_view()),
     path("me", users.Me.as_view()),
+    path("keys", keys.Keys.as_view()),
+    path("keys/<slug:id>", keys.OneKey.as_view()),
+    path("usage", usage.Usage.as_view()),
     path("chats", chats.Chats.as_view()),
     path("chats/<str:id>", chats.OneChat.as_view()),
     path("chats/<str:id>/messages", chats.Messages.as_view()),

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from chat import audit, limits
 from chat.accounts import erasure, rights, suspension
+from chat.accounts.credentials import Credential
 from chat.api.base import View
 from chat.api.paging import OffsetQuery
 from chat.api.schema import Shape, Text
@@ -126,6 +127,10 @@ class OneUser(View):
 
 class Me(View):
     serializer_class = MeSerializer
+
+    def takes_key(self, credential: Credential) -> bool:
+        """A key erases only an end user. Any other key that names one is refused for that."""
+        return self.request.method != "DELETE" or bool(credential.end_user)
 
     def get(self, request: Request) -> Response:
         return Response(MeSerializer(self.user).data)

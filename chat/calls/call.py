@@ -106,6 +106,7 @@ class Call:
             effort=self.model.effort_to_send(self.prompt.prefix.effort),
             has_efforts=None if self.model.facts.efforts is None else bool(self.model.facts.efforts),
             session_hash=self.session_hash,
+            stop=tuple(self.agent.asking["stop"]) if self.agent.asking else (),
             without=frozenset(self.model.facts.refused_options or ()),
         )
 

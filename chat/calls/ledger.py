@@ -40,6 +40,7 @@ def enter(call: Call) -> None:
     ratio = cache.token_ratio(call.previous)
     row = ModelCall(
         user=call.user,
+        owner_id=call.user.owner_id if call.user else None,
         chat=call.chat,
         agent=call.agent,
         version_id=call.agent.version_id,

@@ -11,7 +11,7 @@ from chat.calls.draft import Draft
 from chat.providers.failures import REJECTIONS, ProviderError
 from chat.runtime import tasks, threads
 from chat.usage import budgets
-from memory import tokens
+from memory import clients, tokens
 from memory.blocks import wire_name
 from memory.cache import Lifetime
 from memory.models import Agent, Outcome, Purpose, User
@@ -63,6 +63,7 @@ async def run(call: Call, draft: Draft, *, only_warms: bool = False) -> None:
     provider = call.model.provider
     first_part = len(draft.parts)
     tool_names = {wire_name(name): name for name in call.agent.tools}
+    tool_names |= {tool["name"]: clients.TOOL_PREFIX + tool["name"] for tool in clients.tools_of(call.agent.client)}
     draft.begin_step(call.prompt.prefix.origin, call.prompt.tip, tool_names)
     outcome = Outcome.FAILED
     has_begun = False

@@ -59,7 +59,8 @@ def _by_price(call: Call, terms: Terms, habits: Traffic, now: float) -> Lifetime
         prefix,
         Layer(prompt.tokens - prefix_tokens, cached, habits.of_chat(call.earlier_turns)),
         may_be_long=not call.is_last_in_its_window,
-        may_be_none=not cache.is_shared_between_chats(prompt),
+        # The ledger cannot see a client go on with an agent that keeps no chats.
+        may_be_none=not (cache.is_shared_between_chats(prompt) or (call.chat and call.chat.holds_a_clients_history)),
     )
 
 

@@ -172,7 +172,7 @@ async def _ask(scope: Scope, material: _Material) -> str:
     side_call = side.SideCall(
         purpose=Purpose.SUMMARY,
         instruction=f"{prompts.read('summary')}\n\n{prompts.read(ending)}",
-        agent=scope.agent,
+        agent=choosing.unasked(scope.agent),
         user=scope.user,
         chat=scope.chat,
         preamble=preamble,

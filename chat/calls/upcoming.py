@@ -17,7 +17,7 @@ _STAND_IN = StoredMessage("user", [parts.text_part(".")])
 def is_open_to_warming(scope: Scope, choice: Choice) -> bool:
     """Say whether this user could send a message here now, to an agent that is on autopilot."""
     is_closed = scope.chat is not None and (scope.chat.locked or scope.chat.archived)
-    if is_closed or not scope.user.is_active or not takes_warming(scope.agent, choice):
+    if is_closed or not all(each.is_active for each in scope.user.with_owner) or not takes_warming(scope.agent, choice):
         return False
     return scope.agent.project.admits(scope.user) and choosing.stands(scope.user, scope.agent, choice)
 

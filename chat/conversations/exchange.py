@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from chat.documents.uploads import Upload
+from memory.clients import Asking
 from memory.models import Message
 from memory.parts import Approval, Part
 from memory.scope import Scope
@@ -26,6 +27,10 @@ class NewMessage:
     # Those that its chat is to keep. None changes nothing, and empty is the agent's own.
     model: str | None = None
     effort: str | None = None
+    # From an OpenAI client.
+    asking: Asking | None = None
+    fingerprint: str | None = None
+    so_far: list[Part] | None = None  # which its reply is to begin with
 
 
 @dataclass(frozen=True, kw_only=True)

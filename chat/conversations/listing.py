@@ -34,7 +34,7 @@ def newest_chats(chats: QuerySet[Chat], limit: int, cursor: str = "") -> ChatPag
         chats = chats.filter(Q(updated_at__lt=updated_at) | Q(pk__lt=pk), updated_at__lte=updated_at)
     newest_first = (
         chats.select_related("agent", "folder")
-        .defer("agent__system_prompt", "folder__instructions")
+        .defer("client", "agent__system_prompt", "folder__instructions")
         .order_by("-updated_at", "-id")
     )
     found = list(newest_first[: limit + 1])

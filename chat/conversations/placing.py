@@ -63,7 +63,7 @@ def repeated_question(chat: Chat, request: NewMessage, files: list[ReadFile]) ->
 
 def parent_for(chat: Chat, request: NewMessage, last: Message) -> Message | None:
     """Return the message that a new one follows. `last` is the end of the shown branch."""
-    if chat.holds_lone_turns:
+    if chat.holds_lone_turns and not chat.holds_a_clients_history:
         return None
     edited = with_client_id(chat, request.edits) if request.edits else []
     if edited and edited[0].role == "user":

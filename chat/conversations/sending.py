@@ -16,6 +16,7 @@ from chat.documents.storing import ReadFile
 from chat.errors import Refusal
 from chat.replies import rows, run, running
 from memory import branches, log, parts, prompt, summary
+from memory.metadata import ReplyMetadata
 from memory.models import Agent, Chat, Message, Status, User
 from memory.scope import Scope
 from memory.storage import writing
@@ -33,7 +34,7 @@ def send(user: User, slug: str, request: ChatRequest) -> ReplyToFollow:
         if isinstance(request, Decisions):
             return approvals.decide(scope, chat, request)
         _put_in_folder(user, chat, request.folder)
-        return _accept(scope, chat, request, files)
+        return accept(scope, chat, request, files)
 
 
 def resume(user: User, slug: str, chat_id: str) -> ReplyToFollow | None:
@@ -75,7 +76,8 @@ def _keep_choice(scope: Scope, chat: Chat, request: NewMessage) -> Choice:
     return choice
 
 
-def _accept(scope: Scope, chat: Chat, request: NewMessage, files: list[ReadFile]) -> ReplyToFollow:
+def accept(scope: Scope, chat: Chat, request: NewMessage, files: list[ReadFile]) -> ReplyToFollow:
+    """Store a message in its chat, and start its reply. Callers hold `writing` for the user."""
     is_stored = chat.pk is not None
     question = placing.repeated_question(chat, request, files) if is_stored else None
     if question and not request.regenerate and (reply := placing.reply_to(chat, question)):
@@ -98,7 +100,10 @@ def _accept(scope: Scope, chat: Chat, request: NewMessage, files: list[ReadFile]
     else:
         parent = _show_parent(scope, chat, request, last)
         question = _store_question(scope, chat, request, files, parent)
-    reply = rows.begin(scope.user, chat, question, so_far, {"choice": list(choice)} if any(choice) else {})
+    metadata: ReplyMetadata = {"choice": list(choice)} if any(choice) else {}
+    if request.asking:
+        metadata["client"] = request.asking
+    reply = rows.begin(scope.user, chat, question, so_far if request.so_far is None else request.so_far, metadata)
     if last:
         Chat.objects.filter(pk=chat.pk).update(updated_at=timezone.now(), archived=False)
     chats.announce_change(chat)
@@ -133,6 +138,7 @@ def _store_question(
         chat.save(force_insert=True)
     now = datetime.now(ZoneInfo(request.time_zone))
     chat_number = chat.pk if scope.rules.history_is_the_log else None  # to tell the log's chats apart
+    header = prompt.context_header(now, request.locale, scope.user.tier, chat_number)
     question = Message.objects.create(
         chat=chat,
         user=scope.user,
@@ -141,7 +147,8 @@ def _store_question(
         client_id=request.message_id,
         role="user",
         parts=content,
-        header=prompt.context_header(now, request.locale, scope.user.tier, chat_number),
+        header="" if chat.holds_a_clients_history else header,  # its client's next request would lack it
+        fingerprint=request.fingerprint,
     )
     storing.save_attachments(question, files)
     return question

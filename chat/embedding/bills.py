@@ -35,11 +35,12 @@ def enter(payers: list[Payer]) -> list[ModelCall]:
     with writing():
         # Some may have been erased since their texts were read.
         users = User.objects.filter(pk__in=[user for user, _project in estimates if user])
-        remaining = set(users.values_list("pk", flat=True))
+        owners: dict[int | None, int | None] = dict(users.values_list("pk", "owner"))
         return ModelCall.objects.bulk_create(
             ModelCall(
                 purpose=Purpose.EMBEDDING.value,
-                user_id=user_id if user_id in remaining else None,
+                user_id=user_id if user_id in owners else None,
+                owner_id=owners.get(user_id),
                 project_id=project_id,
                 trace_id=trace_id,
                 input_tokens=estimate,

@@ -124,7 +124,7 @@ def edit(user: User, key: str, text: str) -> Note:
             discarding.repeaters_of(note)
         row = Note.objects.filter(pk=note.pk)
         _disown_sources(row)
-        row.update(text=text, by_user=True, source=None, quote="")
+        row.update(text=text, by_user=True, source=None, quote="", via="")
         return get(user, key)
 
 

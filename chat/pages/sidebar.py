@@ -27,7 +27,11 @@ CHATS_IN_A_FOLDER = 20  # its page and the filter have the rest
 
 def context(user: User) -> Json:
     """Return what a page with the sidebar needs."""
-    return {"sidebar": _listing(user), "agents": list(lookup.usable_by(user).defer("system_prompt"))}
+    return {
+        "sidebar": _listing(user),
+        "agents": list(lookup.usable_by(user).defer("system_prompt")),
+        "has_chats_from_apps": Chat.objects.kept_by(user).filter(via__isnull=False).exists(),
+    }
 
 
 @signed_in("GET")
@@ -39,10 +43,15 @@ def listing(request: HttpRequest, user: User) -> HttpResponse:
 
 
 def _listing(user: User, show: str = "", cursor: str = "", count: int = CHATS_PER_PAGE) -> Json:
-    """Group a page of chats under headings. `show` is empty for all, "archived", "agent:SLUG" or "folder:KEY"."""
+    """Group a page of chats under headings.
+
+    `show` is empty for all, "archived", "apps", "no-apps", "agent:SLUG" or "folder:KEY".
+    """
     own = Chat.objects.kept_by(user).filter(archived=show == "archived")
     if show.startswith("agent:"):
         own = own.filter(agent__slug=show.removeprefix("agent:"))
+    elif show in ("apps", "no-apps"):
+        own = own.filter(via__isnull=show == "no-apps")
     elif show.startswith("folder:"):
         own = own.filter(folder__key=show.removeprefix("folder:"))
     is_first_page = not cursor
@@ -50,11 +59,12 @@ def _listing(user: User, show: str = "", cursor: str = "", count: int = CHATS_PE
     if is_first_page and (pinned := newest_chats(own.filter(pinned=True), MAX_PINNED).chats):
         groups.append((_("Pinned"), pinned))
     unpinned = own.filter(pinned=False)
-    page = newest_chats(unpinned if show else unpinned.filter(folder=None), count, cursor)
+    is_flat = show not in ("", "no-apps")  # with no chat under its folder
+    page = newest_chats(unpinned if is_flat else unpinned.filter(folder=None), count, cursor)
     today = timezone.localdate()
     for heading, chats in groupby(page.chats, lambda chat: _heading(timezone.localdate(chat.updated_at), today)):
         groups.append((heading, list(chats)))
-    folders = _folders(user, unpinned.none() if show else unpinned) if is_first_page else []
+    folders = _folders(user, unpinned.none() if is_flat else unpinned) if is_first_page else []
     return {"groups": groups, "folders": folders, "cursor": page.next_cursor, "first": is_first_page}
 
 
@@ -62,7 +72,7 @@ def _folders(user: User, chats: QuerySet[Chat]) -> list[tuple[Folder, list[Chat]
     """Return each folder with the newest of these chats that it holds."""
     folders = sorted(user.folders.defer("instructions"), key=lambda folder: words.fold(folder.name))
     place = Window(RowNumber(), partition_by="folder", order_by=["-updated_at", "-id"])
-    newest = chats.filter(folder__in=folders).annotate(place=place).filter(place__lte=CHATS_IN_A_FOLDER)
+    newest = chats.filter(folder__in=folders).defer("client").annotate(place=place).filter(place__lte=CHATS_IN_A_FOLDER)
     by_folder: dict[int | None, list[Chat]] = defaultdict(list)
     for chat in newest.order_by("-updated_at", "-id"):
         by_folder[chat.folder_id].append(chat)

@@ -11,14 +11,14 @@ from chat.pages.base import signed_in
 from chat.usage import budgets, spending
 from chat.usage.spending import Row
 from chat.web.tags import agent_name
-from memory.models import Agent, Chat, User
+from memory.models import Agent, Chat, ModelCall, User
 
 CHATS_LISTED = 10
 
 
 @signed_in("GET")
 def of_month(request: HttpRequest, user: User) -> HttpResponse:
-    calls = user.calls.filter(day__gte=budgets.this_month())
+    calls = ModelCall.objects.paid_by(user).filter(day__gte=budgets.this_month())
     rows = spending.grouped(calls, "day", "agent", "chat", "purpose")
     context = {
         "month": budgets.this_month(),

@@ -7,14 +7,17 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from chat.providers import claude, failures
-from chat.providers.base import Finish, Provider, Reader, Report, Request, Sink
+from chat.providers.base import Finish, Provider, Reader, Report, Request
 from chat.providers.prices import CachePricing
+from chat.providers.sink import Sink
 from memory.blocks import Block
 from memory.cache import CacheRules
+from memory.clients import Shape
 from memory.parts import Kind
 from memory.values import Json
 
 DEFAULT_OUTPUT_TOKENS = 16_000
+ANY_JSON = "Answer with one JSON object and nothing else, with no code fence around it."
 _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -59,6 +62,9 @@ class AnthropicMessages(Provider):
             body["thinking"] = {"type": "adaptive", "display": "summarized"}
         if request.effort:
             body["output_config"] = {"effort": claude.nearest_effort(prefix.model, request.effort)}
+        if stops := [stop for stop in request.stop if stop.strip()]:  # it refuses one that is only white space
+            body["stop_sequences"] = stops
+        _add_shape(body, prefix.shape)
         return body
 
     def _connect(self, **options: Any) -> Any:
@@ -88,11 +94,35 @@ def _thinks(model: str, effort: str) -> bool:
     return bool(always_thinks or (thinks_if_asked and is_asked))
 
 
+def _add_shape(body: Json, shape: Shape) -> None:
+    """Claude has no setting for any JSON, and refuses a forced tool while it thinks. So it is told those in words."""
+    orders = [ANY_JSON] if shape.get("any_json") else []
+    if "schema" in shape:
+        wanted = {"type": "json_schema", "schema": shape["schema"]["schema"]}
+        body["output_config"] = body.get("output_config", {}) | {"format": wanted}
+    choice: Json = {"type": "none" if shape.get("tool_choice") == "none" else "auto"}
+    forced = shape.get("forced_tool")
+    if forced or shape.get("tool_choice") == "required":
+        if "thinking" in body:
+            orders.append(
+                f"You must answer by calling {f'the tool {forced}' if forced else 'a tool'}, and not in words."
+            )
+        else:
+            choice = {"type": "tool", "name": forced} if forced else {"type": "any"}
+    if shape.get("one_call_at_a_time") and choice["type"] != "none":
+        choice["disable_parallel_tool_use"] = True
+    if "tools" in body and choice != {"type": "auto"}:
+        body["tool_choice"] = choice
+    if orders:
+        body["system"] = [*body.get("system", ()), {"type": "text", "text": " ".join(orders)}]
+
+
 def _tool(definition: Json) -> Json:
     return {
         "name": definition["name"],
         "description": definition["description"],
         "input_schema": definition["parameters"],
+        **({"strict": True} if definition.get("strict") else {}),
     }
 
 

@@ -10,16 +10,17 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from http import HTTPStatus
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from django.conf import settings
 
 from chat.providers import failures
 from chat.providers.failures import ProviderError
 from chat.providers.prices import CachePricing
+from chat.providers.sink import Sink
+from chat.providers.stop_sequences import StoppingSink
 from chat.runtime import threads
 from memory.cache import CacheRules, Marks
-from memory.parts import Kind
 from memory.prompt import Prompt
 from memory.values import Json
 
@@ -48,6 +49,7 @@ class Request:
     session_hash: str = ""  # the same for all of a conversation's calls
     without: frozenset[str] = frozenset()  # those of the adapter's `options` that this model refuses
     long_prefix: bool = False  # whether the prefix has the long lifetime, even without `long_cache`
+    stop: tuple[str, ...] = ()  # at any of which the text ends
 
 
 @dataclass
@@ -65,25 +67,6 @@ class Report:
 
     def forget_counts(self) -> None:
         vars(self).update(vars(Report(refused_options=self.refused_options)))
-
-
-class Sink(Protocol):
-    """Where an adapter puts what the model writes. `opaque` is whatever the provider needs back with it."""
-
-    def write(self, kind: Kind, delta: str) -> None:
-        """Add to the open block of text or reasoning."""
-
-    def end_block(self, kind: Kind, opaque: Json | None = None) -> None:
-        """Close that block."""
-
-    def call(self, call_id: str, name: str, arguments: str, opaque: Json | None = None) -> None:
-        """Add a whole tool call."""
-
-    def step_is_blank(self) -> bool:
-        """Say whether this call has written nothing yet."""
-
-    def wait_for(self, cause: str) -> None:
-        """Say why the call is held up before it has written anything. An empty cause ends that."""
 
 
 class Reader(ABC):
@@ -202,7 +185,8 @@ class Provider(ABC):
         waited = 0.0
         while True:
             try:
-                return await self._attempt(self.body(request), self._reader(request, sink, report), began)
+                writing_to = StoppingSink(sink, request.stop) if request.stop else sink
+                return await self._attempt(self.body(request), self._reader(request, writing_to, report), began)
             except ProviderError as failure:
                 self._log(request, failure)
                 if not sink.step_is_blank():
@@ -258,6 +242,7 @@ class Provider(ABC):
 
     async def _attempt(self, body: Json, reader: Reader, began: Callable[[], None]) -> None:
         has_begun = False
+        stopping = reader.sink if isinstance(reader.sink, StoppingSink) else None
         try:
             async with self._open(self._client, body) as response:
                 async for batch in _events(response):
@@ -266,9 +251,14 @@ class Provider(ABC):
                         began()
                     for event in batch:
                         reader.read(event)
+                    if stopping and stopping.has_stopped:
+                        reader.report.finish = "stop"
+                        return
             if reader.report.finish is None:
                 raise ProviderError("cut-off")
             reader.close()
+            if stopping:
+                stopping.flush()
         except ProviderError as failure:
             failure.status = HTTPStatus.OK.value
             if self.key:

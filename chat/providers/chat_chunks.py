@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 from chat.providers import failures
-from chat.providers.base import Finish, Reader, Report, Sink
+from chat.providers.base import Finish, Reader, Report
 from chat.providers.inline_thinking import InlineThinking
+from chat.providers.sink import Sink
 from memory.parts import Kind
 from memory.values import Json, is_valid_id
 

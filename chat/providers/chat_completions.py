@@ -7,13 +7,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from chat.providers import chat_messages, claude
-from chat.providers.base import Provider, Reader, Report, Request, Sink
+from chat.providers.base import Provider, Reader, Report, Request
 from chat.providers.chat_chunks import ChunkReader
 from chat.providers.failures import ProviderError
 from chat.providers.prices import CachePricing
+from chat.providers.sink import Sink
 from memory.cache import CacheRules
+from memory.clients import Shape
 from memory.values import Json
 
+MOST_STOPS = 4  # that some servers take. Rawi looks for all of them itself.
 _SESSION = "session_id"
 _SEES_IMAGES = re.compile(r"(^|/)(claude|gemini)-")
 _EMBEDS = re.compile("embed|minilm|bge-", re.I)
@@ -67,6 +70,9 @@ class ChatCompletions(Provider):
             body["reasoning_effort"] = request.effort
         if request.max_output_tokens:
             body["max_tokens"] = request.max_output_tokens
+        if request.stop:
+            body["stop"] = list(request.stop[:MOST_STOPS])
+        body |= _shaping(prefix.shape, has_tools=bool(prefix.tools))
         # It keeps a chat with the one upstream that has its cache. Strict servers refuse a field that they do not know.
         if (marker or self._is_openrouter) and _SESSION not in request.without:
             body[_SESSION] = request.session_hash
@@ -96,6 +102,21 @@ class ChatCompletions(Provider):
 def first_for_chat(models: list[str]) -> str:
     """Return the first of a server's models that does not look like one for embeddings, if there is any."""
     return min(models, key=lambda model: bool(_EMBEDS.search(model)), default="")
+
+
+def _shaping(shape: Shape, has_tools: bool) -> Json:
+    fields: Json = {}
+    if "schema" in shape:
+        fields["response_format"] = {"type": "json_schema", "json_schema": shape["schema"]}
+    elif shape.get("any_json"):
+        fields["response_format"] = {"type": "json_object"}
+    if "forced_tool" in shape:
+        fields["tool_choice"] = {"type": "function", "function": {"name": shape["forced_tool"]}}
+    elif has_tools and "tool_choice" in shape:
+        fields["tool_choice"] = shape["tool_choice"]
+    if has_tools and shape.get("one_call_at_a_time"):
+        fields["parallel_tool_calls"] = False
+    return fields
 
 
 def _is_claude(model: str) -> bool:

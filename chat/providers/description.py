@@ -51,6 +51,9 @@ class ModelDescription:
             return tuple(self.facts.efforts)
         return (self.provider.efforts(self.name) or ()) if self.provider else ()
 
+    def takes_effort(self, effort: str) -> bool:
+        return effort in self.efforts or (not self.efforts and self.effort_to_send(effort) == effort)
+
     def effort_to_send(self, wanted: str) -> str:
         """Leave it out for a model that has none. A server of which nothing is known is sent what staff set."""
         is_unknown = self.facts.efforts is None and self.provider and self.provider.efforts(self.name) is None

@@ -6,10 +6,12 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from chat.providers import failures
-from chat.providers.base import Finish, Provider, Reader, Report, Request, Sink
+from chat.providers.base import Finish, Provider, Reader, Report, Request
 from chat.providers.prices import CachePricing
+from chat.providers.sink import Sink
 from memory.blocks import Block, Entry
 from memory.cache import CacheRules
+from memory.clients import Shape
 from memory.parts import Kind
 from memory.values import Json
 
@@ -17,6 +19,7 @@ _BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _FINISHES: dict[str, Finish] = {"max_output_tokens": "length", "content_filter": "content-filter"}
 _SUMMARY = "reasoning.summary"
 HOUR = 3600
+LEAST_OUTPUT_TOKENS = 16  # that it takes as a limit
 
 
 def _generation(model: str) -> tuple[int, int]:
@@ -81,10 +84,10 @@ class OpenAIResponses(Provider):
                 body["reasoning"]["effort"] = request.effort
             body["include"] = ["reasoning.encrypted_content"]
         if prefix.tools:
-            body["tools"] = [{"type": "function", **tool, "strict": False} for tool in prefix.tools]
+            body["tools"] = [{"type": "function", **tool, "strict": tool.get("strict", False)} for tool in prefix.tools]
         if request.max_output_tokens:
-            body["max_output_tokens"] = request.max_output_tokens
-        return body
+            body["max_output_tokens"] = max(LEAST_OUTPUT_TOKENS, request.max_output_tokens)
+        return body | _shaping(prefix.shape, has_tools=bool(prefix.tools))
 
     def _connect(self, **options: Any) -> Any:
         import openai
@@ -104,6 +107,21 @@ class OpenAIResponses(Provider):
         body = self.body(request)
         body["prompt_cache_options"] = body.get("prompt_cache_options", {}) | {"prewarm": True}
         _Reader(sink, report).count(await self._usage_of("/responses", body))
+
+
+def _shaping(shape: Shape, has_tools: bool) -> Json:
+    fields: Json = {}
+    if "schema" in shape:
+        fields["text"] = {"format": {"type": "json_schema", "strict": False} | shape["schema"]}
+    elif shape.get("any_json"):
+        fields["text"] = {"format": {"type": "json_object"}}
+    if "forced_tool" in shape:
+        fields["tool_choice"] = {"type": "function", "name": shape["forced_tool"]}
+    elif has_tools and "tool_choice" in shape:
+        fields["tool_choice"] = shape["tool_choice"]
+    if has_tools and shape.get("one_call_at_a_time"):
+        fields["parallel_tool_calls"] = False
+    return fields
 
 
 def _prefix_mark(request: Request) -> Json:

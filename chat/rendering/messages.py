@@ -114,6 +114,8 @@ def _standing(call: Part, reply_is_waiting: bool) -> str:
             return _("outcome unknown")
         case State.FAILED:
             return _("failed")
+    if tool_calls.waits_for_its_client(call):
+        return _("waiting for the app that began this chat")
     if tool_calls.lacks_approval(call):
         return _("denied")
     return _("approved, and waiting for your other decisions") if reply_is_waiting else _("running…")

@@ -21,7 +21,7 @@ from chat.replies.tool_use import ToolUse
 from chat.runtime import tasks, threads
 from chat.tools import mcp
 from chat.usage.budgets import BudgetIsHeld
-from memory import blocks, causes, citations, history, parts, references, tool_calls, window
+from memory import blocks, causes, citations, clients, history, parts, references, tool_calls, window
 from memory.closeness import Meaning
 from memory.metadata import ReplyMetadata
 from memory.models import Agent, Message, Purpose, Status
@@ -101,8 +101,8 @@ class AgentLoop:
     async def _loop(self) -> str:
         while True:
             # Tools come first, since a reply that goes on after an approval has open calls.
-            needs_approval = await self.tool_use.answer_open_calls(self.context)
-            if needs_approval:
+            must_wait = await self.tool_use.answer_open_calls(self.context)
+            if must_wait:
                 return Status.AWAITING_APPROVAL
             first_part = len(self.draft.parts)
             call = await self._call_model()
@@ -111,7 +111,8 @@ class AgentLoop:
             asked_for_tools = any(map(parts.is_tool, self.draft.parts[first_part:]))
             if not asked_for_tools:
                 return Status.COMPLETE
-            if ceiling := self._ceiling_reached():
+            is_the_clients_turn = self.agent.asking and any(map(tool_calls.waits_for_its_client, self.draft.parts))
+            if not is_the_clients_turn and (ceiling := self._ceiling_reached()):
                 return self._end_early(ceiling)
             await self._save()  # so that a retry after a crash knows of these calls
 
@@ -195,7 +196,7 @@ class AgentLoop:
             prompt=prompt,
             previous=previous,
             # By the next turn, or by this reply's next step.
-            will_be_extended=self.scope.rules.keeps_chats or bool(self.context.prefix.tools),
+            will_be_extended=self.scope.rules.keeps_chats or bool(self.agent.asking or self.context.prefix.tools),
             window_moves=self.context.window_moves,
             trace_id=self._trace_id,
             question_id=self.question.pk,
@@ -231,10 +232,10 @@ class AgentLoop:
                 context.gather, self.scope, self.question, goes_on=False, is_cramped=True, meaning=self._meaning
             )
             return True
-        if cause == "too-long" and self.context.history:
+        if cause == "too-long" and self.context.history and self.scope.rules.keeps_chats:
             await self._halve_history(self.context)
             return True
-        if cause == "no-tools" and self.context.prefix.tools:
+        if cause == "no-tools" and self.context.prefix.tools and not clients.tools_of(self.agent.client):
             self.context.prefix = versions.without_tools(self.context.prefix)
             return True
         if cause == "stale-reasoning":
@@ -258,7 +259,8 @@ class AgentLoop:
         self.context = await threads.query(context.gather, self.scope, self.question, goes_on=True)
 
     def _ceiling_reached(self) -> str | None:
-        steps = len(parts.of_kind(self.draft.parts, Kind.STEP_START))
+        first_part = self.agent.asking["first_part"] if self.agent.asking else 0
+        steps = len(parts.of_kind(self.draft.parts[first_part:], Kind.STEP_START))
         tokens, cost = totals.spent(self.metadata)
         if steps >= self.agent.max_steps:
             return "max-steps"

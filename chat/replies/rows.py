@@ -102,7 +102,7 @@ def checkpoint(states: dict[int, ReplyState]) -> list[int]:
 
 
 def record_decisions(reply: Message, decided: list[Part], goes_on: bool) -> None:
-    """Store a waiting reply's parts with the user's decisions in them. Callers hold `writing`."""
+    """Store a waiting reply's parts with the user's decisions, or a client's results. Callers hold `writing`."""
     reply.parts = decided
     reply.revision += 1
     if goes_on:
@@ -110,7 +110,7 @@ def record_decisions(reply: Message, decided: list[Part], goes_on: bool) -> None
         reply.status = Status.STREAMING
         reply.heartbeat = time.time()
     row = Message.objects.filter(pk=reply.pk)
-    row.update(parts=reply.parts, revision=reply.revision, status=reply.status, heartbeat=reply.heartbeat)
+    row.update(**{name: getattr(reply, name) for name in ("parts", "metadata", "revision", "status", "heartbeat")})
 
 
 def finish(reply: Message, state: ReplyState) -> str | None:

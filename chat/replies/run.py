@@ -40,7 +40,8 @@ MOVES: dict[Phase, set[Phase]] = {
 
 def start_on_commit(scope: Scope, reply: Message, *, is_new_chat: bool = False) -> None:
     """Have a streaming reply written, once the transaction that stored it has committed."""
-    run = Run(choosing.applied(scope, Choice(*reply.metadata.get("choice", ()))), reply, is_new_chat)
+    choice = Choice(*reply.metadata.get("choice", ()))
+    run = Run(choosing.applied(scope, choice, reply.metadata.get("client")), reply, is_new_chat)
     transaction.on_commit(lambda: tasks.soon(run.start))
 
 

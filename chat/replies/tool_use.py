@@ -8,7 +8,7 @@ from chat.calls.draft import Draft
 from chat.replies.context import Context
 from chat.runtime import tasks
 from chat.tools import execution, notes
-from memory import history, references, tool_calls
+from memory import clients, history, references, tool_calls
 from memory.models import Message
 from memory.parts import Part
 from memory.scope import Scope
@@ -26,19 +26,27 @@ class ToolUse:
         self.left_running: list[asyncio.Task[Part]] = []  # the calls that Stop could not end
 
     async def answer_open_calls(self, request: Context | None) -> bool:
-        """Run the open calls that this request led to, in parallel. Return True if some must wait for approval."""
-        needs_approval = False
+        """Run the open calls that this request led to, in parallel. Return True if some must wait.
+
+        They wait for the user's approval, or for the OpenAI client whose tools they are.
+        """
+        has_a_client = self._scope.agent.asking is not None
+        must_wait = False
         async with asyncio.TaskGroup() as group:
             for index, part in enumerate(self._draft.parts):
                 match tool_calls.state_of(part):
+                    case State.REQUESTED if has_a_client and clients.is_call(part):
+                        must_wait = True
+                    case State.REQUESTED if has_a_client and self._needs_approval(tool_calls.name_of(part), request):
+                        self._draft.replace(index, tool_calls.fail(part, tool_calls.NEEDS_APPROVAL))
                     case State.REQUESTED if self._needs_approval(tool_calls.name_of(part), request):
                         self._draft.replace(index, tool_calls.ask_approval(part, secrets.token_hex(8)))
-                        needs_approval = True
+                        must_wait = True
                     case State.DECIDED if tool_calls.lacks_approval(part):
                         self._draft.replace(index, tool_calls.deny(part))
                     case State.REQUESTED | State.DECIDED:
                         group.create_task(self._answer(index, part))
-        return needs_approval
+        return must_wait
 
     def _needs_approval(self, name: str, request: Context | None) -> bool:
         if name in self._scope.agent.confirm_tools:

@@ -126,8 +126,9 @@ class ChatSocket(AsyncWebsocketConsumer):
             del self.requests[request.id]
 
     async def _answer(self, request: _OpenRequest) -> None:
-        header = request.frame.authorization
-        credential = self.cookie if header is None else Credential.from_header(header)
+        header = request.frame.header("authorization")
+        end_user = request.frame.header("x-end-user") or ""
+        credential = self.cookie if header is None else Credential.from_header(header, end_user)
         off_the_loop = threads.in_thread if request.may_be_slow else threads.query
         user, request.followed = await off_the_loop(_begin, credential, request)
         request.given = {}  # a history can be large, and the request may stay open for long

@@ -29,10 +29,9 @@ class Frame(Strict):
     body: _ObjectOrNothing = Field(default_factory=dict)
     headers: _ObjectOrNothing = Field(default_factory=dict)
 
-    @property
-    def authorization(self) -> str | None:
+    def header(self, wanted: str) -> str | None:
         for name, value in self.headers.items():
-            if name.lower() == "authorization":
+            if name.lower() == wanted:
                 return str(value)
         return None
 

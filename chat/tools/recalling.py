@@ -34,16 +34,23 @@ def search_memory(
     scope = caller._scope
     if around and (turns := search.around(scope, around.strip())):
         return {"messages": [message.key for message in turns]}
+    texts = references.queries_of({"query": query, "more_queries": more_queries})
+    if around and not (texts or since or until):
+        raise ToolError("There is no such message.")
+    return find(scope, texts, since, until)
+
+
+def find(scope: Scope, texts: list[str], since: date | None, until: date | None) -> Json:
+    """Return the keys of what these queries find, or with none of what the user said in those days."""
     days = Days(since, until)
     if since and until and since > until:
         raise ToolError("`since` is after `until`.")
-    texts = references.queries_of({"query": query, "more_queries": more_queries})
     if len(texts) > MOST_QUERIES:
         raise ToolError(f"Give at most {MOST_QUERIES} queries.")
     if texts:
         return _matching(scope, [text[: limits.QUERY_CHARACTERS] for text in texts], days)
     if not any(days):
-        raise ToolError("There is no such message." if around else "Give a query, some days, or a message to open.")
+        raise ToolError("Give a query, some days, or a message to open.")
     return {"messages": [message.key for message in search.said_in(scope, days, MOST_OF_THE_DAYS)]}
 
 

@@ -19,6 +19,7 @@ from memory.scope import Scope
 from memory.values import Json
 
 _PROFILE = ("username", "email", "first_name", "last_name", "tier", "date_joined")
+_KEYS = ("name", "for_end_users", "created_at", "last_used_at", "expires_at")
 _USAGE = (
     "started_at",
     "agent__slug",
@@ -109,6 +110,8 @@ def _chat(user: User, chat: Chat) -> Json:
         "agent": chat.agent.slug,
         "model": chat.model,
         "effort": chat.effort,
+        "via": chat.via,
+        "client": chat.client,
         "pinned": chat.pinned,
         "archived": chat.archived,
         "remembered": chat.remembered,
@@ -151,5 +154,6 @@ def _account(user: User) -> Json:
         "profile": {name: getattr(user, name) for name in _PROFILE},
         "summaries": list(windows.values("chat__session_id", "agent__slug", "summary")),
         "reports": list(Report.objects.filter(message__user=user).values("message__key", "reason", "created_at")),
+        "keys": list(user.api_keys.order_by("id").values(*_KEYS)),
         "usage": list(user.calls.order_by("id").values(*_USAGE)),
     }

@@ -52,6 +52,7 @@ def _note_as_json(note: Note) -> Json:
         "created_at": note.created_at.isoformat(),
         "by_user": note.by_user,
         "source": source,
+        "via": note.via,
     }
 
 
@@ -132,13 +133,15 @@ class Restorer:
         if not all(re.fullmatch(NOTE_KEY_PATTERN, entry[name]) for name in ("id", "lineage")):
             raise ValueError
         now = timezone.now()
+        via = clean(entry.get("via", ""))[: limits.KEY_NAME_CHARACTERS]
         note = Note(
             user=self.user,
             key=entry["id"],
             lineage=entry["lineage"],
             text=keeping.checked(entry["text"]),
             created_at=min(moment(entry["created_at"]) or now, now),
-            by_user=bool(entry["by_user"]) or not entry["source"],
+            by_user=bool(entry["by_user"]) or not (entry["source"] or via),
+            via=via,
         )
         if not entry["source"]:
             note.project_id = self._project_id(entry["project"])

@@ -19,6 +19,7 @@ from chat.errors import Refusal
 from chat.transfer.formats.pieces import check_length
 from chat.transfer.tree import BadChat, Conversation, LeftOut, Node, Placed, arrange
 from memory import branches, discarding, index, parts
+from memory.clients import ClientSettings
 from memory.models import UNFINISHED, Agent, Chat, Message, User
 from memory.parts import Kind, Part
 from memory.storage import writing
@@ -136,6 +137,9 @@ def _save_new_chat(chat: Chat, conversation: Conversation, first_parts: list[Par
         with suppress(Refusal):  # then this site does not offer it
             wanted = (conversation.model, conversation.effort)
             chat.model, chat.effort = choosing.changed(chat.user, chat.agent, Choice(), *wanted)
+    chat.via = conversation.via or None
+    if conversation.instructions:  # its tools and its effort come again with its client's next request
+        chat.client = ClientSettings(instructions=conversation.instructions, tools="[]", effort="")
     chat.archived = conversation.archived
     chat.remembered = conversation.remembered
     title = conversation.title.strip() if isinstance(conversation.title, str) else ""

@@ -78,6 +78,8 @@ class Conversation:
     updated_at: datetime | None = None
     model: str = ""  # and the effort, that its user had chosen
     effort: str = ""
+    via: str = ""  # the key, and the system messages, of the OpenAI client that had it
+    instructions: str = ""
     pinned: bool = False
     archived: bool = False
     remembered: bool = True

@@ -6,6 +6,7 @@ from chat import errors
 from chat.errors import Refusal
 from chat.runtime import threads
 from memory.models import User
+from memory.values import Json
 
 
 def behind(failure: Exception, user_id: int | None) -> Refusal | None:
@@ -19,8 +20,8 @@ def behind(failure: Exception, user_id: int | None) -> Refusal | None:
     return None
 
 
-def as_json(refusal: Refusal) -> JsonResponse:
-    response = JsonResponse(refusal.as_json(), status=refusal.status)
+def as_json(refusal: Refusal, body: Json | None = None) -> JsonResponse:
+    response = JsonResponse(body or refusal.as_json(), status=refusal.status)
     if refusal.retry_after:
         response["Retry-After"] = str(refusal.retry_after)
     if refusal.status == 401:

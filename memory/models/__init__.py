@@ -1,4 +1,4 @@
-from memory.models.accounts import TokenSession, User
+from memory.models.accounts import ApiKey, TokenSession, User
 from memory.models.agents import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, AgentVersion, Mode, Project
 from memory.models.chats import UNFINISHED, Attachment, Chat, Message, Status
 from memory.models.documents import Document, Passage, Readiness, Scan
@@ -18,6 +18,7 @@ __all__ = [
     "WARMING",
     "Agent",
     "AgentVersion",
+    "ApiKey",
     "Attachment",
     "AuditEntry",
     "Backlog",

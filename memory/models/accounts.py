@@ -2,6 +2,7 @@ from django.contrib.auth.models import AbstractUser
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from memory.models.fields import between, dollars, new_key
@@ -31,6 +32,8 @@ class User(AbstractUser):
     recent_sends = models.JSONField(default=list, editable=False)
     # A new one ends every session.
     session_salt = models.CharField(max_length=20, default="", db_default="", editable=False)
+    # Of an end user: whose keys act as them, and whose limits their spending counts toward too.
+    owner = models.ForeignKey("self", models.CASCADE, null=True, editable=False, related_name="end_users")
 
     class Meta:
         db_table = "ai_users"
@@ -38,8 +41,16 @@ class User(AbstractUser):
 
     def clean(self) -> None:
         super().clean()
-        if self.has_a_namesake():
+        if self.owner_id is None and self.has_a_namesake():
             raise ValidationError({"username": "A user with that username already exists, in some letter case."})
+
+    def check_password(self, raw_password: str | None) -> bool:
+        """An end user never signs in, even if staff have given them a password."""
+        return self.owner_id is None and super().check_password(raw_password)
+
+    @property
+    def with_owner(self) -> list["User"]:
+        return [self, self.owner] if self.owner else [self]
 
     def has_a_namesake(self) -> bool:
         """Signing in ignores case, so two such users would lock each other out."""
@@ -65,3 +76,29 @@ class TokenSession(models.Model):
 
     def __str__(self) -> str:
         return f"Token session of user {self.user_id}"
+
+
+class ApiKey(models.Model):
+    key = models.CharField(max_length=20, default=new_key, unique=True)  # its id, which is no secret
+    user = models.ForeignKey(User, models.CASCADE, related_name="api_keys")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True)
+    ending = models.CharField(max_length=4)  # of the secret, by which its owner can tell it from their others
+    for_end_users = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    last_used_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
+
+    secret = ""  # only on one that has just been made
+
+    class Meta:
+        db_table = "ai_api_keys"
+        verbose_name = "API key"
+        default_permissions = ()  # staff see and revoke them by the right to suspend
+
+    def __str__(self) -> str:
+        return f"Key {self.pk}"
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()

@@ -2,6 +2,7 @@ from django.contrib.auth.models import Group
 from django.db import models
 from django.db.models import Q
 
+from memory.clients import Asking, ClientSettings
 from memory.models.accounts import User
 from memory.models.fields import between, dollars
 from memory.prompt import EFFORTS
@@ -21,7 +22,7 @@ class Mode(models.TextChoices):
 
 class ProjectQuerySet(models.QuerySet["Project"]):
     def open_to(self, user: User) -> "ProjectQuerySet":
-        if user.is_staff:
+        if user.is_staff or user.owner_id:  # an end user's owner is staff, and chooses the agent
             return self
         admitted = Project.groups.through.objects.filter(group__user=user).values("project_id")
         return self.filter(Q(slug=DEFAULT_PROJECT) | Q(pk__in=admitted))
@@ -142,8 +143,10 @@ class Agent(models.Model):
     shipped = models.JSONField(default=dict, editable=False)
 
     # Set on the unsaved copies that chat.agents.choosing makes.
-    unchosen: "Agent | None" = None  # if it has a user's choice of model
+    unchosen: "Agent | None" = None  # if its prefix goes by a user's or a client's choice
     unfitted_max_tokens = 0  # if `memory_max_tokens` has been lowered to fit its model
+    client: ClientSettings | None = None  # in a chat that an OpenAI client has
+    asking: Asking | None = None  # while that client waits for this reply
 
     class Meta:
         db_table = "ai_endpoints"
@@ -158,7 +161,7 @@ class Agent(models.Model):
     @property
     def chosen_model(self) -> str | None:
         """The model's id, if it is a user's choice."""
-        return self.model_id if self.unchosen else None
+        return self.model_id if self.unchosen and self.unchosen.model_id != self.model_id else None
 
     @property
     def has_long_cache(self) -> bool:

@@ -51,6 +51,9 @@ class Chat(models.Model):
     # Its user's choices, where its agent allows them. Empty is the agent's own.
     model = models.CharField(max_length=265, blank=True, default="", db_default="")
     effort = models.CharField(max_length=10, blank=True, default="", db_default="")
+    # Of a chat that an OpenAI client has: the name of the key that began it, and its memory.clients.ClientSettings.
+    via = models.CharField(max_length=100, null=True)  # noqa: DJ001 (so that SQLite could add it without a copy)
+    client = models.JSONField(null=True, editable=False)
     sent_branch_end = models.BigIntegerField(null=True)  # while another branch is in view: where the last-used one ends
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
@@ -65,6 +68,7 @@ class Chat(models.Model):
             models.Index(fields=["updated_at", "id"], name="chats_by_age"),
             models.Index(fields=["user"], condition=Q(pinned=True), name="chats_pinned"),
             models.Index(fields=["updated_at"], condition=Q(temporary=True), name="chats_temporary"),
+            models.Index(fields=["user"], condition=Q(via__isnull=False), name="chats_of_clients"),
         ]
         permissions = [
             ("read_transcript", "Can read and search transcripts"),
@@ -81,6 +85,11 @@ class Chat(models.Model):
     def holds_lone_turns(self) -> bool:
         """Whether it only holds, briefly, the turns of an agent that keeps no chats."""
         return self.temporary and not self.incognito
+
+    @property
+    def holds_a_clients_history(self) -> bool:
+        """Whether it holds, for one request, what a client sent to an agent that keeps no chats."""
+        return self.holds_lone_turns and self.client is not None
 
     def set_title(self, title: str) -> None:
         self.title = " ".join(clean(title).split())[:TITLE_LENGTH]
@@ -108,10 +117,11 @@ class Message(models.Model):
     heartbeat = models.FloatField(default=0)  # when a running reply was last saved
     created_at = models.DateTimeField(default=timezone.now)
     header = models.TextField(blank=True)  # a question's <context> line
-    # These three may be null so that SQLite could add them without copying the table.
+    # These four may be null so that SQLite could add them without copying the table.
     told_notes = models.JSONField(null=True)  # the notes that a question's header tells of: see memory.note_lines
     excerpts = models.JSONField(null=True)  # the passages that its header holds, as {"ids": [...], "tokens": 0}
     disowned = models.BooleanField(null=True)  # its user removed a note that came from it, so no side call may
+    fingerprint = models.CharField(max_length=24, null=True)  # noqa: DJ001 (by which a client's question is found)
     metadata = models.JSONField(default=dict)
     parts = models.JSONField(default=list)
 
@@ -126,6 +136,9 @@ class Message(models.Model):
             models.Index(fields=["user", "key"], name="messages_by_key"),
             models.Index(fields=["user", "log_position"], condition=Q(log_position__isnull=False), name="messages_log"),
             models.Index(fields=["user"], condition=Q(status="streaming"), name="messages_streaming"),
+            models.Index(
+                fields=["fingerprint"], condition=Q(fingerprint__isnull=False), name="messages_by_fingerprint"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -47,6 +47,10 @@ def utc_today() -> date:
 
 
 class ModelCallQuerySet(models.QuerySet["ModelCall"]):
+    def paid_by(self, user: User) -> "ModelCallQuerySet":
+        """Return the user's own, and those of their end users."""
+        return self.filter(Q(user=user) | Q(owner=user))
+
     def to_provider(self, provider: str) -> "ModelCallQuerySet":
         as_its_own = Q(chosen_model=None, version__provider=provider)
         return self.filter(as_its_own | Q(chosen_model__startswith=f"{provider}/"))
@@ -58,6 +62,8 @@ class ModelCallQuerySet(models.QuerySet["ModelCall"]):
 
 class ModelCall(models.Model):
     user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="calls", db_index=False)
+    # Of an end user. It is kept here, so that erasing them gives their owner no budget back.
+    owner = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
     chat = models.ForeignKey(Chat, models.DO_NOTHING, null=True, related_name="calls")
     # An embedding has no agent, and has a project only if its text does.
     agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="calls", db_index=False)
@@ -115,6 +121,7 @@ class ModelCall(models.Model):
             models.Index(fields=["user", "day"], name="calls_by_user"),
             models.Index(fields=["user", "agent", "id"], name="calls_by_log"),
             models.Index(fields=["day"], name="calls_by_day"),
+            models.Index(fields=["owner", "day"], condition=Q(owner__isnull=False), name="calls_by_owner"),
             models.Index(fields=["project"], condition=Q(outcome="unfinished"), name="calls_unfinished"),
             models.Index(
                 fields=["agent", "started_at"], condition=Q(earlier_turns__isnull=False), name="calls_to_learn_from"

@@ -46,6 +46,7 @@ class Note(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     text = models.TextField()
     quote = models.TextField(blank=True)  # the words of the source that it rests on
+    via = models.CharField(max_length=100, blank=True, db_default="", default="")  # the key's name, if added over MCP
 
     objects = NoteQuerySet.as_manager()
 

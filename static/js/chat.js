@@ -5,6 +5,7 @@ import {
   $$,
   actions,
   answerOf,
+  copy,
   fetchHtml,
   fromTemplate,
   goToNewChat,
@@ -31,21 +32,6 @@ const filesOf = article =>
 
 async function questionOf(article, text = article.dataset.text, files = filesOf(article)) {
   return { id: article.dataset.id, role: 'user', parts: await composer.partsOf({ text, files }) };
-}
-
-async function copy(text) {
-  if (navigator.clipboard) await navigator.clipboard.writeText(text);
-  else copyOverPlainHttp(text);
-  toast(phrases.copied);
-}
-
-function copyOverPlainHttp(text) {
-  function fillClipboard(event) {
-    event.clipboardData.setData('text/plain', text);
-    event.preventDefault();
-  }
-  document.addEventListener('copy', fillClipboard, { once: true });
-  document.execCommand('copy');
 }
 
 actions.copy = button => copy(button.closest('article').dataset.text);

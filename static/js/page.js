@@ -68,6 +68,21 @@ export function toast(text, { lasting = false } = {}) {
   if (text && !lasting) toastTimer = setTimeout(() => toast(''), TOAST_MS);
 }
 
+export async function copy(text) {
+  if (navigator.clipboard) await navigator.clipboard.writeText(text);
+  else copyOverPlainHttp(text);
+  toast(phrases.copied);
+}
+
+function copyOverPlainHttp(text) {
+  function fillClipboard(event) {
+    event.clipboardData.setData('text/plain', text);
+    event.preventDefault();
+  }
+  document.addEventListener('copy', fillClipboard, { once: true });
+  document.execCommand('copy');
+}
+
 // Wraps a handler, so that the user sees why it failed.
 export function toastingErrors(work) {
   return async (...given) => {

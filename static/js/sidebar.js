@@ -39,7 +39,7 @@ function markOpenChat() {
 // A message was sent to this agent, so its chat is now the newest, and not archived.
 export function showOpenChat(agent) {
   markOpenChat();
-  if (!agent || ['', `agent:${agent}`].includes(filter.value)) return;
+  if (!agent || ['', 'no-apps', `agent:${agent}`].includes(filter.value)) return;
   filter.value = '';
   filter.onchange();
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tests.benchmarks import (
     bill,
+    compatible,
     documents,
     engine,
     importing,
@@ -29,6 +30,7 @@ BENCHMARKS = {
     for module in (
         start,
         streams,
+        compatible,
         bill,
         pauses,
         year,

@@ -175,6 +175,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
     folder = user.do("POST", "/folders", name="y" * 100)["id"]
     user.add_document("z" * 200, b"Text.", folder=folder)
     user.do("PATCH", "/chats/c", folder=folder, effort="high")
+    user.do("POST", "/keys", name="k" * 100)
     found = []
 
     def inspect(page):
@@ -199,6 +200,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
     for path in (
         "/",
         "/settings",
+        "/settings/keys",
         "/usage",
         "/chat/c/usage",
         "/notes",
@@ -237,7 +239,7 @@ def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
     ((chat,),) = server.sql(f"SELECT id FROM ai_chats WHERE user_id = {user.id}")
     page = visit(staff, color_scheme=theme)
     found = []
-    lists = [f"memory/{name}/" for name in ("chat", "report", "user", "agent", "auditentry", "modelcall")]
+    lists = [f"memory/{name}/" for name in ("chat", "report", "user", "agent", "auditentry", "modelcall", "apikey")]
     forms = [f"memory/{name}/1/change/" for name in ("agent", "user", "project")]
     for path in (
         "",

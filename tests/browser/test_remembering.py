@@ -6,6 +6,7 @@ from tests.server.test_memory import fill
 from tests.server.test_notes import add, tell, texts
 from tests.support.browser import in_firefox_too, say
 from tests.support.client import calls, noting, sim
+from tests.support.openai_client import Talk
 from tests.support.processes import until
 
 
@@ -166,3 +167,23 @@ def test_typing_is_reported_without_its_words_and_the_total_leads_to_its_parts(u
     say(page, "and once more")
     page.click("#total a")
     expect(page.locator("tbody th")).to_contain_text(["Replies", "Summaries"])
+
+
+def test_a_key_from_settings_to_a_marked_chat_and_its_revocation(user, agent, visit):
+    user.say(agent, "own", "My own chat")
+    page = visit(user, "/settings")
+    page.get_by_role("link", name="API keys").click()
+    page.fill("#key-name", "My editor")
+    page.get_by_role("button", name="Make a key").click()
+    client = user.openai(page.input_value("#secret"))
+    Talk(client, agent).ask("From the editor")
+    expect(page.locator("#chats li", has_text="From the editor")).to_contain_text("My editor")
+    page.goto("/settings/keys")
+    expect(page.locator("#secret")).to_have_count(0)
+    page.select_option("#filter", "no-apps")
+    expect(page.locator("#chats li a")).to_have_text(["My own chat"])
+    expect(page.locator("#keys")).to_contain_text("Last used")
+    page.get_by_role("button", name="Revoke").click()
+    page.locator("#confirm").get_by_role("button", name="Revoke").click()
+    expect(page.locator("#keys")).to_have_count(0)
+    assert user.do("GET", "/keys")["results"] == []

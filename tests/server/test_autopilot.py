@@ -258,8 +258,8 @@ def test_an_idle_server_with_no_price_reads_a_cold_chat_while_its_user_types(ser
     assert simulator.replies()[-1]["read"] >= ahead["total"] - 5
 
     server.pass_time(3600)
-    with user.post(agent, "other", "slowly" + sim(words=500, rate=20)):
-        until(lambda: "slowly" in sent(simulator.calls()[-1]), "the other reply")
+    with user.post(agent, "other", "at length" + sim(words=500, rate=20)):
+        until(lambda: "at length" in sent(simulator.calls()[-1]), "the other reply")
         present(user, agent)
         user.do("POST", "/chats/other/stop")
     assert len(simulator.warmings()) == 1

@@ -82,6 +82,28 @@ def test_the_api_examples(user, simulator, language):
     assert len(simulator.calls()) == 2
 
 
+def test_the_readmes_two_lines_and_the_example_for_openais_client(user, simulator):
+    key = user.new_key()
+    (two_lines,) = examples("../README.md", "python")
+    filled_in = two_lines.replace("http://127.0.0.1:8000", user.server.url).replace("rawi-...", key)
+    for script, address in (
+        (f"from openai import OpenAI\n{filled_in}", ""),
+        (*examples("openai.md", "python"), user.server.url),
+    ):
+        printed = run(sys.executable, "-c", script, env=os.environ | {"RAWI": address, "RAWI_KEY": key})
+    assert printed.split()[-1] == str(simulator.calls()[1]["total"])
+    assert [len(user.history(chat["id"])) for chat in user.chats()] == [4, 2]
+
+
+def test_the_schemas_examples_work_as_they_stand(user):
+    operation = user.ask("GET", f"{user.server.url}/api/schema").json()["paths"]["/api/v1/agents/{slug}/chat"]["post"]
+    (slug,) = operation["parameters"][0]["examples"].values()
+    for example in operation["requestBody"]["content"]["application/json"]["examples"].values():
+        assert '"status":"complete"' in user.ask(
+            "POST", f"/agents/{slug['value']}/chat", json=example["value"]
+        ).text.replace(" ", "")
+
+
 def test_the_orders_example_both_ways(own_server, simulator, tmp_path):
     as_function, as_server = examples("tools.md", "python")
     (tmp_path / "shop_tools.py").write_text(as_function)

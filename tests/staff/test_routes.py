@@ -8,6 +8,7 @@ from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
 from chat import audit
+from chat.accounts import keys
 from memory.models import Chat, Embedding, KnownModel, Message, StoredProvider
 from tests.staff.conftest import signed_in
 from tests.support.processes import free_port
@@ -30,7 +31,12 @@ RULES = {
     r"accounts/password/(change|set)/": USERS,
     r"accounts/(email|3rdparty)/": NOBODY,  # until mail or single sign-on is set up
     r"accounts/reauthenticate/(code/(confirm/)?)?": USERS,
-    r"|memory|local-model|sidebar|search|usage|settings(/(import|export|delete-chats|delete-account|instructions))?": USERS,
+    r"|memory|local-model|sidebar|search|usage|settings(/(import|export|delete-chats|delete-account|instructions|keys))?": USERS,
+    r"api/v1/(keys|usage)": USERS,
+    r"api/v1/keys/<slug:id>": OWNER,
+    r"admin/memory/apikey/(<path:object_id>/(history/)?)?": STAFF,
+    r"admin/memory/apikey/<path:object_id>/change/": {"read": STAFF, "write": NOBODY},
+    r"admin/memory/apikey/(add/|<path:object_id>/delete/)": NOBODY,
     r"notes(/(list|change|reading))?|api/v1/memory/(context|summary|reset|notes)": USERS,
     r"api/v1/memory/notes/<slug:id>(/undo)?": OWNER,
     r"admin/memory/chat/notes/<int:user_id>/": STAFF,
@@ -83,10 +89,12 @@ def address(route, cast):
     owned |= {"agent": cast.chat.agent, "project": cast.chat.agent.project, "group": cast.moderator.groups.get()}
     owned |= {"embedding": Embedding.get(), "knownmodel": KnownModel.objects.get_or_create(provider="anthropic")[0]}
     owned["storedprovider"] = StoredProvider.objects.get_or_create(name="lab", kind="compatible", url=NOWHERE)[0]
+    owned["apikey"] = keys.make(cast.owner, "A key")
     pk = next((target.pk for name, target in owned.items() if f"/{name}/" in route), cast.owner.pk)
     values = {
         r"<\w+:slug>": "anthropic",
         r"(?<=notes/)<slug:id>": cast.note.key,
+        r"(?<=keys/)<slug:id>": owned["apikey"].key,
         r"(?<=folders/)<slug:id>": cast.folder.key,
         r"(?<=documents/)<slug:id>": cast.document.key,
         r"<slug:(name|provider)>": "lab",
@@ -120,7 +128,11 @@ def attempt(who, client, method, url):
     return None if response.status_code == 405 else not is_refused
 
 
-@pytest.mark.parametrize("route", list(routes()))
+# These answer on the server's own threads, so tests/server/test_keys.py has their rule.
+BY_KEY = re.compile(r"\^?(v1/|mcp)")
+
+
+@pytest.mark.parametrize("route", [route for route in routes() if not BY_KEY.match(route)])
 def test_a_route_keeps_its_rule(cast, route):
     rule = next((rule for pattern, rule in RULES.items() if re.fullmatch(pattern, route)), None)
     assert rule is not None, "state who may use this route in RULES"

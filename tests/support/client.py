@@ -192,6 +192,17 @@ class Client:
     def read_document(self, key):
         return until(lambda: (now := self.do("GET", f"/documents/{key}"))["status"] != "reading" and now, "it", 120)
 
+    def new_key(self, name="An app", **fields):
+        return self.do("POST", "/keys", name=name, **fields)["key"]
+
+    def openai(self, key=None, **options):
+        """OpenAI's own client, with only its address and its key changed."""
+        import openai
+
+        return openai.OpenAI(
+            base_url=f"{self.server.url}/v1", api_key=key or self.new_key(), **{"max_retries": 0} | options
+        )
+
     def socket(self, **options):
         return Socket(self, **options)
 

@@ -9,11 +9,12 @@ from functools import partial
 
 from django.utils.translation.trans_null import gettext_noop  # the usual one needs settings, which a child may lack
 
-from chat.providers.base import Reader, Report, Request, Sink
+from chat.providers.base import Reader, Report, Request
 from chat.providers.chat_completions import ChatCompletions
 from chat.providers.failures import ProviderError
 from chat.providers.local import smollm, source
 from chat.providers.local.supervisor import Supervisor
+from chat.providers.sink import Sink
 from chat.runtime import tasks
 from memory.cache import CacheRules
 from memory.values import Json

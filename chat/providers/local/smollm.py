@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
-from chat.providers.base import Report, Sink
+from chat.providers.base import Report
 from chat.providers.chat_chunks import ChunkReader
+from chat.providers.sink import Sink
 from memory.parts import Kind
 from memory.values import Json
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from chat import wording
+from chat import limits, wording
 from chat.documents.uploads import NAME_CHARACTERS, Upload
 from chat.transfer.formats.pieces import moment
 from chat.transfer.tree import BadChat, Conversation, Node
@@ -38,6 +38,8 @@ def read(item: Json, read_attachment: Callable[[str], bytes]) -> Conversation:
         agent=str(item.get("agent", "")),
         model=str(item.get("model", "")),
         effort=str(item.get("effort", "")),
+        via=clean(item.get("via") or "")[: limits.KEY_NAME_CHARACTERS],
+        instructions=clean(dict(item.get("client") or {}).get("instructions", ""))[: limits.CLIENT_CHARACTERS],
     )
 
 

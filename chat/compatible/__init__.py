@@ -1,0 +1,1 @@
+"""Other programs' protocols: OpenAI's Chat Completions, and MCP."""

@@ -1,0 +1,49 @@
+"""Ends a model's text at a client's stop sequence. Not every provider takes them, or all of them."""
+
+from chat.providers.sink import Sink
+from memory.parts import Kind
+from memory.values import Json
+
+
+class StoppingSink:
+    """Passes on what comes before the first stop sequence, and nothing after it."""
+
+    def __init__(self, sink: Sink, stops: tuple[str, ...]) -> None:
+        self._sink = sink
+        self._stops = stops
+        self._held = ""  # which may be the start of one
+        self.has_stopped = False
+
+    def write(self, kind: Kind, delta: str) -> None:
+        if self.has_stopped:
+            return
+        if kind is not Kind.TEXT:
+            self.flush()
+            self._sink.write(kind, delta)
+            return
+        text = self._held + delta
+        found = [place for stop in self._stops if (place := text.find(stop)) >= 0]
+        self.has_stopped = bool(found)
+        end = min(found) if found else max(0, len(text) + 1 - max(map(len, self._stops)))
+        self._held = "" if found else text[end:]
+        self._sink.write(kind, text[:end])
+
+    def end_block(self, kind: Kind, opaque: Json | None = None) -> None:
+        if not self.has_stopped:
+            self.flush()
+            self._sink.end_block(kind, opaque)
+
+    def call(self, call_id: str, name: str, arguments: str, opaque: Json | None = None) -> None:
+        if not self.has_stopped:
+            self.flush()
+            self._sink.call(call_id, name, arguments, opaque)
+
+    def step_is_blank(self) -> bool:
+        return self._sink.step_is_blank()
+
+    def wait_for(self, cause: str) -> None:
+        self._sink.wait_for(cause)
+
+    def flush(self) -> None:
+        self._sink.write(Kind.TEXT, self._held)
+        self._held = ""
