@@ -1,6 +1,7 @@
 """Finds out why a request does not extend its conversation's last one. Fingerprints only show that it does not."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from memory import cache
 from memory.cache import PreviousRequest, Verdict
@@ -28,6 +29,9 @@ def compare(
         return previous, Verdict.STARTED_AFRESH
     if previous.summary_series != summary_series:
         return previous, Verdict.SUMMARY_CHANGED
+    is_another_turn = asked_before.pk != question.pk
+    if scope.rules.history_is_the_log and is_another_turn and _has_another_reply(scope, question, previous.began):
+        return previous, Verdict.OTHER_BRANCH
     return previous, _change_around(scope, question, asked_before)
 
 
@@ -37,11 +41,21 @@ def _is_an_edit(question: Message, asked_before: Message) -> bool:
 
 
 def _request_on_this_branch(question: Message, prompt: Prompt) -> ModelCall | None:
-    """Find the last request that this one repeats, of those for its own question and for the one before it."""
-    one_before = Message.objects.filter(pk=question.parent_id or 0).values_list("parent", flat=True)
-    calls = ModelCall.objects.filter(chat=question.chat_id, question_id__in=[question.pk, *one_before])
-    taken = calls.filter(purpose=Purpose.REPLY, input_tokens__gt=0).exclude(outcome=Outcome.UNFINISHED)
-    return next((call for call in taken.order_by("-id")[:CALLS_COMPARED] if call.tip_fingerprint in prompt.chain), None)
+    """Find the last request that this one repeats: for its own question, or if that is new, for the one before."""
+    calls = ModelCall.objects.filter(chat=question.chat_id, purpose=Purpose.REPLY, input_tokens__gt=0)
+    newest_first = calls.exclude(outcome=Outcome.UNFINISHED).order_by("-id")
+    one_before = Message.objects.filter(pk=question.parent_id or 0).values("parent")
+    own = list(newest_first.filter(question_id=question.pk)[:CALLS_COMPARED])
+    candidates = own or newest_first.filter(question_id__in=one_before)[:CALLS_COMPARED]
+    return next((call for call in candidates if call.tip_fingerprint in prompt.chain), None)
+
+
+def _has_another_reply(scope: Scope, question: Message, since: float) -> bool:
+    """Say whether a turn of the log has been answered again, which also moves it to the log's end."""
+    recent_chats = scope.shared_chats().filter(updated_at__gt=datetime.fromtimestamp(since, UTC))
+    replaced = Message.objects.filter(chat__in=recent_chats, role="assistant", shown=False, left_at__gt=since)
+    in_the_log = scope.messages().filter(role="user", shown=True, pk__in=replaced.values("parent"))
+    return in_the_log.exclude(pk=question.pk).exists() or replaced.filter(parent=question).exists()
 
 
 def _change_around(scope: Scope, question: Message, asked_before: Message) -> Verdict:

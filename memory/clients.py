@@ -25,6 +25,7 @@ class Asking(TypedDict):
     shape: str  # a Shape, or empty
     max_tokens: int | None
     stop: list[str]
+    streams: bool
     first_part: NotRequired[int]  # where in its reply the answer to this request begins
     usage_before: NotRequired[dict[str, int]]  # of that reply
 

@@ -58,8 +58,7 @@ class Scope:
     @property
     def mode(self) -> str:
         """The agent's mode, except that a temporary chat, or one that is not remembered, sees no other chat."""
-        stands_apart = self.chat and (self.chat.incognito or not self.chat.remembered)
-        if stands_apart and rules_of(self.agent).crosses_chats:
+        if self.chat and self.chat.stands_apart and rules_of(self.agent).crosses_chats:
             return Mode.SESSION
         return self.agent.memory_mode
 
@@ -135,7 +134,7 @@ class Scope:
     def calls(self) -> QuerySet[ModelCall]:
         """Return the ledger's rows for this conversation."""
         if self.rules.history_is_the_log:
-            in_a_chat_apart = Q(chat__incognito=True) | Q(chat__remembered=False)
+            in_a_chat_apart = Q(is_apart=True) | Q(chat__incognito=True) | Q(chat__remembered=False)
             return ModelCall.objects.filter(user=self.user, agent=self.agent).exclude(in_a_chat_apart)
         if self._is_one_chat:
             return ModelCall.objects.filter(chat=self.chat)

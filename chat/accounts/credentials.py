@@ -48,7 +48,10 @@ class Credential:
     def owner(self) -> User:
         """Return whose it is, even if it is a key that acts only as their end users."""
         key = self.key()
-        return key.user if key else self.user()
+        if key is None:
+            return self.user()
+        keys.note_use(key)
+        return key.user
 
     def user(self, key: ApiKey | None = None, *, is_recheck: bool = False) -> User:
         """Return whom it acts as. Raises Unauthenticated. A caller that has read its `key` may pass that."""

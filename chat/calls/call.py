@@ -39,6 +39,7 @@ class Call:
     summary_series: int | None = None
     change: Verdict = Verdict.HISTORY_CHANGED  # the cause, if it does not extend `previous`
     is_last_in_its_window: bool = False
+    was_cut_early: bool = False
     # Of a conversation's keep-alive.
     keeps_alive: PreviousRequest | None = None  # all of it, if that is `previous` too, or else its start
     own_marks: Marks | None = None

@@ -28,6 +28,7 @@ _MEASURED = (
     "verdict",
     "miss_cost",
     "token_ratio",
+    "lifetime",
     "warm_for",
     "rescued",
     "relied_on",
@@ -59,6 +60,7 @@ def enter(call: Call) -> None:
         summary_series=call.summary_series,
         lifetime=call.lifetimes.rest.value,
         shard=call.shard,
+        is_apart=call.chat is not None and call.chat.stands_apart,
     )
     if call.agent.is_on_autopilot and call.purpose is Purpose.REPLY:
         row.earlier_turns = call.earlier_turns
@@ -90,17 +92,9 @@ def measure(call: Call, outcome: Outcome, estimated_output: int | None, was_refu
     elif estimated_output is None:
         row.input_tokens = 0
     if row.reported or outcome is Outcome.COMPLETE:
-        row.verdict = cache.verdict(
-            call.prompt,
-            call.previous,
-            call.cache_rules,
-            read=row.cache_read_tokens,
-            window_moves=row.window_moves,
-            began=row.started_at.timestamp(),
-            total=row.input_tokens,
-            change=call.change,
-        )
-    row.warm_for = _warm_for(call) if row.was_taken else None
+        row.verdict = _verdict(call)
+    row.lifetime = lifetime = _lifetime_left_behind(call)
+    row.warm_for = _seconds_of(call, lifetime) if row.was_taken else None
     row.relied_on = reliance.tested_by(call, was_refused)
     pricing.settle(call)
 
@@ -108,7 +102,8 @@ def measure(call: Call, outcome: Outcome, estimated_output: int | None, was_refu
 def save(call: Call) -> None:
     """Store a measured row, add it to its project's total, and report it to the metrics and the log."""
     row = call.row
-    with writing():
+    # The autopilot changes several of a chat's rows, and would deadlock with its deletion unless they take turns.
+    with writing(row.user_id if call.agent.is_on_autopilot else None):
         # Conditional, so that a retry after a lost connection adds nothing twice.
         unfinished = ModelCall.objects.filter(pk=row.pk, outcome=Outcome.UNFINISHED)
         is_first_save = unfinished.update(**{name: getattr(row, name) for name in _MEASURED})
@@ -118,15 +113,36 @@ def save(call: Call) -> None:
     _observe(row)
 
 
-def _warm_for(call: Call) -> float | None:
-    if call.lifetimes.rest is Lifetime.NONE:
-        return 0
-    lifetime = call.cache_rules.lifetime
+def _verdict(call: Call) -> Verdict:
+    row = call.row
+    verdict = cache.verdict(
+        call.prompt,
+        call.previous,
+        call.cache_rules,
+        read=row.cache_read_tokens,
+        window_moves=row.window_moves,
+        began=row.started_at.timestamp(),
+        total=row.input_tokens,
+        change=call.change,
+    )
+    # An early cut is made because the cache has expired, so it is not what cost anything.
+    return Verdict.EXPIRED if verdict is Verdict.WINDOW_MOVED and call.was_cut_early else verdict
+
+
+def _lifetime_left_behind(call: Call) -> Lifetime:
+    """A request that is read whole writes nothing, so its entry keeps the lifetime that it had."""
     previous = call.previous
-    if previous and previous.tip == call.prompt.tip and call.row.verdict == Verdict.HIT:
-        # It wrote nothing, so the entry has the lifetime that it had.
-        lifetime = call.model.cache_rules(long_cache=previous.lifetime is Lifetime.LONG).lifetime
-    return None if math.isinf(lifetime) else lifetime
+    was_there = previous is not None and previous.tip == call.prompt.tip and call.row.verdict == Verdict.HIT
+    if previous and was_there and previous.lifetime in (Lifetime.SHORT, Lifetime.LONG):
+        return previous.lifetime
+    return call.lifetimes.rest
+
+
+def _seconds_of(call: Call, lifetime: Lifetime) -> float | None:
+    if lifetime is Lifetime.NONE:
+        return 0
+    seconds = call.model.cache_rules(long_cache=lifetime is Lifetime.LONG).lifetime
+    return None if math.isinf(seconds) else seconds
 
 
 def _corrected_ratio(call: Call) -> float:

@@ -46,7 +46,8 @@ def _lifetimes(call: Call, terms: Terms, habits: Traffic, now: float) -> Lifetim
 def _by_price(call: Call, terms: Terms, habits: Traffic, now: float) -> Lifetimes:
     prompt = call.prompt
     warm = call.previous if call.extends_what_is_warm(now) else None
-    if not call.will_be_extended:
+    writes_nothing = warm is not None and warm.tip == prompt.tip  # and so cannot change its entry's lifetime
+    if writes_nothing or not call.will_be_extended:
         for_others = autopilot.lifetime_of_prefix(terms, habits.arrivals)
         if call.previous is None:
             return Lifetimes(for_others, Lifetime.NONE)

@@ -31,6 +31,8 @@ def start_if_cold(scope: Scope) -> None:
     calls = _recent_calls_to(scope.agent.provider)
     if not _has_answered_for_nothing(scope.agent, calls) or _is_busy(calls):
         return
+    if _has_just_had_one(scope, calls):
+        return
     with suppress(OverLimit):
         if call := _admit(scope, model, calls):
             tasks.soon(making.start_warming, call)
@@ -64,6 +66,12 @@ def _has_answered_for_nothing(agent: Agent, calls: ModelCallQuerySet) -> bool:
     """A router tells its price only with an answer."""
     answered = calls.to_model(agent.provider, agent.model).filter(outcome=Outcome.COMPLETE)
     return list(answered.order_by("-id").values_list("cost", flat=True)[:1]) == [None]
+
+
+def _has_just_had_one(scope: Scope, calls: QuerySet[ModelCall]) -> bool:
+    """Until they send something, a user gets one in five minutes. A server may charge without Rawi knowing."""
+    recent = calls.filter(user=scope.user, started_at__gt=timezone.now() - UNLOADED_AFTER)
+    return recent.order_by("-id").values_list("purpose", flat=True).first() == Purpose.PREFILL
 
 
 def _is_busy(calls: QuerySet[ModelCall]) -> bool:

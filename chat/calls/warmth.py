@@ -33,7 +33,7 @@ def _record_chat(call: Call) -> None:
     row = call.row
     if rules_of(call.agent).keeps_chats and row.warm_for and _is_cached(call, NEARLY_ALL * row.input_tokens):
         began = row.started_at.timestamp()
-        WarmChat.objects.create(call=row, lifetime=call.lifetimes.rest, used_at=began, expires_at=began + row.warm_for)
+        WarmChat.objects.create(call=row, lifetime=str(row.lifetime), used_at=began, expires_at=began + row.warm_for)
 
 
 def _renew_chat(keep_alive: Call, call_id: int, began: float) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 
 from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
@@ -15,6 +15,7 @@ from chat.compatible import errors, request
 from chat.compatible.answer import Answer, failure_of
 from chat.compatible.request import Completion
 from chat.conversations import client_sending
+from chat.conversations.client_sending import StillReplying
 from chat.conversations.exchange import ReplyToFollow
 from chat.errors import NotFound, Refusal
 from chat.replies import stopping
@@ -26,6 +27,7 @@ from memory.values import Json
 
 SMALL_BODY = 100_000  # bytes; a larger one may take long to read
 HOLD_HEADERS_SECONDS = 10  # for the first words, so that a failure before them gets its own status
+WAIT_FOR_A_TITLE_SECONDS = 15
 COMMENT_SECONDS = 10  # a comment keeps proxies from closing a quiet stream
 WITHOUT_A_KEY = "API"  # marks the chats that are made with an access token
 _STREAM_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
@@ -88,15 +90,30 @@ def _models(credential: Credential) -> list[Json]:
 async def _begin_or_refuse(http: HttpRequest, is_small: bool) -> _Begun | Refusal:
     """A refusal is returned, since nobody may be left to catch it."""
     may_be_slow = not is_small or b"data:" in http.body or b"file_data" in http.body
+    off_the_loop = threads.in_thread if may_be_slow else threads.query
     try:
-        return await (threads.in_thread if may_be_slow else threads.query)(_begin, http)
+        try:
+            return await off_the_loop(_begin, http)
+        except StillReplying as other:
+            await _let_it_end(other)
+        return await off_the_loop(_begin, http, has_waited=True)
     except Exception as failure:
         if refusal := refusals.behind(failure, None):
             return refusal
         raise
 
 
-def _begin(http: HttpRequest) -> _Begun:
+async def _let_it_end(other: StillReplying) -> None:
+    if other.is_abandoned:
+        await threads.in_thread(stopping.stop_if_running, other.reply)
+        return
+    with suppress(TimeoutError):
+        async with asyncio.timeout(WAIT_FOR_A_TITLE_SECONDS), aclosing(follow(other.reply.pk)) as states:
+            async for _state in states:
+                pass
+
+
+def _begin(http: HttpRequest, has_waited: bool = False) -> _Begun:
     credential = Credential.from_headers(http.headers)
     key = credential.key()
     user = None if key and key.for_end_users else credential.user(key)  # before a stranger's body is parsed
@@ -110,8 +127,9 @@ def _begin(http: HttpRequest) -> _Begun:
         is_retry=http.headers.get("X-Stainless-Retry-Count", "0") != "0",  # which OpenAI's SDKs send
     )
     user = user or credential.user(key)
+    asked = replace(completion.request, has_waited=has_waited)
     try:
-        return _Begun(completion, client_sending.send(user, completion.agent, completion.request), credential)
+        return _Begun(completion, client_sending.send(user, completion.agent, asked), credential)
     except Exception as failure:
         raise refusals.behind(failure, user.pk) or failure from None
 

@@ -20,6 +20,7 @@ class History:
     instructions: list[str] = field(default_factory=list)
     turns: list[SentTurn] = field(default_factory=list)
     is_aside: bool = False
+    lone_results: list[Part] = field(default_factory=list)  # that came before any call
     characters: int = 0
     open_calls: dict[str, int] = field(default_factory=dict)  # by the client's id: the place in the last turn's reply
     call_ids: set[str] = field(default_factory=set)  # of that reply
@@ -44,6 +45,8 @@ def read(messages: Any) -> History:
                 _add_result(history, message, where)
             case _:
                 raise BadParameter(f"{where}.role", "it must be system, developer, user, assistant or tool.")
+    if history.lone_results and not history.turns:
+        history.turns.append(SentTurn(reply=history.lone_results))
     _check_the_end(history, messages[-1])
     return history
 
@@ -120,7 +123,9 @@ def _call(history: History, given: Any, where: str) -> Part:
 def _add_result(history: History, message: Json, where: str) -> None:
     result = "".join(_texts(history, message.get("content"), where))
     call_id = message.get("tool_call_id")
-    if not history.turns:  # its call has slid out of the client's window
+    if not history.turns and isinstance(call_id, str):  # its call has slid out of the client's window
+        unnamed = tool_calls.new(clients.TOOL_PREFIX, call_id, {})
+        history.lone_results.append(tool_calls.answered_by_its_client(unnamed, result))
         return
     if not isinstance(call_id, str) or call_id not in history.open_calls:
         raise BadParameter(f"{where}.tool_call_id", "it must name an unanswered call of the assistant's last message.")

@@ -112,6 +112,7 @@ def read(body: Any, *, via: str, chat_id: str, is_retry: bool) -> Completion:
         asking={
             "shape": _shape(given),
             "max_tokens": given.max_completion_tokens or given.max_tokens,
+            "streams": given.stream,
             "stop": [stop for stop in map(clean, given.stop) if stop],
         },
         via=via,
@@ -151,7 +152,10 @@ def _tools(tools: list[_Tool]) -> str:
 
 
 def _definition(function: _Function) -> Json:
-    parameters = mcp_shapes.as_an_object(function.parameters or {"type": "object", "properties": {}})
+    try:
+        parameters = mcp_shapes.as_an_object(function.parameters or {"type": "object", "properties": {}})
+    except (TypeError, ValueError, AttributeError):
+        raise BadParameter("tools", f"the parameters of {function.name} are not a JSON schema.") from None
     definition = {"name": function.name, "description": function.description or "", "parameters": parameters}
     return definition | {"strict": True} if function.strict else definition
 

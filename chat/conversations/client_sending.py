@@ -3,36 +3,57 @@
 from dataclasses import replace
 
 from django.conf import settings
+from django.core.cache import cache
 
 from chat.agents import choosing
 from chat.agents.choosing import Choice
 from chat.agents.lookup import get_agent
-from chat.conversations import admission, chats, client_history, placing, recognising, sending
+from chat.conversations import admission, chats, client_history, client_rounds, placing, recognising, sending
 from chat.conversations.exchange import NewMessage, ReplyToFollow
 from chat.conversations.recognising import Place
 from chat.conversations.resent import ClientRequest
 from chat.documents import uploads
 from chat.documents.storing import ReadFile
-from chat.errors import BadParameter
+from chat.errors import BadParameter, Conflict, OverLimit, Unavailable
 from chat.providers.description import describe
-from chat.replies import rows, run, running, stopping
-from memory import branches, clients, parts, prompt, tool_calls
+from chat.replies import rows, run, running
+from memory import branches, clients, prompt
 from memory.clients import Asking
-from memory.models import Agent, Message, Status, User
+from memory.models import Agent, Message, User
 from memory.models.fields import new_key
-from memory.parts import Part
 from memory.scope import Scope, rules_of
 from memory.storage import writing
 
+REFUSAL_SECONDS = 120  # for which an SDK may go on trying
+NO_PERSON_IS_QUICKER_SECONDS = 2
 _COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-_WORTH_REPEATING = (Status.COMPLETE, Status.AWAITING_APPROVAL)
 
 Files = dict[int, list[ReadFile]]  # by the place of their turn in the request
 
 
+class StillReplying(Exception):
+    """The request should be made again once this reply has ended, with `has_waited`."""
+
+    def __init__(self, reply: Message, is_abandoned: bool) -> None:
+        self.reply = reply
+        self.is_abandoned = is_abandoned  # by its client, and so is to be stopped
+
+
 def send(user: User, slug: str, request: ClientRequest) -> ReplyToFollow:
     """Return the reply that answers this request. Its metadata's `client` says where in it the answer begins."""
-    agent = get_agent(user, slug)
+    # The retry of a refused request has nothing to pick up, and must not take the reply of another with its words.
+    refusal_key = f"refused:{request.turns[-1].fingerprint(user)}"
+    if request.is_retry and cache.get(refusal_key):
+        request = replace(request, is_retry=False)
+    try:
+        return _send(user, get_agent(user, slug), request)
+    except (OverLimit, Conflict, Unavailable):
+        with writing():
+            cache.set(refusal_key, True, REFUSAL_SECONDS)
+        raise
+
+
+def _send(user: User, agent: Agent, request: ClientRequest) -> ReplyToFollow:
     admission.check_agent(agent)
     files: Files = {}
     while True:
@@ -52,23 +73,35 @@ def send(user: User, slug: str, request: ClientRequest) -> ReplyToFollow:
 
 
 def _place_for(user: User, agent: Agent, request: ClientRequest) -> Place:
-    if request.is_aside or not rules_of(agent).keeps_chats:
-        return Place(placing.chat_for(user, agent, new_key(), temporary=True))
-    place = recognising.find(user, agent, request)
-    if place is None:
-        chat = placing.chat_for(user, agent, request.chat_id or new_key(), temporary=False)
-        return Place(chat, branches.last_shown(chat) if chat.pk else None, has_slid=chat.pk is not None)
-    admission.check_unlocked(place.chat)
-    place.chat.agent = agent  # which has its project and version loaded
+    is_kept = rules_of(agent).keeps_chats and not request.is_aside
+    place = recognising.find(user, agent, request) if is_kept else None
+    if place and _can_go_on(place, request):
+        admission.check_unlocked(place.chat)
+        place.chat.agent = agent  # which has its project and version loaded
+        return place
+    if request.turns[-1].is_only_results:
+        raise BadParameter("messages", "no chat of this agent's waits for these results. Send their calls too.")
+    chat = placing.chat_for(user, agent, (is_kept and request.chat_id) or new_key(), temporary=not is_kept)
+    return Place(chat, branches.last_shown(chat) if chat.pk else None, has_slid=chat.pk is not None)
+
+
+def _can_go_on(place: Place, request: ClientRequest) -> bool:
+    """Say whether the chat is free. If a reply is running in it, the request gets a chat of its own, or waits."""
     last = branches.last_shown(place.chat)
     if last is None or not running.is_alive_else_interrupt(last):
-        return place
-    # A client that goes on from a running reply, or tries again, has hung up on it.
-    if last == place.follows or (last == place.reply and request.is_retry):
-        stopping.stop_at_once(Message.objects.filter(pk=last.pk))
-        return replace(place, reply=place.reply and Message.objects.get(pk=place.reply.pk))
-    # Anything else would have to wait for that reply, or take its place.
-    return place if request.chat_id else Place(placing.chat_for(user, agent, new_key(), temporary=False))
+        return True
+    is_abandoned = last == place.follows  # since its client goes on from it
+    if not request.has_waited and (is_abandoned or _may_be_for_a_title(last, place)):
+        raise StillReplying(last, is_abandoned)
+    return bool(request.chat_id)  # which is then refused as busy
+
+
+def _may_be_for_a_title(running_reply: Message, place: Place) -> bool:
+    """A program asks for one the moment that a reply has ended, and has no use for a stream."""
+    asking = running_reply.metadata.get("client")
+    if asking is None or asking["streams"] or place.follows is None or running_reply == place.reply:
+        return False
+    return 0 <= running_reply.created_at.timestamp() - place.follows.heartbeat < NO_PERSON_IS_QUICKER_SECONDS
 
 
 def _turns_to_store(request: ClientRequest, place: Place) -> range:
@@ -90,19 +123,19 @@ def _check_model(agent: Agent, place: Place, request: ClientRequest) -> None:
 
 def _accept(scope: Scope, place: Place, request: ClientRequest, files: Files) -> ReplyToFollow:
     chat = place.chat
-    if request.is_retry and place.reply and _has_answered(place.reply, request):
+    if request.is_retry and place.reply and client_rounds.has_answered(place.reply, request):
         return ReplyToFollow(scope, place.reply)
     _keep_settings(place, request)
     follows = place.follows
     if chat.pk is None:
         follows = client_history.store(chat, request.turns[:-1], files)
     elif follows:
-        _take_late_results(follows, request)
-    if place.reply and request.brings_results and _awaits(place.reply, request):
+        client_rounds.take_late_results(follows, request)
+    if place.reply and request.brings_results and client_rounds.awaits(place.reply, request):
         return _go_on(scope, place.reply, request)
 
     turn = request.turns[-1]
-    so_far, already_sent = _start_of_reply(place, request)
+    so_far, already_sent = client_rounds.start_of_reply(place, request)
     message = NewMessage(
         chat_id=chat.session_id,
         message_id=place.question.client_id if place.question else new_key(),
@@ -132,33 +165,6 @@ def _keep_settings(place: Place, request: ClientRequest) -> None:
         chats.set_fields(chat, client=wanted)
 
 
-def _has_answered(reply: Message, request: ClientRequest) -> bool:
-    """Say whether this reply's last round was the answer to this very request."""
-    asking = reply.metadata.get("client")
-    if (
-        asking is None
-        or reply.hidden
-        or reply.status not in _WORTH_REPEATING
-        or reply.metadata.get("reason") == "budget"
-    ):
-        return False
-    return _results_in(reply.parts[: asking["first_part"]]) == request.turns[-1].results
-
-
-def _results_in(content: list[Part]) -> dict[str, str]:
-    return {call["toolCallId"]: call["output"] for call in filter(clients.is_call, content) if "output" in call}
-
-
-def _awaits(reply: Message, request: ClientRequest) -> bool:
-    open_calls = {call["toolCallId"] for call in reply.parts if tool_calls.waits_for_its_client(call)}
-    last_call = request.turns[-1].calls[-1]["toolCallId"]
-    if reply.status != Status.AWAITING_APPROVAL or reply.hidden or last_call not in open_calls:
-        return False
-    if missing := open_calls - request.turns[-1].results.keys():
-        raise BadParameter("messages", f"the tool call {min(missing)} has no result.")
-    return True
-
-
 def _go_on(scope: Scope, reply: Message, request: ClientRequest) -> ReplyToFollow:
     choosing.check(scope.user, scope.agent, Choice(*reply.metadata.get("choice", ())))
     admission.admit_message(scope.user, scope.agent)
@@ -167,40 +173,7 @@ def _go_on(scope: Scope, reply: Message, request: ClientRequest) -> ReplyToFollo
     asking: Asking = request.asking | {"first_part": len(reply.parts), "usage_before": before}
     reply.metadata["client"] = asking
     reply.metadata.pop("spent", None)  # the agent's ceilings hold for each request
-    rows.record_decisions(reply, _with_results(reply.parts, request.turns[-1].results), goes_on=True)
+    rows.record_decisions(reply, client_rounds.with_results(reply.parts, request.turns[-1].results), goes_on=True)
     run.start_on_commit(scope, reply)
     chats.announce_change(reply.chat)
     return ReplyToFollow(scope, reply)
-
-
-def _take_late_results(reply: Message, request: ClientRequest) -> None:
-    """Store results that come together with the next question, so that their calls do not end as cancelled."""
-    if reply.status == Status.AWAITING_APPROVAL and len(request.turns) > 1:
-        rows.record_decisions(reply, _with_results(reply.parts, request.turns[-2].results), goes_on=False)
-
-
-def _start_of_reply(place: Place, request: ClientRequest) -> tuple[list[Part], int]:
-    """Return the parts that the new reply begins with, and how many of them the client has had."""
-    turn = request.turns[-1]
-    stored = [] if place.reply is None or place.reply.hidden else place.reply.parts
-    answered = [index for index, part in enumerate(stored) if part.get("toolCallId") in turn.results]
-    had = _with_results(stored[: _end_of_step(stored, answered[-1])], turn.results) if answered else turn.reply
-    had = tool_calls.close_all(had, tool_calls.NOT_RUN)
-    # What the agent's own tools did before a failure is not done again.
-    kept = rows.kept_for_a_retry(place.reply) if place.reply else []
-    can_be_kept = kept[: len(had)] == had and not any(map(clients.is_call, kept[len(had) :]))
-    return (kept if can_be_kept else had), len(had)
-
-
-def _end_of_step(content: list[Part], index: int) -> int:
-    later_steps = (at for at in range(index, len(content)) if parts.kind_of(content[at]) is parts.Kind.STEP_START)
-    return next(later_steps, len(content))
-
-
-def _with_results(content: list[Part], results: dict[str, str]) -> list[Part]:
-    return [
-        tool_calls.answered_by_its_client(part, results[part["toolCallId"]])
-        if clients.is_call(part) and part["toolCallId"] in results
-        else part
-        for part in content
-    ]

@@ -15,6 +15,7 @@ from memory.parts import Part
 from memory.tool_calls import State
 
 CANDIDATES = 50  # the newest questions with the same words
+CHATS_WITH_CALLS = 20  # the newest, whose last replies are looked through for a call
 RETRIED_WITHIN = timedelta(minutes=15)
 SHARED_WORDS = 0.5  # of two system messages, for one to be the other with a new date or a few new facts
 
@@ -42,14 +43,13 @@ def find(user: User, agent: Agent, request: ClientRequest) -> Place | None:
     *earlier, last = request.turns
     if request.brings_results and (match := _best(_matches(user, chats, request, request.turns))):
         return Place(match.reply.chat, None, match.reply.parent, match.reply, match.has_slid)
-    if not any(turn.has_question for turn in earlier):
+    if not any(turn.has_question or turn.calls for turn in earlier):
         return _first_turn_again(user, chats, request)
     match = _best(_matches(user, chats, request, earlier))
     if match is None:
         return None
     chat = match.reply.chat
-    asked_before = chat.messages.filter(depth=match.reply.depth + 1, parent=match.reply, hidden=False)
-    question = asked_before.filter(fingerprint=last.fingerprint(user)).order_by("-id").first()
+    question = _asked_after(user, match.reply, last)
     return Place(chat, match.reply, question, question and placing.reply_to(chat, question), match.has_slid)
 
 
@@ -60,9 +60,8 @@ def _first_turn_again(user: User, chats: QuerySet[Chat], request: ClientRequest)
         chat = question.chat
         reply = placing.reply_to(chat, question)
         is_the_same = request.chat_id or (question.depth == len(request.turns) - 1 and chat.client == request.settings)
-        had_no_answer = reply is None or reply.status in (Status.FAILED, Status.STOPPED, Status.INTERRUPTED)
         is_the_end = not chat.messages.filter(depth__gt=question.depth + 1).exists()
-        if is_the_same and is_the_end and (request.is_retry or had_no_answer):
+        if is_the_same and is_the_end and _is_another_try(request, reply):
             return Place(chat, None, question, reply, has_slid=question.depth >= len(request.turns))
     return None
 
@@ -73,21 +72,49 @@ def _questions(user: User, chats: QuerySet[Chat], turn: SentTurn) -> QuerySet[Me
 
 def _matches(user: User, chats: QuerySet[Chat], request: ClientRequest, turns: list[SentTurn]) -> list[_Match]:
     """Return the stored replies whose paths end in these turns, the newest first."""
-    questions = list(_questions(user, chats, turns[-1]).values_list("pk", "chat", "depth")[:CANDIDATES])
-    if not questions:
-        return []
-    ids, chat_ids, depths = zip(*questions, strict=True)
-    replies = Message.objects.filter(chat__in=chat_ids, depth__in={depth + 1 for depth in depths}, parent__in=ids)
+    is_answered_now = turns[-1] is request.turns[-1]
     found = []
-    for reply in replies.select_related("chat").order_by("-id"):
-        is_answered_now = turns[-1] is request.turns[-1]
+    for reply in _replies_like(user, chats, turns[-1]):
         if not _says_the_same(reply, turns[-1], is_answered_now):
             continue
-        if not request.chat_id and not _is_the_same_errand(reply.chat, request):
+        if not request.chat_id and (not _is_the_same_errand(reply.chat, request) or _is_canned(user, reply, request)):
             continue
         if match := _with_earlier_turns(user, reply, turns):
             found.append(match)
     return found
+
+
+def _replies_like(user: User, chats: QuerySet[Chat], turn: SentTurn) -> list[Message]:
+    """Look them up by their question. Where that has slid away, the ids of their calls have to do."""
+    if not turn.has_question:
+        recent = chats.filter(client__isnull=False).order_by("-updated_at")[:CHATS_WITH_CALLS]
+        return list(filter(None, map(branches.last_shown, recent))) if turn.calls else []
+    questions = list(_questions(user, chats, turn).values_list("pk", "chat", "depth")[:CANDIDATES])
+    if not questions:
+        return []
+    ids, chat_ids, depths = zip(*questions, strict=True)
+    replies = Message.objects.filter(chat__in=chat_ids, depth__in={depth + 1 for depth in depths}, parent__in=ids)
+    return list(replies.select_related("chat").order_by("-id"))
+
+
+def _is_canned(user: User, reply: Message, request: ClientRequest) -> bool:
+    """A reply that the client brought along, as an example or a greeting, opens all of its chats and names none.
+
+    It counts only for another try at the very question that followed it.
+    """
+    if reply.metadata or not reply.chat.via:
+        return False
+    question = _asked_after(user, reply, request.turns[-1])
+    return question is None or not _is_another_try(request, placing.reply_to(reply.chat, question))
+
+
+def _asked_after(user: User, reply: Message, turn: SentTurn) -> Message | None:
+    following = reply.chat.messages.filter(depth=reply.depth + 1, parent=reply, hidden=False)
+    return following.filter(fingerprint=turn.fingerprint(user)).order_by("-id").first()
+
+
+def _is_another_try(request: ClientRequest, earlier: Message | None) -> bool:
+    return request.is_retry or earlier is None or earlier.status in (Status.FAILED, Status.STOPPED, Status.INTERRUPTED)
 
 
 def _with_earlier_turns(user: User, reply: Message, turns: list[SentTurn]) -> _Match | None:
@@ -121,13 +148,23 @@ def _says_the_same(reply: Message, turn: SentTurn, is_answered_now: bool = False
         stored = stored_calls[call_id]
         if call_id not in newest and stored["state"] == State.SUCCEEDED and stored["output"] != result:
             return False
-    said = _words(parts.text_of(reply.parts))
     sent = _words(parts.text_of(turn.reply))
-    if turn.ends_in_calls or reply.status != Status.COMPLETE:  # the client has had only its start
-        return said.startswith(sent) if turn.has_question else sent in said
+    return any(_is_a_copy(sent, _words(parts.text_of(view)), reply, turn) for view in _views_of(reply.parts))
+
+
+def _views_of(reply: list[Part]) -> list[list[Part]]:
+    """Return what a client may have kept of a reply: all, only its end, or the end of each round, as with JSON."""
+    *earlier, last = blocks.steps(reply)
+    ends_of_rounds = [part for step in earlier if any(map(clients.is_call, step)) for part in step]
+    return [reply, last, ends_of_rounds + last]
+
+
+def _is_a_copy(sent: str, said: str, reply: Message, turn: SentTurn) -> bool:
     if not turn.has_question:
-        return said.endswith(sent)
-    return sent in (said, _words(parts.text_of(_last_step(reply.parts))))
+        return sent in said if turn.ends_in_calls or reply.status != Status.COMPLETE else said.endswith(sent)
+    if reply.status in (Status.STREAMING, Status.INTERRUPTED) and sent.startswith(said):
+        return True  # the client has had more of it than was saved
+    return said.startswith(sent) if turn.ends_in_calls or reply.status != Status.COMPLETE else sent == said
 
 
 def _last_step(reply: list[Part]) -> list[Part]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from django.utils.crypto import salted_hmac
 
-from memory import clients, parts
+from memory import clients, parts, tool_calls
 from memory.clients import Asking, ClientSettings
 from memory.models import User
 from memory.parts import Part
@@ -38,6 +38,11 @@ class SentTurn:
     def ends_in_calls(self) -> bool:
         return bool(self.reply) and parts.is_tool(self.reply[-1])
 
+    @property
+    def is_only_results(self) -> bool:
+        """Whether even its calls are missing, so that it makes sense only where they are stored."""
+        return bool(self.reply) and tool_calls.name_of(self.reply[0]) == clients.TOOL_PREFIX
+
     def fingerprint(self, user: User) -> str:
         """Of its question. It is keyed, so that it says nothing of the words once they are deleted."""
         return salted_hmac(user.search_key, self._digest, algorithm="sha256").hexdigest()[:24]
@@ -56,6 +61,7 @@ class ClientRequest:
     via: str  # the name of its key
     chat_id: str = ""  # if the client named one
     is_retry: bool = False  # by the client's own word
+    has_waited: bool = False  # for a reply that was running in its chat
     is_aside: bool = False  # whether it only quotes a chat, as a request for a title may
 
     @property

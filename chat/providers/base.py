@@ -251,9 +251,10 @@ class Provider(ABC):
                         began()
                     for event in batch:
                         reader.read(event)
-                    if stopping and stopping.has_stopped:
-                        reader.report.finish = "stop"
-                        return
+                    if stopping and stopping.has_waited_enough:
+                        break
+            if stopping and stopping.has_stopped:
+                reader.report.finish = "stop"
             if reader.report.finish is None:
                 raise ProviderError("cut-off")
             reader.close()

@@ -1,8 +1,12 @@
 """Ends a model's text at a client's stop sequence. Not every provider takes them, or all of them."""
 
+import time
+
 from chat.providers.sink import Sink
 from memory.parts import Kind
 from memory.values import Json
+
+LINGER_SECONDS = 0.5  # after a stop, in case the provider's own counts are about to come
 
 
 class StoppingSink:
@@ -12,7 +16,15 @@ class StoppingSink:
         self._sink = sink
         self._stops = stops
         self._held = ""  # which may be the start of one
-        self.has_stopped = False
+        self._stopped_at: float | None = None
+
+    @property
+    def has_stopped(self) -> bool:
+        return self._stopped_at is not None
+
+    @property
+    def has_waited_enough(self) -> bool:
+        return self._stopped_at is not None and time.monotonic() > self._stopped_at + LINGER_SECONDS
 
     def write(self, kind: Kind, delta: str) -> None:
         if self.has_stopped:
@@ -23,7 +35,7 @@ class StoppingSink:
             return
         text = self._held + delta
         found = [place for stop in self._stops if (place := text.find(stop)) >= 0]
-        self.has_stopped = bool(found)
+        self._stopped_at = time.monotonic() if found else None
         end = min(found) if found else max(0, len(text) + 1 - max(map(len, self._stops)))
         self._held = "" if found else text[end:]
         self._sink.write(kind, text[:end])

@@ -202,6 +202,7 @@ class AgentLoop:
             question_id=self.question.pk,
             summary_series=series,
             change=change,
+            was_cut_early=self.context.was_cut_early,
             is_last_in_its_window=self.agent.is_on_autopilot and self._fills_the_window(self.context),
         )
         making.admit(call)

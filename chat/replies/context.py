@@ -53,6 +53,7 @@ class Context:
     summary_series: int  # changes when the user corrects or clears the summary
     documents: list[Document]  # all that it may cite
     room: Room
+    was_cut_early: bool  # for this reply
 
     @property
     def document_tokens(self) -> int:
@@ -91,6 +92,7 @@ def gather(
         past = replace(past, cut=None)
     if past.cut and _only_tries_a_smaller_model(scope, prefix, past):
         past = replace(past, history=past.kept, cut=None)
+    was_cut_early = past.cut is not None and past.cut.limit == "early"
     seconds = IMPORT_WAIT_SECONDS if past.cut and _is_imported(past) else SUMMARY_WAIT_SECONDS
     if past.cut or (scope.is_summarised and past.standing.state is State.MISSING):
         advance_window(scope, past.cut)
@@ -119,6 +121,7 @@ def gather(
         summary_series=past.standing.current.series if past.standing.current else 0,
         documents=shown.shelf.documents,
         room=room,
+        was_cut_early=was_cut_early,
     )
 
 

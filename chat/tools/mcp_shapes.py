@@ -1,6 +1,7 @@
 """Turns an MCP tool's schema and results into what every provider and model takes."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +9,7 @@ from memory.values import Json, to_json
 
 _COMBINERS = ("allOf", "anyOf", "oneOf")
 MOST_DEPTH = 8
+MOST_ALTERNATIVES = 1000  # that are looked at, since a schema that refers to itself has no end of them
 
 
 def as_an_object(schema: Json) -> Json:
@@ -15,7 +17,7 @@ def as_an_object(schema: Json) -> Json:
 
     That allows more than they did, and the tool's own server refuses what it cannot take.
     """
-    return _folded(schema, schema, MOST_DEPTH) if schema.keys() & _COMBINERS else schema
+    return _folded(schema, schema, MOST_DEPTH, iter(range(MOST_ALTERNATIVES))) if schema.keys() & _COMBINERS else schema
 
 
 def text_of(result: Any) -> str:
@@ -32,7 +34,7 @@ def output_of(result: Any) -> Any:
     return f"{text}\n{to_json(structured)}"
 
 
-def _folded(schema: Any, root: Json, depth: int) -> Json:
+def _folded(schema: Any, root: Json, depth: int, allowance: Iterator[int]) -> Json:
     if not isinstance(schema, dict) or not depth:
         return {"type": "object", "properties": {}}
     properties = dict(schema.get("properties") or {})
@@ -41,7 +43,7 @@ def _folded(schema: Any, root: Json, depth: int) -> Json:
     if "$ref" in schema:
         groups["allOf"] = [*groups["allOf"], _referred_to(schema["$ref"], root)]
     for combiner, members in groups.items():
-        folded = [_folded(member, root, depth - 1) for member in members]
+        folded = [_folded(member, root, depth - 1, allowance) for member, _ in zip(members, allowance, strict=False)]
         for member in folded:
             for name, definition in member["properties"].items():
                 properties[name] = _either(properties.get(name, definition), definition)

@@ -13,6 +13,7 @@ from chat import wording
 from chat.agents import choosing
 from chat.agents.choosing import Choice
 from chat.conversations import admission, chats
+from chat.conversations.resent import SentTurn
 from chat.documents import storing, uploads
 from chat.documents.storing import ReadFile
 from chat.errors import Refusal
@@ -58,6 +59,8 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
     new = [_prepare(user, chat_id, entry, began) for entry in placed if _key(chat_id, entry.node) not in stored_keys]
     if not new:
         return False
+    if conversation.via:
+        _let_its_client_find(user, new)
     with writing(user.pk):
         admission.check_still_active(user)
         stored_ids = dict(stored.values_list("key", "pk"))  # again, since another import may have run meanwhile
@@ -73,6 +76,14 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
             shown_end = max((entry.depth for entry in placed if entry.shown), default=0)
             _show_what_is_new(chat, new, shown_end, ended)
     return bool(new)
+
+
+def _let_its_client_find(user: User, new: list[_Prepared]) -> None:
+    """Give questions their fingerprints. One with files would need their addresses as the client wrote them."""
+    for prepared in new:
+        if prepared.message.role == "user" and not prepared.files:
+            texts = [part["text"] for part in parts.of_kind(prepared.message.parts, parts.Kind.TEXT)]
+            prepared.message.fingerprint = SentTurn(texts).fingerprint(user)
 
 
 def _times(conversation: Conversation, placed: list[Placed]) -> tuple[datetime | None, datetime]:

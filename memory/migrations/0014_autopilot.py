@@ -69,6 +69,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="modelcall",
+            name="is_apart",
+            field=models.BooleanField(null=True),
+        ),
+        migrations.AddField(
+            model_name="modelcall",
             name="lifetime",
             field=models.CharField(max_length=5, null=True),
         ),

@@ -87,6 +87,11 @@ class Chat(models.Model):
         return self.temporary and not self.incognito
 
     @property
+    def stands_apart(self) -> bool:
+        """Whether it sees no other chat, and no other sees it."""
+        return self.incognito or not self.remembered
+
+    @property
     def holds_a_clients_history(self) -> bool:
         """Whether it holds, for one request, what a client sent to an agent that keeps no chats."""
         return self.holds_lone_turns and self.client is not None

@@ -100,6 +100,7 @@ class ModelCall(models.Model):
     estimated_tokens = models.PositiveIntegerField(default=0)
     token_ratio = models.FloatField(default=1)
     question_id = models.BigIntegerField(null=True)  # of a reply. It is no link, since that message may be deleted.
+    is_apart = models.BooleanField(null=True)  # whether its chat stood apart from the log, even once that is deleted
     summary_series = models.PositiveIntegerField(null=True)
 
     # All of these may be null so that SQLite could add them without a copy.

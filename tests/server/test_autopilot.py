@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.client import calls, fresh, sent, sim
+from tests.support.client import calls, fresh, read_some, sent, sim
 from tests.support.processes import until
 
 WORDS = "many words " * 300
@@ -18,7 +18,7 @@ def server(timed_server):
 
 
 @pytest.fixture
-def staff(timed_staff):
+def staff(server, timed_staff):  # with `server`, which is then tidied after each test
     return timed_staff
 
 
@@ -140,6 +140,26 @@ def test_before_a_cut_only_the_prefix_and_the_documents_are_kept_warm(server, st
     assert (metadata["cache"], metadata["usage"]["cacheReadTokens"]) == ("window-moved", keep_alive["read"])
 
 
+def test_regenerating_leaves_an_entry_the_lifetime_that_it_has(server, staff, user, simulator):
+    agent = auto(staff)
+    talk(user, agent)
+    question = user.history("c")[-2]["id"]
+    for _ in range(2):
+        user.say(agent, "c", "again", message_id=question, trigger="regenerate-message")
+    assert '"1h"' not in sent(simulator.calls()[-1])
+    server.pass_time(3000)
+    assert user.say(agent, "c", "back").metadata["cache"] == "expired"
+
+
+def test_a_chat_can_be_deleted_just_as_its_call_is_saved(staff, user):
+    agent = auto(staff)
+    for _ in range(8):
+        user.say(agent, "c", "hello")
+        read_some(user.post(agent, "c", "go" + sim(words=500, rate=200)), 5)
+        user.do("POST", "/chats/c/stop")
+        assert user.ask("DELETE", "/chats/c").status_code == 204
+
+
 def test_a_restart_loses_no_keep_alive(own_server, simulator):
     server = own_server(RAWI_TEST_CLOCK=simulator.url).start()
     user = server.administrator()
@@ -157,7 +177,7 @@ def test_a_prefix_is_kept_warm_while_people_keep_arriving(server, staff, user, s
         user.say(busy, None, "a secret")
     server.pass_time(600)
     assert simulator.warmings()
-    assert all(busy in sent(call) and "secret" not in sent(call) for call in simulator.warmings())
+    assert {(busy in sent(call), call["question"]) for call in simulator.warmings()} == {(True, ".")}
     assert user.say(busy, None, "hello").metadata["usage"]["cacheReadTokens"] > 8000
     server.pass_time(24 * 3600)
     assert len(simulator.warmings()) <= 2 + 6
@@ -204,7 +224,7 @@ def test_a_cut_that_is_nearly_due_is_made_when_the_cache_has_expired(server, sta
             continue
         server.pass_time(3 * 3600)
         assert user.context(agent, agent)["messages"] == (10 if agent is paused else 18)
-        user.say(agent, agent, "back")
+        assert user.say(agent, agent, "back").metadata["cache"] == "expired"
         last = simulator.replies()[-1]
         assert (turns_in(last), "<earlier_summary>" in sent(last)) == ((6, True) if agent is paused else (10, False))
         assert user.say(agent, agent, "and on").metadata["cache"] == "hit"
@@ -253,6 +273,7 @@ def test_an_idle_server_with_no_price_reads_a_cold_chat_while_its_user_types(ser
     server.pass_time(3600)
     assert read_ahead(agent, typing=False) == read_ahead(priced, "") == []
     (ahead,) = read_ahead(agent)
+    staff.say(agent, "c", "which makes it cold again")
     assert read_ahead(agent) == []
     user.say(agent, "c", "and now?")
     assert simulator.replies()[-1]["read"] >= ahead["total"] - 5

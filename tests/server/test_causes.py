@@ -60,3 +60,25 @@ def test_a_branch_whose_last_request_began_otherwise(user, staff):
     assert cause(user, agent, message_id="q", messageId="q") == "history-changed"
     user.do("PATCH", "/chats/c", branch=first_question)
     assert cause(user, agent) == "other-branch"
+
+
+def test_a_deleted_temporary_chat_is_not_taken_for_the_logs_last_request(user, staff):
+    agent = staff.new_agent(memory_mode="user")
+    cause(user, agent)
+    cause(user, agent, "apart", temporary=True)
+    user.do("DELETE", "/chats/apart")
+    assert cause(user, agent) == "hit"
+
+
+def test_regenerating_after_an_earlier_reply_was_hidden_is_no_hit(user, agent, server):
+    cause(user, agent)
+    cause(user, agent, text="again", message_id="q")
+    server.sql(f"UPDATE ai_messages SET hidden = true WHERE user_id = {user.id} AND depth = 1")
+    assert cause(user, agent, text="again", message_id="q", trigger="regenerate-message") == "history-changed"
+
+
+def test_answering_an_earlier_turn_of_the_log_again(user, staff):
+    agent = staff.new_agent(memory_mode="user")
+    cause(user, agent, "a", "first", message_id="q")
+    cause(user, agent, "b")
+    assert cause(user, agent, "a", "first", message_id="q", trigger="regenerate-message") == "other-branch"

@@ -132,7 +132,13 @@ def test_text_ends_at_a_stop_sequence_and_the_call_is_cancelled(user, staff, sim
     assert (answer.choices[0].message.content, answer.choices[0].finish_reason) == ("one two ", "stop")
     until(lambda: simulator.calls()[0].get("cancelled"), "the call to be cancelled")
     assert talk.ask("go" + sim(text="nearly THE"), stop="THE END").choices[0].message.content == "nearly THE"
+    assert cached(talk.ask("go" + sim(text="all at once THE END"), stop="THE END")) == simulator.calls()[-1]["read"]
     assert len(user.chats()) == 1
+
+
+def test_a_tools_schema_may_refer_to_itself(user, agent):
+    endless = function("f", parameters={"anyOf": [{"$ref": "#"}] * 200})
+    assert Talk(user.openai(), agent, tools=[endless]).ask().choices[0].finish_reason == "stop"
 
 
 def test_each_parameter_that_is_not_honoured_is_refused_by_its_name(user, agent, simulator):
@@ -161,7 +167,8 @@ def test_each_parameter_that_is_not_honoured_is_refused_by_its_name(user, agent,
         [*HELLO, {"role": "assistant", "tool_calls": [{"id": "x", "function": {"name": "f", "arguments": "{}"}}]}],
     ]
     client = user.openai()
-    for name, value in [*faults.items(), *(("messages", messages) for messages in wrong_messages)]:
+    broken = ("tools", [function("f", parameters={"anyOf": [{"required": True}]})])
+    for name, value in [*faults.items(), broken, *(("messages", messages) for messages in wrong_messages)]:
         with pytest.raises(openai.BadRequestError) as refused:
             client.chat.completions.create(model=agent, messages=HELLO, extra_body={name: value})
         assert refused.value.param.startswith(name)

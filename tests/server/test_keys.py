@@ -122,7 +122,8 @@ def test_each_end_user_has_a_memory_of_their_own_and_can_be_erased(developer, li
     noor.do("DELETE", "/me")
     assert (server.tables_holding(fact), noor.notes()) == ([], [])
 
-    assert linked in [model.id for model in client.models.list()]
+    assert linked in [model.id for model in developer.openai(developer.new_key(for_end_users=True)).models.list()]
+    assert developer.do("GET", "/keys")["results"][0]["last_used_at"]
     assert code_of(holding(server, key).ask("GET", "/me")) == (400, "end_user_required")
     assert holding(server, key).ask("DELETE", "/me").status_code == 403
     with pytest.raises(openai.BadRequestError):

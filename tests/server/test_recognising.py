@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import openai
 import pytest
@@ -82,11 +83,12 @@ def test_requests_for_a_title_leave_the_chat_as_it_was(user, agent, simulator):
     assert shown(user, chat) == talk.texts
     talk.send([*talk.history, said("user", "A title, please.")])  # which cannot be told from a turn, until the next
     quoted = list(talk.history)
+    talk.streams = True
     with ThreadPoolExecutor() as pool:
         running = pool.submit(talk.ask, "at length" + sim(words=30, rate=20))
         until(lambda: "at length" in sent(simulator.calls()[-1]), "the next turn")
         assert "A title" not in sent(simulator.calls()[-1])
-        talk.send([*quoted, said("user", "A title, now.")])
+        Talk(talk.client, agent).send([*quoted, said("user", "A title, now.")])
     assert cached(running.result()) >= simulator.calls()[1]["total"]
     assert shown(user, chat) == talk.texts
 
@@ -117,7 +119,9 @@ def test_asking_again_is_another_version_and_a_stopped_reply_is_gone_on_from(use
     talk.go_on()
     talk.history.append(said("user", "at length" + sim(words=900, rate=30)))
     with client.chat.completions.create(model=agent, messages=talk.history, stream=True) as stream:
-        talk.history.append(said("assistant", next(filter(None, (chunk.choices[0].delta.content for chunk in stream)))))
+        talk.history.append(
+            said("assistant", "".join(chunk.choices[0].delta.content or "" for chunk in islice(stream, 8)))
+        )
     talk.ask()
     (chat,) = user.chats()
     history = user.history(chat["id"])
@@ -196,6 +200,8 @@ def test_an_export_brings_back_the_mark_the_instructions_and_the_history(user, s
     talk.give_results("warm")
     other = staff.new_user()
     assert other.upload(agent, user.ask("GET", "/export").content, "export.zip").json()["imported"] == 1
+    talk.client = other.openai()
+    talk.ask()
     (chat,) = other.chats("from_apps=true")
     other.say(agent, chat["id"], "and?")
     assert all(text in sent(simulator.calls()[-1]) for text in ("pirate", "warm"))
@@ -226,3 +232,86 @@ def test_however_a_client_slides_asks_again_and_calls_tools_each_talk_stays_one_
     assert sorted(shown(user, chat) for chat in user.chats()) == sorted(
         list(filter(None, talk.texts)) for talk in talks
     )
+
+
+def test_a_turn_that_comes_while_a_title_is_being_written_waits_for_it(user, agent, simulator):
+    talk = Talk(user.openai(), agent)
+    talk.ask()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(talk.send, [*talk.history, said("user", "A title?" + sim(words=20, rate=20))])
+        until(lambda: len(simulator.calls(bodies=False)) == 2, "the request for a title")
+        talk.ask()
+    assert [shown(user, chat) for chat in user.chats()] == [talk.texts]
+
+
+def test_chats_that_open_with_the_clients_own_examples_are_not_one_chat(user, agent):
+    client = user.openai()
+    talks = [Talk(client, agent, said("user", "Hi"), said("assistant", "How can I help?")) for _ in range(3)]
+    for text in ("the same", ""):
+        for talk in talks:
+            talk.ask(text)
+    talks[0].send(talks[0].history[:-1], **RETRY)
+    assert sorted(shown(user, chat) for chat in user.chats()) == sorted(talk.texts for talk in talks)
+
+
+def test_a_retry_takes_no_reply_that_was_not_its_own(user, staff, agent, simulator):
+    talk = Talk(user.openai(), agent, said("user", fresh()))
+    talk.send(talk.history)
+    talk.send(talk.history, max_tokens=50, **RETRY)
+    staff.do("PATCH", f"/users/{user.id}", daily_token_limit=0)
+    with pytest.raises(openai.RateLimitError):
+        talk.send(talk.history, max_tokens=50)
+    staff.do("PATCH", f"/users/{user.id}", daily_token_limit=None)
+    talk.send(talk.history, max_tokens=50, **RETRY)
+    assert len(simulator.calls()) == 3
+
+    slow = [said("user", fresh() + sim(words=30, rate=30))]
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(talk.send, slow)
+        until(lambda: len(simulator.calls()) == 4, "the first caller's reply")
+        talk.send(slow, **RETRY)
+    assert first.result().choices[0].finish_reason == "stop"
+
+
+@pytest.mark.parametrize("keep", [1, 2])
+def test_results_find_their_call_without_its_question(user, agent, simulator, keep):
+    talk = Talk(user.openai(), agent, tools=[function("weather")])
+    talk.ask("zebra" + calls("weather"))
+    talk.give_results("warm", keep=keep)
+    talk.ask(keep=4)
+    assert all(text in sent(simulator.calls()[-1]) for text in ("zebra", "warm"))
+    assert [len(user.history(chat["id"])) for chat in user.chats()] == [4]
+    with pytest.raises(openai.BadRequestError, match="Send their calls too"):
+        talk.send([{"role": "tool", "tool_call_id": "unknown", "content": "x"}])
+
+
+def test_a_result_is_kept_although_its_reply_was_stopped_meanwhile(user, agent, simulator):
+    talk = Talk(user.openai(), agent, tools=[function("weather")])
+    talk.ask("go" + calls("weather"))
+    user.do("POST", f"/chats/{user.chats()[0]['id']}/stop")
+    talk.history.append({"role": "tool", "tool_call_id": talk.history[-1]["tool_calls"][0]["id"], "content": "snowy"})
+    talk.ask()
+    assert ("snowy" in sent(simulator.calls()[-1]), len(user.chats())) == (True, 1)
+
+
+def test_a_client_can_drop_old_results_from_a_turn_that_has_grown_too_long(user, agent, simulator):
+    simulator.refusals_expected = True
+    simulator.control("rules", context=4000)
+    talk = Talk(user.openai(), agent, tools=[function("weather")])
+    talk.ask("go" + sim(tools=[[{"name": "weather", "input": {}}]] * 2))
+    talk.give_results("old " * 1800)
+    with pytest.raises(openai.BadRequestError):
+        talk.give_results("new " * 1800)
+    del talk.history[1:3]
+    talk.go_on()
+    assert ("old old" in sent(simulator.calls()[-1]), len(user.chats())) == (False, 1)
+
+
+def test_json_with_both_kinds_of_tool_stays_one_chat(user, staff):
+    agent = staff.new_agent(tools=["calculator"])
+    talk = Talk(user.openai(), agent, tools=[function("weather")], response_format={"type": "json_object"})
+    rounds = [[{"name": "calculator", "input": {"expression": "1"}}], [{"name": "weather", "input": {}}]]
+    talk.ask("go" + sim(tools=rounds, preamble="Looking.", text="{}"))
+    talk.give_results("warm")
+    talk.ask()
+    assert len(user.chats()) == 1
