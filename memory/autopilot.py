@@ -4,6 +4,7 @@ It is arithmetic on prices and pauses, with no clock and no database. Each choic
 cost over the pause that follows: the writing, the keep-alives, and writing again what was lost.
 """
 
+import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -15,6 +16,7 @@ MOST_KEEP_ALIVES = 6  # in one pause
 # A hit is quicker too, so writing is given up only where it would not earn back this share of its premium.
 PREMIUM_TO_EARN = 0.5
 PAUSES_BEFORE_NOT_WRITING = 10
+LATE_RETURNS_TO_LEAVERS = 0.5  # at which a summary is made ahead for an early cut, though leavers waste it
 # Assumptions, since the public trace does not say who had their chat open.
 OPEN_CHAT_ODDS = 2
 TYPING_CHANCE = 0.8
@@ -142,6 +144,12 @@ def keep_alive_pays(terms: Terms, lifetime: Lifetime, entry: Entry, idle: Idle) 
     if idle.presence is Presence.TYPING and _still_allowed(offer, idle, price, loss) and TYPING_CHANCE * loss > price:
         return True
     return _cheapest(offer, entry.pauses, idle, price, loss)[1] > 0
+
+
+def early_summary_pays(pauses: Pauses, lifetime_seconds: float) -> bool:
+    """Weigh a return after the cache has expired, which lets a cut be made for free, against no return at all."""
+    never_back = pauses.away(math.inf)
+    return pauses.away(lifetime_seconds) - never_back >= LATE_RETURNS_TO_LEAVERS * never_back
 
 
 def _choices(terms: Terms, pauses: Pauses) -> list[Lifetime]:

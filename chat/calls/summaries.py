@@ -13,11 +13,12 @@ from django.utils import timezone
 from chat import providers
 from chat.agents import choosing, prompts, versions
 from chat.agents.choosing import Choice
-from chat.calls import noting, side
+from chat.calls import noting, side, traffic
 from chat.errors import Refusal
+from chat.providers.description import describe
 from chat.providers.failures import ProviderError
 from chat.runtime import claims, tasks, threads
-from memory import blocks, branches, history, references, shelves, showing, summary
+from memory import autopilot, blocks, branches, history, references, shelves, showing, summary
 from memory.cache import PreviousRequest
 from memory.models import Document, Purpose, Summary, Window
 from memory.models.documents import PASSAGE_BITS
@@ -47,6 +48,8 @@ def start_for_full_window(scope: Scope, next_depth: int) -> None:
         cut = history.cut_to_prepare(scope, past.history, past.previous)
         if not (cut and past.is_whole and _fits_one_call(scope, past)):
             return
+        if cut.limit == "early" and not _expects_a_late_return(scope, past):
+            return
         standing = past.standing
         if scope.agent.is_on_autopilot and standing.state is State.READY and standing.has_gap_after(cut):
             standing = summary.drop_next(standing)  # a long turn has moved the cut past all that it read
@@ -57,6 +60,11 @@ def start_for_full_window(scope: Scope, next_depth: int) -> None:
             # It reads the whole window, and so will serve the later cut too, if the early one is not made.
             covers_to = past.history[-1].position + 1 if cut.limit == "early" else cut.start
             _start(scope, _Material(shown, covers_to, past.previous))
+
+
+def _expects_a_late_return(scope: Scope, past: history.Past) -> bool:
+    pauses = traffic.of(scope.agent).of_chat(past.previous.earlier_turns if past.previous else 0)
+    return autopilot.early_summary_pays(pauses, describe(scope.agent).cache_rules(long_cache=False).lifetime)
 
 
 def _fits_one_call(scope: Scope, past: history.Past) -> bool:

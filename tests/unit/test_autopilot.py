@@ -71,6 +71,12 @@ def test_writing_is_given_up_only_on_the_agents_own_evidence():
     assert choose(left, 200, arrivals=Pauses.between_arrivals(8)) == Lifetimes(LONG, NONE)
 
 
+def test_a_summary_is_made_ahead_only_where_people_come_back_after_the_lifetime():
+    next_morning = learnt(10 * HOUR, earlier_turns=5)
+    cases = [(Pauses.public(5), 300), (Pauses.public(5), 1800), (next_morning, 1800)]
+    assert [autopilot.early_summary_pays(*case) for case in cases] == [True, False, True]
+
+
 def test_quick_answers_say_nothing_of_long_pauses_and_nor_do_pauses_that_have_just_begun():
     public = Pauses.public(5)
     for pauses in (learnt(1, 1000, earlier_turns=5), learnt(1, 1000, has_ended=False, earlier_turns=5)):
