@@ -45,6 +45,16 @@ DOCUMENTS = 10_000
 DOCUMENTS_BYTES = 2048 * MB
 FOLDERS = 200
 
+WEB_REDIRECTS = 10
+WEB_SECONDS = 20  # to fetch a page, with its redirects, or to search
+SHARES = 1000  # of one user
+SELECTED_CHATS = 1000
+SAVED_PROMPTS = 500  # of one user
+SUGGESTIONS = 6
+SUGGESTION_CHARACTERS = 200
+DICTATION_BYTES = 12 * MB
+DICTATION_SECONDS = 600
+
 IMPORT_ADVICE = (
     f"An upload may be {IMPORT_BYTES // MB} MB at most. Upload only the conversations files from inside the zip, "
     "or ask an administrator to run the import_chats command, which takes any size."

@@ -9,6 +9,7 @@ from memory.models import Mode, Purpose, Status
 CHAT_LOCKED = _("A moderator has locked this chat.")
 BLANK_MESSAGE = _("The message is blank.")
 NO_LONGER_ADMITTED = _("You are no longer in a group that may use this agent. You can still read the chat.")
+NO_SUCH_SHARE = _("This link does not lead to a chat. It may have been revoked.")
 KEEPS_NO_CHATS = _("This agent keeps no chats. Choose one that does.")
 
 ENDINGS = {
@@ -80,6 +81,9 @@ PURPOSES: dict[str, object] = {
     Purpose.CHECK: _("Checks of the cache"),
     Purpose.KEEP_ALIVE: _("Keeping the cache warm"),
     Purpose.PREFILL: _("Reading ahead during typing"),
+    Purpose.TITLE: _("Titles"),
+    Purpose.SEARCH: _("Web searches"),
+    Purpose.DICTATION: _("Dictation"),
 }
 EFFORTS = {
     "none": _("No thinking"),

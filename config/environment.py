@@ -66,6 +66,25 @@ def choice(name: str, default: str, *others: str) -> str:
     return value
 
 
+def switch(name: str, *, default: bool) -> bool:
+    on, off = ("1", "on", "true", "yes"), ("0", "off", "false", "no")
+    return choice(name, *(on + off if default else off + on)) in on
+
+
+def key(name: str) -> str:
+    if not re.fullmatch(r"[!-~]*", text(name)):
+        refuse(f"{name} holds a space or a character that no key has. Paste it again.")
+    return text(name)
+
+
+def hosts(name: str) -> list[tuple[str, int | None]]:
+    """Read hosts, each with an optional port."""
+    addresses = [f"http://{item}" for item in items(name)]
+    if not all(_is_address(address, ("http",)) and not urlsplit(address).path for address in addresses):
+        refuse(f"{name} must list hosts, each with an optional port, such as wiki.example.org,10.0.0.5:8080.")
+    return [(str(urlsplit(address).hostname), urlsplit(address).port) for address in addresses]
+
+
 def url(name: str, schemes: tuple[str, ...] = ("https", "http"), value: str = "") -> str:
     value = (value or text(name)).rstrip("/")
     if not value or _is_address(value, schemes):
@@ -111,10 +130,10 @@ def data_folder() -> Path:
 
 
 def secret_key(folder: Path) -> str:
-    if key := text("RAWI_SECRET_KEY"):
-        if len(key) < 32:
+    if given := text("RAWI_SECRET_KEY"):
+        if len(given) < 32:
             refuse("RAWI_SECRET_KEY must be at least 32 characters long. Unset it to have one generated.")
-        return key
+        return given
     path = folder / "secret_key"
     try:
         if not path.exists():
@@ -166,11 +185,9 @@ def providers() -> dict[str, dict[str, str]]:
     return found or {"local": local}
 
 
-def _provider(protocol: str, address: str, key: str, model: str) -> dict[str, str]:
+def _provider(protocol: str, address: str, secret: str, model: str) -> dict[str, str]:
     """Read one provider from the variables of these names."""
-    if not re.fullmatch(r"[!-~]*", text(key)):
-        refuse(f"{key} holds a space or a character that no key has. Paste it again.")
-    return {"protocol": protocol, "url": url(address), "key": text(key), "model": text(model)}
+    return {"protocol": protocol, "url": url(address), "key": key(secret), "model": text(model)}
 
 
 def oidc_apps() -> list[dict[str, Any]]:

@@ -31,6 +31,8 @@ def body_limit(path: bytes) -> tuple[int, str]:
         return limits.IMPORT_BYTES + 64 * 1024, limits.IMPORT_ADVICE  # with room for the multipart framing
     if path.endswith((b"/documents", b"/documents/")):
         return limits.FILES_BYTES, f"An upload may be {limits.FILE_BYTES // limits.MB} MB at most."
+    if path == b"/dictation":
+        return limits.DICTATION_BYTES, f"A recording may be {limits.DICTATION_BYTES // limits.MB} MB at most."
     is_chat_request = path == b"/v1/chat/completions" or (
         path.startswith(b"/api/v1/agents/") and path.endswith(b"/chat")
     )

@@ -21,6 +21,12 @@ RAWI_DATA_DIR = env.data_folder()
 RAWI_URL = env.origin("RAWI_URL")
 RAWI_PROVIDERS = env.providers()
 RAWI_EMBEDDING_MODEL = env.text("RAWI_EMBEDDING_MODEL")
+RAWI_SEARXNG_URL = env.url("RAWI_SEARXNG_URL")
+BRAVE_API_KEY = env.key("BRAVE_API_KEY")
+TAVILY_API_KEY = env.key("TAVILY_API_KEY")
+RAWI_PRIVATE_HOSTS = env.hosts("RAWI_PRIVATE_HOSTS")
+RAWI_TITLES = env.switch("RAWI_TITLES", default=True)
+RAWI_PUBLIC_SHARES = env.switch("RAWI_PUBLIC_SHARES", default=False)
 RAWI_SIGNUP = env.choice("RAWI_SIGNUP", "approval", "open", "closed")
 RAWI_MESSAGES_PER_MINUTE = env.number("RAWI_MESSAGES_PER_MINUTE", 60)
 RAWI_REPLIES_PER_USER = env.number("RAWI_REPLIES_PER_USER", 8)
@@ -105,7 +111,9 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 # ziamath is here for the mathematics font that it ships, and is never imported.
 _MATHS_FONTS = Path(str(distribution("ziamath").locate_file("ziamath/fonts")))
-STATICFILES_DIRS = [ASSETS / "static", ("fonts", _MATHS_FONTS)]
+# Nor is mermaidx, which ships Mermaid.
+_MERMAID = Path(str(distribution("mermaidx").locate_file("mermaidx/assets")))
+STATICFILES_DIRS = [ASSETS / "static", ("fonts", _MATHS_FONTS), ("mermaid", _MERMAID)]
 SERVESTATIC_USE_FINDERS = True  # so there is no collectstatic step
 SERVESTATIC_USE_MANIFEST = False
 warnings.filterwarnings("ignore", "No directory at")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from memory import clients, parts, tokens, tool_calls
+from memory import clients, parts, tokens, tool_calls, web
 from memory.parts import Kind, Part
 from memory.tool_calls import State
 from memory.values import Json, to_json
@@ -17,8 +17,8 @@ MAX_TOOL_NAME = 64
 
 @dataclass(slots=True)
 class Block:
-    kind: Literal["text", "image", "reasoning", "call", "result"]
-    text: str  # or an image's base64, or a call's arguments
+    kind: Literal["text", "image", "reasoning", "call", "result", "search"]
+    text: str  # or an image's base64, a call's arguments, or the JSON of a provider's own search
     name: str = ""  # an image's media type, or a call's tool
     call_id: str = ""
     failed: bool = False
@@ -77,8 +77,8 @@ def size(message: StoredMessage) -> int:
     total = ENTRY_TOKENS
     for part in message.parts:
         if parts.is_prose(part):
-            total += tokens.estimate(part["text"])
-        elif parts.is_tool(part):
+            total += tokens.estimate(part["text"] or _own_search_in(part))
+        elif tool_calls.needs_an_answer(part):
             call, result = _call_and_result(part, part["toolCallId"])
             total += 2 * ENTRY_TOKENS + call.tokens + result.tokens
     return total
@@ -141,13 +141,16 @@ def of_step(step: list[Part], origin: str, fingerprint: str, call_ids: set[str])
         kind = parts.kind_of(part)
         replay = parts.replay_data(part)
         opaque = replay["data"] if replay and replay["origin"] == origin else {}
-        if kind is Kind.REASONING:
-            # A signature holds only under the very request that it was made under.
-            if replay and opaque and replay["prefix"] == fingerprint:
-                spoken.append(Block("reasoning", part["text"], opaque=opaque))
+        # A signature, a provider's own search and its citations hold only under the request that they were made under.
+        still_holds = bool(replay and opaque and replay["prefix"] == fingerprint)
+        if kind is Kind.REASONING and still_holds:
+            search = _own_search_in(part)
+            spoken.append(Block("search", search) if search else Block("reasoning", part["text"], opaque=opaque))
         elif kind is Kind.TEXT and part["text"].strip():
-            spoken.append(Block("text", part["text"], opaque=opaque))
-        elif kind is Kind.TOOL:
+            spoken.append(
+                Block("text", part["text"], opaque=opaque if still_holds or web.AS_SENT not in opaque else {})
+            )
+        elif tool_calls.needs_an_answer(part):
             call, result = _call_and_result(part, _claim_id(part["toolCallId"], call_ids))
             spoken.append(replace(call, opaque=opaque))
             results.append(result)
@@ -163,6 +166,12 @@ def in_words(block: Block) -> Block:
     if block.kind == "result":
         return Block("text", f"(Result: {block.text})")
     return block
+
+
+def _own_search_in(part: Part) -> str:
+    """A provider's own search is stored as reasoning with no text, since only that provider can read it."""
+    replay = parts.replay_data(part)
+    return to_json(replay["data"][web.AS_SENT]) if replay and web.AS_SENT in replay["data"] else ""
 
 
 def _of_file(part: Part, sees_images: bool) -> Block:

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from memory import parts
+from memory import parts, web
 from memory.document_text import LABEL
 from memory.models import Document
 from memory.parts import Kind, Part
 from memory.prompt import Prompt
 
+ANY_LABEL = f"(?:{LABEL}|{web.LABEL})"
 # Models also put several labels into one pair of brackets.
-CITATION = re.compile(rf"\[({LABEL}(?:[,;،] ?{LABEL}){{0,20}})\]")
+CITATION = re.compile(rf"\[({ANY_LABEL}(?:[,;،] ?{ANY_LABEL}){{0,20}})\]")
 
 
 def missing_from(reply: list[Part], request: Prompt, documents: list[Document]) -> list[Part]:
@@ -28,6 +29,16 @@ def missing_from(reply: list[Part], request: Prompt, documents: list[Document]) 
         if (document := by_name.get(name)) and 0 < int(place) <= document.places:
             sources.append(_source(label, document, int(place)))
     return sources
+
+
+def without_those_of_documents(text: str) -> str:
+    """Drop the labels that would lead to a document, for a reader who may not open it."""
+
+    def what_stays(citation: re.Match[str]) -> str:
+        of_the_web = re.findall(web.LABEL, citation[2])
+        return f"{citation[1]}[{', '.join(of_the_web)}]" if of_the_web else ""
+
+    return re.sub(f"( ?){CITATION.pattern}", what_stays, text)
 
 
 def _given(request: Prompt) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from django.db.models import Max, QuerySet
 
-from memory import blocks, branches, cache, log, parts, references, refused, summary
+from memory import blocks, branches, cache, log, parts, references, refused, summary, web
 from memory.blocks import StoredMessage
 from memory.cache import PreviousRequest
 from memory.models import Chat, Message, Outcome, Purpose, Status, Window
@@ -150,7 +150,8 @@ def drop_signatures(history: list[StoredMessage]) -> None:
 
 
 def has_signature(part: Part) -> bool:
-    return parts.kind_of(part) is Kind.REASONING and parts.replay_data(part) is not None
+    replay = parts.replay_data(part)
+    return replay is not None and (parts.kind_of(part) is Kind.REASONING or web.AS_SENT in replay["data"])
 
 
 def _without_signature(part: Part) -> Part:

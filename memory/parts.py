@@ -10,6 +10,7 @@ from memory.values import Json, clean
 
 TOOL_TYPE_PREFIX = "tool-"
 SEARCH_TYPE = "tool-search_memory"
+COPIED_TYPE = "data-shared"  # marks a message that came with another person's shared chat
 
 # The states of text and reasoning. Those of a tool call are in memory.tool_calls.
 STREAMING = "streaming"
@@ -24,6 +25,7 @@ class Kind(StrEnum):
     FILE = "file"
     STEP_START = "step-start"
     SOURCE = "source-document"
+    WEB_SOURCE = "source-url"
     TOOL = "tool"
     UNKNOWN = "unknown"  # kept and given to REST clients, but neither drawn nor sent to a model
 
@@ -59,6 +61,7 @@ class Part(TypedDict, total=False):
     errorText: str
     title: str  # for a viewer: the note that a call asks to change
     callProviderMetadata: dict[str, Replay]
+    toolMetadata: Json
     waiting: str  # in the start of a step that is held up: the cause
 
     # A file
@@ -68,13 +71,14 @@ class Part(TypedDict, total=False):
 
     # A citation, which also has `title` and those of a file
     sourceId: str
+    data: Json  # of a mark
     # What the model gets of an image. These are filled in for a request, and never stored.
     image: str
     imageType: str
     tokens: int
 
 
-_KINDS_BY_TYPE = {kind.value: kind for kind in (Kind.TEXT, Kind.REASONING, Kind.FILE, Kind.STEP_START, Kind.SOURCE)}
+_KINDS_BY_TYPE = {kind.value: kind for kind in Kind if kind not in (Kind.TOOL, Kind.UNKNOWN)}
 
 
 def kind_of(part: Part) -> Kind:
@@ -110,6 +114,14 @@ def text_part(text: str, kind: Kind = Kind.TEXT) -> Part:
 def step_start() -> Part:
     """Make the part that opens each model call of a reply."""
     return {"type": Kind.STEP_START.value}
+
+
+def copied_mark() -> Part:
+    return {"type": COPIED_TYPE, "data": {}}
+
+
+def is_copied(parts: list[Part]) -> bool:
+    return any(part["type"] == COPIED_TYPE for part in parts)
 
 
 def text_of(parts: list[Part]) -> str:

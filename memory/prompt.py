@@ -9,13 +9,15 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
-from memory import blocks, tokens
+from memory import blocks, tokens, web
 from memory.blocks import ENTRY_TOKENS, Block, Entry, StoredMessage
 from memory.clients import Shape
+from memory.parts import Part
 from memory.values import Json, to_json
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")  # of reasoning
 INSTRUCTIONS_LEAD = "The user wrote these for every chat. Follow them, unless your own instructions say otherwise."
+BY_THE_PROVIDER = "by_the_provider"  # in the definition of a tool that stands for the provider's own
 OPENING = "(The conversation opens with your message.)"
 
 
@@ -41,6 +43,11 @@ class Prefix:
     def shape(self) -> Shape:
         shape: Shape = json.loads(self.shape_json or "{}")
         return shape
+
+    @property
+    def has_own_search(self) -> bool:
+        """Whether the provider is to search the web itself."""
+        return any(BY_THE_PROVIDER in tool for tool in self.tools)
 
     @property
     def origin(self) -> str:
@@ -123,7 +130,9 @@ def build(prefix: Prefix, preamble: Preamble, messages: list[StoredMessage]) -> 
         if message.role == "user":
             _add_question(prompt, preamble, message)
         else:
-            _add_reply(prompt, preamble, message, call_ids)
+            is_under_way = message is messages[-1]
+            reply = message.parts if is_under_way else web.without_unanswered(message.parts)
+            _add_reply(prompt, preamble, reply, call_ids)
     return prompt
 
 
@@ -142,8 +151,8 @@ def _add_question(prompt: Prompt, preamble: Preamble, message: StoredMessage) ->
     prompt.append(Entry("user", content))
 
 
-def _add_reply(prompt: Prompt, preamble: Preamble, message: StoredMessage, call_ids: set[str]) -> None:
-    for step in blocks.steps(message.parts):
+def _add_reply(prompt: Prompt, preamble: Preamble, reply: list[Part], call_ids: set[str]) -> None:
+    for step in blocks.steps(reply):
         spoken, results = blocks.of_step(step, prompt.prefix.origin, prompt.tip, call_ids)
         if not spoken:
             continue

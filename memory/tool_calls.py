@@ -59,6 +59,16 @@ def waits_for_its_client(part: Part) -> bool:
     return clients.is_call(part) and part["state"] == State.REQUESTED
 
 
+def is_the_providers(part: Part) -> bool:
+    """Say whether this only shows people a search that the provider runs. No model is sent it."""
+    return "toolMetadata" in part and part["toolMetadata"].get("byProvider") is True
+
+
+def needs_an_answer(part: Part) -> bool:
+    """Say whether this is a call after which its model waits for a result."""
+    return parts.is_tool(part) and not is_the_providers(part)
+
+
 def may_have_run(part: Part) -> bool:
     state = state_of(part)
     return state is State.SUCCEEDED or (
@@ -68,7 +78,8 @@ def may_have_run(part: Part) -> bool:
 
 def settled_steps(reply: list[Part]) -> list[Part]:
     """Return a reply up to the end of its last step in which a call ran or was denied."""
-    settled = [index for index, part in enumerate(reply) if may_have_run(part) or state_of(part) is State.DENIED]
+    calls = {index: part for index, part in enumerate(reply) if needs_an_answer(part)}
+    settled = [index for index, call in calls.items() if may_have_run(call) or state_of(call) is State.DENIED]
     if not settled:
         return []
     later_steps = (index for index in range(settled[-1], len(reply)) if parts.kind_of(reply[index]) is Kind.STEP_START)
@@ -83,6 +94,10 @@ def new(name: str, call_id: str, arguments: Json) -> Part:
         "input": arguments,
         "providerExecuted": True,  # or the AI SDK's client would try to run the tool itself
     }
+
+
+def by_the_provider(call: Part) -> Part:
+    return call | {"toolMetadata": {"byProvider": True}}
 
 
 def ask_approval(call: Part, approval_id: str) -> Part:

@@ -8,9 +8,11 @@ from functools import partial
 
 import pytest
 
+from memory.models import Features
 from tests.support.client import MODELS, NOTE_TOOLS
 from tests.support.processes import Postgres, Redis, Simulator
 from tests.support.server import Server
+from tests.support.website import Website
 
 ON_POSTGRES = os.environ.get("RAWI_TEST_DATABASE") == "postgresql"
 MAX_WORKERS = 12
@@ -38,6 +40,7 @@ def no_stored_providers(monkeypatch):
     """A test's rows are rolled back, and this process's copy of them must go too."""
     for name, nothing in (("stored", {}), ("registry.known", {}), ("registry._stamp", None)):
         monkeypatch.setattr(f"chat.providers.{name}", nothing)
+    monkeypatch.setattr("chat.providers.features.stored", Features())
 
 
 @pytest.fixture(scope="session")
@@ -118,6 +121,33 @@ def timed_server(request, running_simulator, tmp_path_factory):
     shared = migrated_server(request, folder, running_simulator, **settings).start()
     yield shared
     shared.kill()
+
+
+@pytest.fixture(scope="session")
+def running_website():
+    with Website() as running:
+        yield running
+
+
+@pytest.fixture
+def website(running_website):
+    running_website.reset()
+    return running_website
+
+
+@pytest.fixture(scope="session")
+def full_server(request, running_simulator, running_website, tmp_path_factory):
+    """A shared server with titles, public shares, and a search service, whose site it may also read."""
+    settings = {"RAWI_TITLES": "on", "RAWI_PUBLIC_SHARES": "1", "RAWI_SEARXNG_URL": running_website.url}
+    settings["RAWI_PRIVATE_HOSTS"] = running_website.host
+    shared = migrated_server(request, tmp_path_factory.mktemp("full"), running_simulator, **settings).start()
+    yield shared
+    shared.kill()
+
+
+@pytest.fixture(scope="session")
+def full_staff(full_server):
+    return full_server.administrator()
 
 
 @pytest.fixture(scope="session")

@@ -47,11 +47,13 @@ class AgentForm(forms.ModelForm):
         fields["tools"].choices = [(name, f"{name}: {_about(available.get(name))}") for name in tool_names]
         fields["confirm_tools"].choices = [(name, name) for name in tool_names]
         fields["system_prompt"].strip = False
+        fields["suggestions"].widget.attrs["rows"] = 3
 
     def clean(self) -> dict[str, Any]:
         given = self.cleaned_data
         if {"provider", "tools", "confirm_tools"} <= given.keys():
             proposed = Agent(provider=given["provider"], tools=given["tools"], confirm_tools=given["confirm_tools"])
+            proposed.suggestions = given.get("suggestions", "")
             editing.check(proposed, stored=self.instance)
         return super().clean() or given
 
@@ -75,7 +77,7 @@ class AgentAdmin(Audited):
     prepopulated_fields = {"slug": ["name"]}
     radio_fields = {"memory_mode": admin.VERTICAL, "cache_ttl": admin.VERTICAL}
     fieldsets = [
-        (None, {"fields": ["name", "slug", "description", "project", "enabled"]}),
+        (None, {"fields": ["name", "slug", "description", "suggestions", "project", "enabled"]}),
         ("Model and instructions", {"fields": ["provider", "model", "model_choice", "system_prompt"]}),
         (
             "Memory",

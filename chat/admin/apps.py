@@ -2,7 +2,20 @@ from importlib import import_module
 
 from django.contrib.admin import apps
 
-PAGES = ("agents", "projects", "providers", "known_models", "embedding", "chats", "reports", "users", "keys", "records")
+PAGES = (
+    "agents",
+    "projects",
+    "providers",
+    "known_models",
+    "embedding",
+    "features",
+    "saved_prompts",
+    "chats",
+    "reports",
+    "users",
+    "keys",
+    "records",
+)
 
 
 class StaffAdminConfig(apps.AdminConfig):

@@ -148,6 +148,18 @@ class ReadOnly(Audited):
         return False
 
 
+class ForAdministrators(Audited):
+    """A page that no permission opens, since it says where people's words are sent."""
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_superuser
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.is_superuser
+
+    has_add_permission = has_change_permission = has_delete_permission = has_view_permission
+
+
 class OwnDeletion(Audited):
     """Deletes through `delete_one`. Django would list every dependent row, and ask for the right to delete each."""
 

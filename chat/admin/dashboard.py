@@ -17,6 +17,7 @@ from chat import audit
 from chat.accounts import rights
 from chat.admin import charts
 from chat.admin.base import actor
+from chat.moderation import ratings
 from chat.usage import lifetimes, spending
 from chat.usage.spending import Row
 from chat.web import downloads
@@ -64,6 +65,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "charts": _charts(days, daily),
         "misses": spending.misses(rows),
         "lifetimes": lifetimes.advise(calls),
+        "ratings": ratings.totals(since=days[0]),
         "tables": _tables(calls, rows, daily),
     }
     return TemplateResponse(request, "admin/dashboard.html", admin.site.each_context(request) | context)

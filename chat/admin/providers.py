@@ -14,7 +14,7 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 
 from chat import audit, providers, wording
-from chat.admin.base import OwnDeletion, actor
+from chat.admin.base import ForAdministrators, OwnDeletion, actor
 from chat.agents import providing
 from chat.providers import sealing
 from chat.providers.failures import ProviderError
@@ -101,19 +101,11 @@ class NewProviderForm(ProviderForm):
 
 
 @admin.register(StoredProvider)
-class ProviderAdmin(OwnDeletion):
+class ProviderAdmin(ForAdministrators, OwnDeletion):
     change_form_template = "admin/memory/storedprovider/form.html"
     change_list_template = "admin/memory/storedprovider/list.html"
     list_display = ["name", "kind", "url", "model", "standing"]
     ordering = ["id"]
-
-    def has_module_permission(self, request: HttpRequest) -> bool:
-        return request.user.is_superuser
-
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return request.user.is_superuser
-
-    has_add_permission = has_change_permission = has_delete_permission = has_view_permission
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
         return super().get_form(request, obj, change, **options | {"form": ProviderForm if obj else NewProviderForm})

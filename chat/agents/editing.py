@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from django.core.exceptions import ValidationError
 
-from chat import providers
+from chat import limits, providers
 from chat.agents import versions
 from chat.providers import registry as provider_registry
 from chat.providers.description import describe
 from chat.tools import mcp, notes, registry
 from chat.usage import budgets
-from memory import log
+from memory import log, web
 from memory.models import Agent, AgentVersion
 from memory.references import REMEMBER
 from memory.scope import rules_of
@@ -37,6 +37,9 @@ def check(agent: Agent, stored: Agent | None) -> None:
         faults["tools"] = f"There is no tool named {unknown_tools[0]}."
     if not set(agent.confirm_tools) <= set(agent.tools):
         faults["confirm_tools"] = "Only tools that the agent has can wait for approval."
+    suggestions = agent.suggestion_list
+    if len(suggestions) > limits.SUGGESTIONS or any(len(each) > limits.SUGGESTION_CHARACTERS for each in suggestions):
+        faults["suggestions"] = f"Give at most {limits.SUGGESTIONS}, of {limits.SUGGESTION_CHARACTERS} characters each."
     if faults:
         raise ValidationError(faults)
 
@@ -50,6 +53,7 @@ def save(agent: Agent, changed: Collection[str] = ()) -> None:
     agent.tools = sorted(set(agent.tools))
     agent.confirm_tools = sorted(set(agent.confirm_tools))
     agent.system_prompt = agent.system_prompt.replace("\r\n", "\n")  # a browser's form must not make a new version
+    agent.suggestions = "\n".join(agent.suggestion_list)
     with writing():
         before = Agent.objects.only("provider", "project", "memory_mode").filter(pk=agent.pk).first()
         has_new_provider = before and "provider" in changed and before.provider != agent.provider
@@ -86,6 +90,11 @@ def warnings(agent: Agent) -> list[str]:
         )
     if REMEMBER in agent.tools and notes.is_one(REMEMBER) and not rules_of(agent).writes_notes:
         found.append("An agent of this memory mode has no notes, so its remember and forget tools will always fail.")
+    if web.WEB_SEARCH in agent.tools and versions.lacks_a_search_service() and not versions.has_own_search(agent):
+        found.append(
+            "This agent cannot search until a search service is set up. Only Anthropic and OpenAI search by "
+            "themselves, and their searches cannot wait for approval."
+        )
     if not model.is_priced and (agent.max_reply_cost is not None or budgets.any_cost_limit(agent.project)):
         found.append("This model has no price, so cost limits cannot see what it spends. Set its prices.")
     return found

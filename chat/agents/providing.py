@@ -1,4 +1,4 @@
-"""Every change to the stored providers and models. The admin and REST both come here."""
+"""Every change to the stored providers, models and features. The admin and REST both come here."""
 
 import asyncio
 import re
@@ -12,15 +12,18 @@ from django.db import transaction
 from chat import providers
 from chat.agents import ready_made
 from chat.errors import Conflict
-from chat.providers import facts, registry, sealing
+from chat.providers import facts, features, registry, sealing
 from chat.providers.base import Provider
 from chat.providers.failures import ProviderError
 from chat.providers.services import USUAL_URLS
-from memory.models import KnownModel, ProviderKind, StoredProvider
+from memory.models import Features, KnownModel, ProviderKind, SearchService, StoredProvider
 from memory.storage import writing
 from memory.values import Json, clean
 
 KEY_CHARACTERS = 4000
+_KEY = re.compile(f"[!-~]{{1,{KEY_CHARACTERS}}}")
+_NO_KEY = "This holds a space or a character that no key has. Paste it again."
+_NO_ADDRESS = "Give an address that starts with https:// or http://, with no password and no ? in it."
 
 
 def of_the_environment() -> list[StoredProvider]:
@@ -40,11 +43,11 @@ def prepare(provider: StoredProvider, key: str | None) -> None:
     if provider.name == providers.LOCAL or (not stored and provider.name in providers.of_the_environment()):
         faults["name"] = "This name is taken by the environment or the built-in model. Choose another."
     if not _is_address(provider.url):
-        faults["url"] = "Give an address that starts with https:// or http://, with no password and no ? in it."
+        faults["url"] = _NO_ADDRESS
     if key is None and stored and stored.sealed_key and stored.url != provider.url:
         faults["key"] = "The address has changed, so type the key again."
-    elif key and not re.fullmatch(f"[!-~]{{1,{KEY_CHARACTERS}}}", key):
-        faults["key"] = "This holds a space or a character that no key has. Paste it again."
+    elif key and not _KEY.fullmatch(key):
+        faults["key"] = _NO_KEY
     elif provider.kind != ProviderKind.COMPATIBLE and not (provider.sealed_key if key is None else key):
         faults["key"] = "This provider needs a key."
     if faults:
@@ -73,6 +76,38 @@ def delete(provider: StoredProvider) -> None:
         if provider.name not in providers.of_the_environment():
             KnownModel.objects.filter(provider=provider.name).delete()  # since the next of its name may be another
         provider.delete()
+        _follow_change()
+
+
+def prepare_features(row: Features, search_key: str) -> None:
+    """Check them, and seal the key into them. An empty key keeps the one that they have. Raises ValidationError."""
+    faults = {} if features.search_of_the_environment() else _prepare_search(row, search_key)
+    if row.dictation_model and not features.audio_model_named(row.dictation_model):
+        able = ", ".join(name for name, provider in providers.configured().items() if provider.may_transcribe)
+        faults["dictation_model"] = f"Give PROVIDER/MODEL. The providers that may take audio are: {able or 'none'}."
+    if faults:
+        raise ValidationError(faults)
+
+
+def _prepare_search(row: Features, key: str) -> dict[str, str]:
+    row.search_url = row.search_url.strip().rstrip("/")
+    if row.search_service in ("", SearchService.PROVIDER):
+        return {}
+    url = features.search_url_of(row)
+    if not _is_address(url):
+        return {"search_url": _NO_ADDRESS}
+    if row.search_service == SearchService.SEARXNG:
+        row.sealed_search_key = ""
+    elif key and _KEY.fullmatch(key):
+        row.sealed_search_key = sealing.seal(key, url)
+    elif key or not sealing.unseal(row.sealed_search_key, url):
+        return {"search_key": _NO_KEY if key else "Type the key of this service."}
+    return {}
+
+
+def save_features(row: Features) -> None:
+    with writing():
+        row.save()
         _follow_change()
 
 

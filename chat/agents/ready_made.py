@@ -8,10 +8,11 @@ from django.utils.translation import gettext_noop
 
 from chat import providers
 from chat.agents import editing, prompts
+from chat.providers import features
 from chat.providers.base import Provider
 from chat.providers.description import ModelDescription, describe_model
 from chat.tools import notes, registry
-from memory import references
+from memory import references, web
 from memory.models import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, AuditEntry, Mode, Project
 
 PERSONAL_ASSISTANT = "assistant"
@@ -29,6 +30,12 @@ _MODERATOR_RIGHTS = (
 )
 
 _DOCUMENT_TOOLS = (references.READ_DOCUMENT, references.SEARCH_DOCUMENTS)
+_CANNOT_BROWSE = " and you cannot browse the web"  # in the general prompt
+_SUGGESTIONS = (
+    gettext_noop("Help me plan my week"),
+    gettext_noop("Explain a hard idea simply"),
+    gettext_noop("What do you remember about me?"),
+)
 
 Fields = dict[str, Any]
 
@@ -84,11 +91,17 @@ def _providers_agent(provider: Provider) -> Fields:
 
 
 def _default_agent(provider: Provider) -> Fields:
-    return _with_notes(provider) | {
+    fields: Fields = _with_notes(provider) | {
         "name": gettext_noop("Rawi"),
+        "suggestions": "\n".join(_SUGGESTIONS),
         "memory_mode": Mode.LINKED.value,
         "model_choice": True,
     }
+    web_tools = list(filter(registry.is_built_in, (web.READ_PAGE, web.WEB_SEARCH)))
+    if fields["tools"] and web_tools and features.search_is_on():
+        fields["tools"] = sorted(fields["tools"] + web_tools)
+        fields["system_prompt"] = f"{fields['system_prompt'].replace(_CANNOT_BROWSE, '')}\n\n{prompts.read('web')}"
+    return fields
 
 
 def _personal_assistant(provider: Provider) -> Fields:

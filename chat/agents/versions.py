@@ -3,12 +3,13 @@
 import json
 from dataclasses import replace
 
+from chat.providers import features
 from chat.providers.description import describe
 from chat.tools import registry
-from memory import clients, shelves, tokens
+from memory import clients, shelves, tokens, web
 from memory.blocks import wire_name
 from memory.models import Agent, AgentVersion, Document
-from memory.prompt import Prefix
+from memory.prompt import BY_THE_PROVIDER, Prefix
 from memory.shelves import Room
 from memory.storage import writing
 from memory.values import Json, to_json
@@ -95,6 +96,15 @@ def tools_of(version: AgentVersion | None) -> list[Json]:
     return list(json.loads(version.tools)) if version else []
 
 
+def lacks_a_search_service() -> bool:
+    return registry.is_built_in(web.WEB_SEARCH) and not features.has_search_service()
+
+
+def has_own_search(agent: Agent) -> bool:
+    """Say whether its provider can search for it. Such a search cannot wait for approval."""
+    return describe(agent).can_search and web.WEB_SEARCH not in agent.confirm_tools
+
+
 def _has(version: AgentVersion | None, columns: dict[str, str]) -> bool:
     return version is not None and all(getattr(version, name) == value for name, value in columns.items())
 
@@ -114,7 +124,10 @@ def _own_tool_definitions(agent: Agent) -> list[Json]:
     stored = {definition["name"]: definition for definition in tools_of(agent.version)}
     definitions = []
     for name in sorted(agent.tools):
-        if name in available:
+        if name == web.WEB_SEARCH and lacks_a_search_service():
+            if has_own_search(agent):
+                definitions.append(available[name].definition() | {BY_THE_PROVIDER: True})
+        elif name in available:
             definitions.append(available[name].definition())
         elif wire_name(name) in stored:
             definitions.append(stored[wire_name(name)])

@@ -20,6 +20,7 @@ _FOR_EVERYONE = [
     "slug",
     "name",
     "description",
+    "suggestions",
     "project",
     "provider",
     "model",
@@ -57,7 +58,20 @@ class ProjectField(serializers.SlugRelatedField[Project]):
         return super().to_internal_value(serializers.SlugField().run_validation(data))
 
 
+class Lines(serializers.ListField):
+    """A list that is stored as a text, with a line for each item."""
+
+    child = serializers.CharField()
+
+    def to_representation(self, data: Any) -> Any:
+        return Agent(suggestions=data).suggestion_list
+
+    def to_internal_value(self, data: Any) -> Any:
+        return "\n".join(" ".join(line.split()) for line in super().to_internal_value(data))
+
+
 class AgentSerializer(serializers.ModelSerializer[Agent]):
+    suggestions = Lines(required=False, help_text="Ways to begin, which a new chat offers.")
     project = ProjectField("slug", queryset=Project.objects.all(), required=False)
     system_prompt = serializers.CharField(required=False, allow_blank=True, trim_whitespace=False, max_length=500_000)
     tools = serializers.ListField(child=serializers.CharField(max_length=200), required=False, max_length=500)

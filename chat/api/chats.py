@@ -10,7 +10,7 @@ from chat.api.paging import LimitQuery, OffsetQuery, page_response, read_query, 
 from chat.api.schema import Shape, Text, UIMessage
 from chat.conversations import changing, chats, deleting, listing
 from chat.embedding import queries
-from chat.moderation import reports
+from chat.moderation import ratings, reports
 from chat.rendering import viewing
 from memory import finding
 from memory.models import Chat
@@ -77,6 +77,11 @@ class NewReport(Shape):
     reason = Text(max_length=limits.REPORT_CHARACTERS)
 
 
+class NewRating(Shape):
+    message = serializers.SlugField(help_text="The reply's metadata.key.")
+    rating = serializers.ChoiceField([ratings.UP, ratings.DOWN], allow_null=True, help_text="Null takes it back.")
+
+
 class Chats(View):
     @extend_schema(operation_id="chats_list", parameters=[ChatQuery], responses=ChatSerializer(many=True))
     def get(self, request: Request) -> Response:
@@ -138,6 +143,7 @@ class Messages(View):
         query = read_query(request, MessageQuery)
         transcript = listing.transcript(chat, query["limit"], query.get("before"))
         scope = Scope(self.user, chat.agent, chat)
+        thumbs = ratings.of(transcript.messages)
         results = []
         for message in transcript.messages:
             if message.hidden:
@@ -145,6 +151,8 @@ class Messages(View):
             ui_message = viewing.as_seen(scope, message).as_ui_message()
             if branches := transcript.alternatives.get(message.pk):
                 ui_message["metadata"]["branches"] = branches
+            if message.pk in thumbs:
+                ui_message["metadata"]["rating"] = thumbs[message.pk]
             results.append(ui_message)
         return page_response(request, results, "before", transcript.older)
 
@@ -163,4 +171,14 @@ class Reports(View):
         chat = chats.get(self.user, id)
         given = self.read_body(NewReport)
         reports.file_report(chat, given["message"], given["reason"])
+        return Response(status=204)
+
+
+class Ratings(View):
+    @extend_schema(request=NewRating, responses={204: None})
+    def post(self, request: Request, id: str) -> Response:
+        """Give a reply a thumb up or down."""
+        chat = chats.get(self.user, id)
+        given = self.read_body(NewRating)
+        ratings.rate(chat, given["message"], given["rating"])
         return Response(status=204)

@@ -2,7 +2,22 @@ from django.urls import include, path
 from django.views.generic import TemplateView
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from chat.api import agents, chats, documents, files, keys, memory, notes, providers, replies, tokens, usage, users
+from chat.api import (
+    agents,
+    chats,
+    documents,
+    files,
+    keys,
+    memory,
+    notes,
+    providers,
+    replies,
+    saved_prompts,
+    shares,
+    tokens,
+    usage,
+    users,
+)
 
 _V1 = [
     path("token", tokens.Obtain.as_view()),
@@ -28,6 +43,12 @@ _V1 = [
     path("chats/<str:id>/stop", chats.Stop.as_view()),
     path("chats/<str:id>/reports", chats.Reports.as_view()),
     path("chats/<str:id>/export", files.ExportChat.as_view()),
+    path("chats/<str:id>/ratings", chats.Ratings.as_view()),
+    path("chats/<str:id>/share", shares.SharesOfChat.as_view()),
+    path("shares", shares.Shares.as_view()),
+    path("shares/<slug:id>", shares.OneShare.as_view()),
+    path("prompts", saved_prompts.Prompts.as_view()),
+    path("prompts/<slug:id>", saved_prompts.OnePrompt.as_view()),
     path("memory/search", memory.MemorySearch.as_view()),
     path("memory/context", memory.NextRequest.as_view()),
     path("memory/summary", memory.OwnSummary.as_view()),

@@ -17,6 +17,7 @@ from memory.values import Json
 
 # However short the agent's replies are kept, these calls get this much, with room to think.
 LEAST_OUTPUT_TOKENS = {Purpose.SUMMARY: 4000, Purpose.NOTES: 4000}
+TITLE_OUTPUT_TOKENS = 1000  # a model that thinks for longer gives none
 
 
 def new_trace_id() -> str:
@@ -93,7 +94,9 @@ class Call:
 
     def request(self) -> Request:
         output_limit = self.agent.max_output_tokens
-        if output_limit:
+        if self.purpose is Purpose.TITLE:
+            output_limit = TITLE_OUTPUT_TOKENS
+        elif output_limit:
             output_limit = max(output_limit, LEAST_OUTPUT_TOKENS.get(self.purpose, 0))
         cache_key = f"rawi-{_keyed_hash('cache-key', self.agent.pk)[:24]}"
         return Request(

@@ -1,12 +1,13 @@
 """The parts that a model is writing. Their changes go out in numbered batches, for viewers to put together again."""
 
 import asyncio
+import hashlib
 import json
 import secrets
 from collections.abc import Callable, Iterable
 
 from chat.runtime.topics import Change, ReplyGrew
-from memory import parts, tool_calls
+from memory import parts, tool_calls, web
 from memory.parts import Kind, Part
 from memory.values import Json, canonical, clean, is_valid_id
 
@@ -83,6 +84,22 @@ class Draft:
         if parsed is None:
             call = tool_calls.fail(call, "The arguments were not a valid JSON object.")
         self.add(self._replayable(call, opaque))
+
+    def begin_search(self, search_id: str, name: str, arguments: Json) -> None:
+        self._note_output()
+        self._close_open_part()
+        self.add(tool_calls.by_the_provider(tool_calls.new(name, _call_id_of(search_id), canonical(arguments))))
+
+    def end_search(self, search_id: str, sources: list[Json], failure: str = "") -> None:
+        for index, part in enumerate(self.parts):
+            if part.get("toolCallId") == _call_id_of(search_id) and part["state"] == tool_calls.State.REQUESTED:
+                ended = tool_calls.fail(part, failure) if failure else tool_calls.succeed(part, {"sources": sources})
+                self.replace(index, ended)
+
+    def cite(self, url: str, title: str) -> None:
+        if web.is_address(url) and not any(part.get("url") == url for part in self.parts):
+            self._close_open_part()
+            self.add(web.as_part(url, title))
 
     def step_is_blank(self) -> bool:
         return not self.parts or self._ends_in_step_start()
@@ -173,6 +190,10 @@ class Draft:
             return part
         replay: parts.Replay = {"origin": self._origin, "prefix": self._fingerprint, "data": canonical(opaque)}
         return parts.with_replay_data(part, replay)
+
+
+def _call_id_of(search_id: str) -> str:
+    return f"search_{hashlib.blake2b(ascii(search_id).encode(), digest_size=8).hexdigest()}"
 
 
 def _json_object(arguments: str) -> Json | None:

@@ -25,6 +25,7 @@ _MEASURED = (
     "output_tokens",
     "cost",
     "uncached_cost",
+    "searches",
     "verdict",
     "miss_cost",
     "token_ratio",
@@ -82,12 +83,13 @@ def measure(call: Call, outcome: Outcome, estimated_output: int | None, was_refu
     report = call.report
     row.outcome = outcome.value
     row.output_tokens = report.output_tokens or estimated_output or 0
+    row.searches = report.searches or None
     if report.input_tokens is not None:
         row.reported = True
         row.input_tokens = report.input_tokens
         row.cache_read_tokens = report.cache_read_tokens
         row.cache_write_tokens = report.cache_write_tokens
-        if not lessons.count_is_doubtful(call):
+        if not (row.searches or lessons.count_is_doubtful(call)):
             row.token_ratio = _corrected_ratio(call)
     elif estimated_output is None:
         row.input_tokens = 0

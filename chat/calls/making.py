@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from typing import Any
 
 from chat.calls import gate, ledger, lessons, planning, reliance
 from chat.calls.call import Call
@@ -42,8 +43,22 @@ async def wait_while_held(user: User | None, agent: Agent) -> None:
         is_held = await threads.query_retrying(budgets.is_held, user, agent.project)
 
 
-async def withdraw(call: Call) -> None:
+async def unless_cancelled(admission: Coroutine[Any, Any, Call]) -> Call:
+    """Wait for a call to be admitted. The thread that does so cannot be cancelled, so the call is then withdrawn."""
+    admitting = asyncio.create_task(admission)
+    try:
+        return await asyncio.shield(admitting)
+    except asyncio.CancelledError:
+        tasks.spawn(_withdraw(admitting))
+        raise
+
+
+async def _withdraw(admitting: asyncio.Task[Call]) -> None:
     """Close the row of a call that was admitted but never made, so that it counts against no budget."""
+    await asyncio.wait([admitting])
+    if admitting.cancelled() or admitting.exception():  # never admitted
+        return
+    call = admitting.result()
     ledger.measure(call, Outcome.STOPPED, estimated_output=None)
     await threads.query_retrying(ledger.save, call)
 

@@ -38,6 +38,10 @@ def start_if_cold(scope: Scope) -> None:
             tasks.soon(making.start_warming, call)
 
 
+def is_busy(provider: str) -> bool:
+    return _is_busy(_recent_calls_to(provider))
+
+
 def _admit(scope: Scope, model: ModelDescription, calls: QuerySet[ModelCall]) -> Call | None:
     versions.record_prefix(scope.agent)  # since its row in the ledger names a version
     with writing(scope.user.pk):

@@ -1,6 +1,7 @@
 """Prices a call's ledger row: what it cost, what it would have cost uncached, and what a miss or a keep-alive meant."""
 
 from chat.calls.call import Call
+from chat.providers import features
 from chat.providers.prices import MILLION, Rates
 from chat.usage import budgets
 from memory import cache
@@ -17,6 +18,15 @@ def estimate(call: Call) -> None:
 
 
 def settle(call: Call) -> None:
+    _price_tokens(call)
+    row = call.row
+    if row.searches and call.report.cost is None:
+        fees = row.searches * features.search_fee(by_the_provider=True)
+        row.cost = (row.cost or 0) + fees
+        row.uncached_cost = row.cost if row.uncached_cost is None else row.uncached_cost + fees
+
+
+def _price_tokens(call: Call) -> None:
     row = call.row
     rates = _rates(call, long_cache=False)
     if rates is None:

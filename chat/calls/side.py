@@ -65,14 +65,14 @@ async def ask(side_call: SideCall) -> Answer:
         text = parts.text_of(written)
         if call.report.finish == "content-filter":
             break
-        if not any(map(parts.is_tool, written)):
+        if not (call.report.is_paused or any(map(tool_calls.needs_an_answer, written))):
             # A few words before a call only announce it. Many are the answer, which a mere "Done." then follows.
             answered_earlier = len(beside_calls) > ANNOUNCEMENT_CHARACTERS > len(text)
             return Answer(beside_calls if answered_earlier else text, call)
         beside_calls = max(beside_calls, text, key=len)
         use_tool = no_tool if steps_left == 1 else side_call.use_tool  # so that the last step answers
         for index, part in enumerate(draft.parts):
-            if tool_calls.state_of(part) is State.REQUESTED:
+            if tool_calls.needs_an_answer(part) and tool_calls.state_of(part) is State.REQUESTED:
                 draft.replace(index, await use_tool(part))
     return Answer("", call)
 
@@ -80,7 +80,7 @@ async def ask(side_call: SideCall) -> Answer:
 async def _admit_in_turn(side_call: SideCall, so_far: list[Part]) -> Call:
     while True:
         try:
-            return await threads.query(_admit, side_call, so_far)
+            return await making.unless_cancelled(threads.query(_admit, side_call, so_far))
         except BudgetIsHeld:
             await making.wait_while_held(side_call.user, side_call.agent)
 

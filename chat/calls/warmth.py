@@ -31,7 +31,7 @@ def record(call: Call) -> None:
 
 def _record_chat(call: Call) -> None:
     row = call.row
-    if rules_of(call.agent).keeps_chats and row.warm_for and _is_cached(call, NEARLY_ALL * row.input_tokens):
+    if rules_of(call.agent).keeps_chats and row.warm_for and _is_cached(call, NEARLY_ALL * row.request_tokens):
         began = row.started_at.timestamp()
         WarmChat.objects.create(call=row, lifetime=str(row.lifetime), used_at=began, expires_at=began + row.warm_for)
 

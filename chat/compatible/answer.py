@@ -43,6 +43,8 @@ class Answer:
         message: Json = {"role": "assistant", "content": self._text(ended, Kind.TEXT), "refusal": None}
         if thought := self._text(ended, Kind.REASONING):
             message["reasoning_content"] = thought
+        if cited := self._annotations(ended):
+            message["annotations"] = cited
         if calls := self._calls(ended):
             message |= {"content": message["content"] or None, "tool_calls": calls}
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish_reason(ended)}
@@ -62,6 +64,8 @@ class Answer:
                 yield self._chunk({name: delta})
 
     def ending(self, ended: ReplyState, with_usage: bool) -> Iterator[Json]:
+        if cited := self._annotations(ended):
+            yield self._chunk({"annotations": cited})
         for index, call in enumerate(self._calls(ended)):
             yield self._chunk({"tool_calls": [{"index": index, **call}]})
         yield self._chunk({}, _finish_reason(ended))
@@ -76,6 +80,18 @@ class Answer:
         if kind is Kind.TEXT and self._is_json:  # words before one of the agent's own tool calls would spoil it
             own = [] if state.is_streaming else list(blocks.steps(own))[-1]
         return "\n\n".join(part["text"] for part in parts.of_kind(own, kind) if part["text"])
+
+    def _annotations(self, ended: ReplyState) -> list[Json]:
+        """List the sources on the web, each with the place of its label or its address in the text, if it has one."""
+        text = self._text(ended, Kind.TEXT)
+        annotations = []
+        for source in parts.of_kind(self._own(ended), Kind.WEB_SOURCE):
+            mention = next((each for each in (source["sourceId"], source["url"]) if each in text), "")
+            start = text.index(mention) if mention else len(text)
+            place = {"start_index": start, "end_index": start + len(mention)}
+            citation = {"url": source["url"], "title": source["title"], **place}
+            annotations.append({"type": "url_citation", "url_citation": citation})
+        return annotations
 
     def _calls(self, ended: ReplyState) -> list[Json]:
         return [

@@ -1,12 +1,15 @@
 """What a user can change about a chat: its title, its agent, its shown branch, and its marks."""
 
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from chat.agents import choosing
 from chat.agents.choosing import Choice
 from chat.agents.lookup import get_agent
+from chat.calls import titles
 from chat.conversations import admission, chats, folders
 from chat.errors import Refusal
+from chat.runtime import topics
 from memory import branches, log
 from memory.models import Chat, User
 from memory.scope import Scope, rules_of
@@ -44,11 +47,21 @@ def update(
             chats.set_fields(chat, **marks)
 
 
+def update_several(user: User, own: QuerySet[Chat], *, folder: str | None, archived: bool | None) -> None:
+    """Move or archive these chats of the user's, as `update` does one."""
+    with writing(user.pk):
+        if folder is not None:
+            own.update(folder=folders.get(user, folder) if folder else None)
+        if archived is not None:
+            own.update(archived=archived)
+        topics.announce_change(user.pk, "")
+
+
 def _rename(chat: Chat, title: str) -> None:
     chat.set_title(title)
     if not chat.title:
         raise Refusal(_("The title is blank."), "blank_title")
-    metadata = chat.metadata | {"renamed": True}
+    metadata = chat.metadata | {titles.RENAMED: True}
     chats.set_fields(chat, title=chat.title, title_words=chat.title_words, metadata=metadata)
 
 

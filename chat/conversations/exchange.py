@@ -24,6 +24,7 @@ class NewMessage:
     time_zone: str
     temporary: bool = False  # whether its chat is, or is to be
     folder: str = ""  # the key of a new chat's
+    is_from_the_pages: bool = False
     # Those that its chat is to keep. None changes nothing, and empty is the agent's own.
     model: str | None = None
     effort: str | None = None

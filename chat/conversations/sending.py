@@ -9,6 +9,7 @@ from chat import wording
 from chat.agents import choosing
 from chat.agents.choosing import Choice
 from chat.agents.lookup import get_agent
+from chat.calls import titles
 from chat.conversations import admission, approvals, chats, folders, placing
 from chat.conversations.exchange import ChatRequest, Decisions, NewMessage, ReplyToFollow
 from chat.documents import storing, uploads
@@ -135,6 +136,8 @@ def _store_question(
     content = [each.file.as_part() for each in files] + [parts.text_part(text) for text in request.texts]
     if chat.pk is None:
         chat.set_title("" if chat.holds_lone_turns else chats.title_from(content))
+        if request.is_from_the_pages and not chat.temporary:
+            chat.metadata = {titles.AWAITS_TITLE: True}
         chat.save(force_insert=True)
     now = datetime.now(ZoneInfo(request.time_zone))
     chat_number = chat.pk if scope.rules.history_is_the_log else None  # to tell the log's chats apart

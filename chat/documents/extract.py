@@ -31,10 +31,11 @@ def kind_of(data: bytes) -> str:
     return next((kind for kind, pattern in _SIGNATURES.items() if re.match(pattern, data[:1024], re.S)), "text")
 
 
-def read(data: bytes, name: str, progress: Progress = lambda _share: None) -> Found:
+def read(data: bytes, name: str, progress: Progress = lambda _share: None, page_at: str = "") -> Found:
     """Raises Unreadable."""
     try:
-        found = _by_kind(data, name, progress)
+        is_web_page = page_at and kind_of(data) == "text"
+        found = _main_text(data, page_at) if is_web_page else _by_kind(data, name, progress)
     except Unreadable:
         raise
     except (MemoryError, RecursionError):
@@ -49,6 +50,12 @@ def read(data: bytes, name: str, progress: Progress = lambda _share: None) -> Fo
     if not (any(map(str.strip, texts)) or found.get("picture") or found.get("scans")):
         raise Unreadable("scan" if "pages" in found or found.get("gaps", {}).get("pictures") else "empty")
     return found
+
+
+def _main_text(data: bytes, url: str) -> Found:
+    from chat.documents.readers import articles
+
+    return articles.read(data, url)
 
 
 def _by_kind(data: bytes, name: str, progress: Progress) -> Found:
@@ -108,12 +115,12 @@ def _zipped(data: bytes, archive: zipfile.ZipFile) -> Found:
 
 
 def main() -> None:
-    """The input is a line with the file's name, and then its bytes."""
+    """The input is a line with the file's name and its address, if it is a web page, and then its bytes."""
     if sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    name = json.loads(sys.stdin.buffer.readline())
+    name, page_at = json.loads(sys.stdin.buffer.readline())
     data = sys.stdin.buffer.read()
     told_at = time.monotonic()
 
@@ -124,7 +131,7 @@ def main() -> None:
             print(json.dumps({"progress": share}), flush=True)
 
     try:
-        print(json.dumps({"found": read(data, name, tell)}))
+        print(json.dumps({"found": read(data, name, tell, page_at)}))
     except Unreadable as fault:
         print(json.dumps({"fault": str(fault)}))
 

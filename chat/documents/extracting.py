@@ -11,9 +11,9 @@ from chat.runtime import children
 QUICK_TEXT_BYTES = 100_000  # less is read sooner than a process starts
 
 
-def read(data: bytes, name: str, seconds: float, progress: Progress = lambda _share: None) -> Found:
-    """Raises Unreadable."""
-    may_be_markup = b"<" in data[:2000] or name.lower().endswith((".html", ".htm"))
+def read(data: bytes, name: str, seconds: float, progress: Progress = lambda _share: None, page_at: str = "") -> Found:
+    """Raises Unreadable. Of a web page that was fetched from `page_at`, only the main text is read."""
+    may_be_markup = page_at or b"<" in data[:2000] or name.lower().endswith((".html", ".htm"))
     if len(data) < QUICK_TEXT_BYTES and extract.kind_of(data) == "text" and not may_be_markup:
         return extract.read(data, name)
     with children.start("chat.documents.extract") as child:
@@ -24,7 +24,7 @@ def read(data: bytes, name: str, seconds: float, progress: Progress = lambda _sh
         watchdog.start()
         try:
             with suppress(BrokenPipeError), child.stdin:
-                child.stdin.write(json.dumps(name).encode() + b"\n" + data)
+                child.stdin.write(json.dumps([name, page_at]).encode() + b"\n" + data)
             for line in child.stdout:
                 said = json.loads(line) if line.startswith(b"{") and line.endswith(b"\n") else {}
                 if "progress" in said:

@@ -2,6 +2,7 @@
 
 from chat import audit
 from chat.accounts import rights
+from chat.calls import titles
 from chat.conversations import chats, deleting
 from chat.replies import stopping
 from memory import discarding
@@ -23,9 +24,10 @@ def set_hidden(actor: User, message: Message, hidden: bool) -> bool:
             _take_out_of_memory(message)
         else:
             discarding.those_lacking(message)
-        if message.depth == 0 and not chat.metadata.get("renamed"):
+        chat.refresh_from_db(fields=["title", "title_words", "metadata"])  # a model may have just titled it
+        if message.depth <= 1 and not chat.metadata.get(titles.RENAMED):
             _let_title_follow(chat, message, hidden)
-        chats.set_fields(chat, title=chat.title, title_words=chat.title_words)
+        chats.set_fields(chat, title=chat.title, title_words=chat.title_words, metadata=chat.metadata)
         audit.record(actor, "hide" if hidden else "unhide", message, chat.user_id)
     return True
 
@@ -61,10 +63,15 @@ def _take_out_of_memory(message: Message) -> None:
         discarding.repeaters_of(note)
 
 
-def _let_title_follow(chat: Chat, first_message: Message, hidden: bool) -> None:
-    """Hide or restore a title that was made from this message's words."""
-    its_title = chats.title_from(first_message.parts)
-    if hidden and chat.title == its_title:
+def _let_title_follow(chat: Chat, message: Message, hidden: bool) -> None:
+    """Hide or restore a title that was made from the first turn. A model's gives way to the first words for good."""
+    question = message.parent or message
+    first_words = chats.title_from(question.parts)
+    if hidden and chat.metadata.pop(titles.TITLED_BY_MODEL, False):
+        chat.set_title("" if question.hidden else first_words)
+    if message is not question:
+        return
+    if hidden and chat.title == first_words:
         chat.set_title("")
     elif not hidden and not chat.title:
-        chat.set_title(its_title)
+        chat.set_title(first_words)

@@ -12,10 +12,11 @@ from chat.agents import lookup
 from chat.agents.choosing import Choice
 from chat.conversations import changing, chats, deleting, folders, listing, presence, remembering
 from chat.errors import NotFound
-from chat.moderation import reports
+from chat.moderation import ratings, reports
 from chat.notes import keeping
 from chat.pages import documents, notes, picker, searching, sidebar
 from chat.pages.base import scope_in, signed_in, whole_number
+from chat.providers import features
 from chat.providers.local.provider import LocalModel
 from chat.rendering import messages, receipts, viewing
 from chat.web import downloads, numbers
@@ -124,6 +125,14 @@ def report(request: HttpRequest, user: User, id: str) -> HttpResponse:
     return HttpResponse(status=204)
 
 
+@signed_in("POST")
+def rate(request: HttpRequest, user: User, id: str) -> HttpResponse:
+    thumb = request.POST.get("thumb")
+    given = thumb if thumb in (ratings.UP, ratings.DOWN) else None
+    ratings.rate(chats.get(user, id), request.POST.get("message", ""), given)
+    return HttpResponse(status=204)
+
+
 @signed_in("GET")
 def export(request: HttpRequest, user: User, id: str) -> HttpResponse:
     return downloads.markdown_of(chats.get_to_export(user, id))
@@ -137,6 +146,7 @@ def local_model(request: HttpRequest, user: User) -> HttpResponse:
 
 def _page(request: HttpRequest, context: Json, agent: Agent | None, choices: list[Agent]) -> HttpResponse:
     context = context | {"agent": agent, "choices": choices, "limits": vars(limits)}
+    context["can_dictate"] = features.dictation_model() is not None
     local = providers.local_model()
     if local and agent and agent.provider == local.name and not _has_dismissed(request, local):
         context["local"] = local
@@ -164,9 +174,10 @@ def _thread(user: User, chat: Chat, before: int | None, sought: Message | None) 
     alternatives = {} if chat.holds_lone_turns else transcript.alternatives
     seen = [viewing.as_seen(scope, message) for message in transcript.messages]
     from_questions = receipts.for_questions(seen, alternatives)
+    thumbs = ratings.of(transcript.messages)
     views = [
         messages.template_context(each, alternatives.get(each.message.pk))
-        | {"receipts": from_questions[each.message.pk]}
+        | {"receipts": from_questions[each.message.pk], "thumb": thumbs.get(each.message.pk)}
         for each in seen
     ]
     shelf = remembering.shelf(scope)

@@ -74,7 +74,9 @@ def _folders(user: User, chats: QuerySet[Chat]) -> list[tuple[Folder, list[Chat]
     place = Window(RowNumber(), partition_by="folder", order_by=["-updated_at", "-id"])
     newest = chats.filter(folder__in=folders).defer("client").annotate(place=place).filter(place__lte=CHATS_IN_A_FOLDER)
     by_folder: dict[int | None, list[Chat]] = defaultdict(list)
+    by_id: dict[int | None, Folder] = {folder.pk: folder for folder in folders}
     for chat in newest.order_by("-updated_at", "-id"):
+        chat.folder = by_id[chat.folder_id]  # or each row would make a query
         by_folder[chat.folder_id].append(chat)
     return [(folder, by_folder[folder.pk]) for folder in folders]
 

@@ -6,29 +6,27 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from chat.providers import claude, failures
-from chat.providers.base import Finish, Provider, Reader, Report, Request
+from chat.providers import claude
+from chat.providers.anthropic_events import EventReader
+from chat.providers.base import Provider, Reader, Report, Request
 from chat.providers.prices import CachePricing
 from chat.providers.sink import Sink
+from memory import web
 from memory.blocks import Block
 from memory.cache import CacheRules
 from memory.clients import Shape
-from memory.parts import Kind
-from memory.values import Json
+from memory.prompt import BY_THE_PROVIDER
+from memory.values import Json, to_json
 
 DEFAULT_OUTPUT_TOKENS = 16_000
 ANY_JSON = "Answer with one JSON object and nothing else, with no code fence around it."
-_FINISHES: dict[str, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "content-filter",
-    "schema_enforcement_failed": "content-filter",
-}
+MOST_SEARCHES = 5  # in one call
 
 
 class AnthropicMessages(Provider):
     label = "Claude"
     fallback_model = "claude-sonnet-5-5"
+    can_search = True
     models_path = "/v1/models?limit=1000"
 
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules:
@@ -80,11 +78,11 @@ class AnthropicMessages(Provider):
         )
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
-        return _Reader(sink, report)
+        return EventReader(sink, report, joins_texts=request.prompt.prefix.has_own_search)
 
     async def _warm(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
         # Anthropic refuses to stream a request for no tokens.
-        _Reader(sink, report).count(await self._usage_of("/v1/messages", self.body(request) | {"max_tokens": 0}))
+        EventReader(sink, report).count(await self._usage_of("/v1/messages", self.body(request) | {"max_tokens": 0}))
 
 
 def _thinks(model: str, effort: str) -> bool:
@@ -118,6 +116,8 @@ def _add_shape(body: Json, shape: Shape) -> None:
 
 
 def _tool(definition: Json) -> Json:
+    if BY_THE_PROVIDER in definition:  # the version that every model takes, and that runs no code
+        return {"type": "web_search_20250305", "name": "web_search", "max_uses": MOST_SEARCHES}
     return {
         "name": definition["name"],
         "description": definition["description"],
@@ -129,7 +129,7 @@ def _tool(definition: Json) -> Json:
 def _messages(request: Request, marker: Json) -> list[Json]:
     messages = []
     for index, entry in enumerate(request.prompt.entries):
-        content = [_block(block) for block in entry.blocks]
+        content = [each for block in entry.blocks for each in _as_sent(block) or [_block(block)]]
         for block in request.marks.blocks if index == 0 else ():
             content[block] |= marker
         if index in request.marks:
@@ -137,6 +137,13 @@ def _messages(request: Request, marker: Json) -> list[Json]:
         role = "assistant" if entry.role == "assistant" else "user"  # tools' results are the user's
         messages.append({"role": role, "content": content})
     return messages
+
+
+def _as_sent(block: Block) -> list[Json]:
+    """Return the blocks of a search, or of a text that cites one, as they came."""
+    if block.kind == "search":
+        return [json.loads(block.text)]
+    return list(json.loads(to_json(block.opaque[web.AS_SENT]))) if web.AS_SENT in block.opaque else []
 
 
 def _block(block: Block) -> Json:
@@ -153,62 +160,3 @@ def _block(block: Block) -> Json:
             result = {"type": "tool_result", "tool_use_id": block.call_id, "content": block.text}
             return {**result, "is_error": True} if block.failed else result
     return {"type": "text", "text": block.text}
-
-
-class _Reader(Reader):
-    def __init__(self, sink: Sink, report: Report) -> None:
-        super().__init__(sink, report)
-        self.block: Json = {}
-        self.collected: list[str] = []  # a signature, or a call's arguments
-        self.usage: Json = {}
-        self.stop_reason = ""
-
-    def read(self, event: Json) -> None:
-        match event["type"]:
-            case "content_block_delta":
-                self._add(event["delta"])
-            case "content_block_start":
-                self.block = event["content_block"]
-                self.collected = []
-            case "content_block_stop":
-                self._end_block()
-            case "message_start":
-                self.count(event["message"]["usage"] | {"output_tokens": None})  # that count is not final yet
-            case "message_delta":
-                self.stop_reason = event["delta"].get("stop_reason") or ""
-                self.count(event.get("usage") or {})
-            case "message_stop":
-                self.report.finish = _FINISHES.get(self.stop_reason, "stop")
-            case "error":
-                raise failures.from_event(event)
-
-    def _add(self, delta: Json) -> None:
-        if delta["type"] == "text_delta":
-            self.sink.write(Kind.TEXT, delta["text"])
-        elif delta["type"] == "thinking_delta":
-            self.sink.write(Kind.REASONING, delta["thinking"])
-        else:
-            self.collected.append(delta.get("signature") or delta.get("partial_json") or "")
-
-    def _end_block(self) -> None:
-        collected = "".join(self.collected)
-        match self.block["type"]:
-            case "text":
-                self.sink.end_block(Kind.TEXT)
-            case "thinking":
-                self.sink.end_block(Kind.REASONING, {"signature": collected} if collected else None)
-            case "redacted_thinking":
-                self.sink.end_block(Kind.REASONING, {"redacted": self.block["data"]})
-            case "tool_use":
-                self.sink.call(self.block["id"], self.block["name"], collected)
-
-    def count(self, usage: Json) -> None:
-        self.usage |= {key: count for key, count in usage.items() if count is not None}
-        read = self.usage.get("cache_read_input_tokens")
-        written = self.usage.get("cache_creation_input_tokens")
-        self.report.cache_read_tokens = read
-        self.report.cache_write_tokens = written
-        self.report.long_write_tokens = self.usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens")
-        # Anthropic's own count leaves out what went through the cache.
-        self.report.input_tokens = self.usage.get("input_tokens", 0) + (read or 0) + (written or 0)
-        self.report.output_tokens = self.usage.get("output_tokens")

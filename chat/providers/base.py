@@ -62,7 +62,9 @@ class Report:
     long_write_tokens: int | None = None  # those of them that have the long lifetime
     output_tokens: int | None = None
     cost: float | None = None  # in US dollars
+    searches: int = 0  # of the web, that the provider made itself and charges for
     finish: Finish | None = None
+    is_paused: bool = False  # whether the model goes on if it is sent what it has written
     refused_options: frozenset[str] = frozenset()  # that it turned out to need leaving out
 
     def forget_counts(self) -> None:
@@ -90,6 +92,8 @@ class Provider(ABC):
     fallback_model = ""
     is_small = False
     may_embed = False  # whether it may have a /v1/embeddings
+    may_transcribe = False  # or a /v1/audio/transcriptions
+    can_search = False  # the web, by a tool of its own
     may_cut_requests = False
     options: tuple[str, ...] = ()  # of a request, which some accounts and servers refuse, and Rawi can do without
     models_path = "/models"
@@ -177,6 +181,19 @@ class Provider(ABC):
         await self.ready()
         # Not by embeddings.create, which would turn every number into an object while on the event loop.
         return await self._post("/embeddings", {"model": model, "input": texts, "encoding_format": "base64"})
+
+    async def transcribe(self, model: str, name: str, audio: bytes) -> Json:
+        """Return the answer from /v1/audio/transcriptions, if it `may_transcribe`. Raises ProviderError."""
+        await self.ready()
+        try:
+            route = self._client.audio.transcriptions.with_raw_response
+            response = await route.create(model=model, file=(name, audio), response_format="json")
+            answer = json.loads(response.http_response.content)
+        except Exception as error:
+            raise failures.explain(error, self.key, began=False) from error
+        if not (isinstance(answer, dict) and isinstance(answer.get("text"), str)):
+            raise ProviderError("unreadable")
+        return answer
 
     async def stream(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
         """Make one call, retrying while it has written nothing. Raises ProviderError."""

@@ -24,6 +24,7 @@ _EMBEDS = re.compile("embed|minilm|bge-", re.I)
 
 class ChatCompletions(Provider):
     may_embed = True
+    may_transcribe = True
     may_cut_requests = True
     options = (_SESSION,)
 

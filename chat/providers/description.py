@@ -35,6 +35,11 @@ class ModelDescription:
         return self.facts.takes_tools is False
 
     @property
+    def can_search(self) -> bool:
+        """Whether its provider has a web search of its own."""
+        return self.provider is not None and self.provider.can_search
+
+    @property
     def is_small(self) -> bool:
         """Whether it needs a short prompt and window, has no use for tools, and answers one request at a time."""
         return self.provider is not None and self.provider.is_small

@@ -25,7 +25,10 @@ _RATE = re.compile(r'rate.limit|"code": 429', re.I)
 _FILTERED = re.compile(
     r"content.(filter|policy|management)|usage polic|invalid_prompt|data_inspection|moderation|was flagged", re.I
 )
-_STALE = re.compile(r"different conversation|Invalid `signature`|invalid_encrypted_content|required following item")
+_STALE = re.compile(
+    r"different conversation|Invalid `(signature|encrypted_\w+)`|invalid_encrypted_content|required following item"
+    r"|search result for citation"
+)
 _TOO_LONG = re.compile(
     r"prompt is too long|context.(length|window|size)|too many tokens|maximum(?>.{0,200}?tokens).{0,200}?prompt"
     r"|token count.{0,40}exceeds the maximum",

@@ -1,5 +1,6 @@
 """OpenAI's Responses API, with nothing stored on their side."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager
@@ -9,10 +10,12 @@ from chat.providers import failures
 from chat.providers.base import Finish, Provider, Reader, Report, Request
 from chat.providers.prices import CachePricing
 from chat.providers.sink import Sink
+from memory import web
 from memory.blocks import Block, Entry
 from memory.cache import CacheRules
 from memory.clients import Shape
 from memory.parts import Kind
+from memory.prompt import BY_THE_PROVIDER
 from memory.values import Json
 
 _BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
@@ -40,6 +43,8 @@ class OpenAIResponses(Provider):
     label = "GPT"
     fallback_model = "gpt-6.1-sol"
     may_embed = True
+    may_transcribe = True
+    can_search = True
     options = (_SUMMARY,)  # which an organisation must be verified for
 
     def cache_pricing(self, model: str) -> CachePricing:
@@ -84,7 +89,9 @@ class OpenAIResponses(Provider):
                 body["reasoning"]["effort"] = request.effort
             body["include"] = ["reasoning.encrypted_content"]
         if prefix.tools:
-            body["tools"] = [{"type": "function", **tool, "strict": tool.get("strict", False)} for tool in prefix.tools]
+            body["tools"] = [_tool(definition) for definition in prefix.tools]
+        if prefix.has_own_search:
+            body["include"] = [*body.get("include", ()), "web_search_call.action.sources"]
         if request.max_output_tokens:
             body["max_output_tokens"] = max(LEAST_OUTPUT_TOKENS, request.max_output_tokens)
         return body | _shaping(prefix.shape, has_tools=bool(prefix.tools))
@@ -107,6 +114,12 @@ class OpenAIResponses(Provider):
         body = self.body(request)
         body["prompt_cache_options"] = body.get("prompt_cache_options", {}) | {"prewarm": True}
         _Reader(sink, report).count(await self._usage_of("/responses", body))
+
+
+def _tool(definition: Json) -> Json:
+    if BY_THE_PROVIDER in definition:
+        return {"type": "web_search", "user_location": {"type": "approximate"}}  # or it would assume the United States
+    return {"type": "function", **definition, "strict": definition.get("strict", False)}
 
 
 def _shaping(shape: Shape, has_tools: bool) -> Json:
@@ -169,8 +182,9 @@ def _input_part(block: Block) -> Json:
 
 def _assistant_items(blocks: list[Block]) -> Iterator[Json]:
     # Reasoning is refused without the id of what follows it, and text that was stopped midway never got one.
-    if not all("id" in block.opaque for block in blocks):
-        blocks = [block for block in blocks if block.kind != "reasoning"]
+    # A search goes with it, since that is refused without its reasoning.
+    if not all("id" in block.opaque or block.kind == "search" for block in blocks):
+        blocks = [block for block in blocks if block.kind not in ("reasoning", "search")]
     # An item's id ties it to the reasoning before it, so ids are sent only when that is.
     sends_ids = any(block.kind == "reasoning" for block in blocks)
     for block in blocks:
@@ -184,6 +198,8 @@ def _assistant_item(block: Block, has_id: bool) -> Json:
     if block.kind == "reasoning":
         summary = [{"type": "summary_text", "text": block.text}] if block.text else []
         return {"type": "reasoning", "summary": summary}
+    if block.kind == "search":
+        return dict(json.loads(block.text))
     if block.kind == "call":
         return {"type": "function_call", "call_id": block.call_id, "name": block.name, "arguments": block.text}
     if has_id:
@@ -217,10 +233,30 @@ class _Reader(Reader):
         opaque = {key: item[key] for key in ("id", "phase", "encrypted_content") if item.get(key)}
         if item["type"] == "message":
             self.sink.end_block(Kind.TEXT, opaque)
+            for note in (note for part in item.get("content") or () for note in part.get("annotations") or ()):
+                if note.get("type") == "url_citation":
+                    self.sink.cite(note["url"], note.get("title") or "")
+        elif item["type"] == "web_search_call":
+            self._add_search(item)
         elif item["type"] == "reasoning":
             self.sink.end_block(Kind.REASONING, opaque if "encrypted_content" in opaque else None)
         elif item["type"] == "function_call":
             self.sink.call(item["call_id"], item["name"], item["arguments"], opaque)
+
+    def _add_search(self, item: Json) -> None:
+        """It says what it looked for only once it has ended."""
+        action = item.get("action") or {}
+        self.sink.end_block(Kind.REASONING, {web.AS_SENT: item})
+        if action.get("type", "search") == "search":
+            self.report.searches += item.get("status") != "failed"
+            query = action.get("query") or "; ".join(action.get("queries") or ())
+            self.sink.begin_search(item["id"], web.WEB_SEARCH, {"query": query})
+            urls = [each.get("url") for each in action.get("sources") or ()]
+        else:
+            self.sink.begin_search(item["id"], web.READ_PAGE, {"url": action.get("url") or ""})
+            urls = [action.get("url")]
+        failure = "The search failed." if item.get("status") == "failed" else ""
+        self.sink.end_search(item["id"], [web.source(url) for url in filter(web.is_address, urls)], failure)
 
     def count(self, usage: Json) -> None:
         details = usage.get("input_tokens_details") or {}

@@ -1,4 +1,4 @@
-"""This process's copy of the stored providers and models, so that asking about them never makes a query.
+"""This process's copy of the stored providers, models and features, so that asking about them never makes a query.
 
 Whoever changes one calls `announce`. Every process then reads them again, and does so anyway every few seconds.
 """
@@ -10,15 +10,16 @@ from functools import lru_cache
 from django.db import connection, transaction
 
 from chat import providers
-from chat.providers import sealing
+from chat.providers import features, sealing
 from chat.providers.base import Provider
 from chat.providers.facts import Facts
 from chat.runtime import topics
-from memory.models import KnownModel, StoredProvider
+from memory.models import Features, KnownModel, StoredProvider
 from memory.storage import writing
 from memory.values import Json
 
-_STAMP = "SELECT id, changed_at FROM ai_providers UNION ALL SELECT id, changed_at FROM ai_models ORDER BY 1, 2"
+_TABLES = ("ai_providers", "ai_models", "ai_features")
+_STAMP = " UNION ALL ".join(f"SELECT id, changed_at FROM {table}" for table in _TABLES) + " ORDER BY 1, 2"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def refresh() -> None:
         rows = StoredProvider.objects.order_by("id").values_list("name", "kind", "url", "sealed_key", "model")
         providers.stored = {row[0]: _adapter(*row) for row in rows}
         known = {row.model_id: _known(row) for row in KnownModel.objects.prefetch_related("groups").order_by("id")}
+        features.stored = Features.objects.first() or Features()
         _stamp = stamp
 
 

@@ -18,6 +18,15 @@ class Sink(Protocol):
     def call(self, call_id: str, name: str, arguments: str, opaque: Json | None = None) -> None:
         """Add a whole tool call."""
 
+    def begin_search(self, search_id: str, name: str, arguments: Json) -> None:
+        """Show that the provider is using the web itself."""
+
+    def end_search(self, search_id: str, sources: list[Json], failure: str = "") -> None:
+        """Show what came of that."""
+
+    def cite(self, url: str, title: str) -> None:
+        """List a page that the text just closed has cited."""
+
     def step_is_blank(self) -> bool:
         """Say whether this call has written nothing yet."""
 

@@ -50,6 +50,18 @@ class StoppingSink:
             self.flush()
             self._sink.call(call_id, name, arguments, opaque)
 
+    def begin_search(self, search_id: str, name: str, arguments: Json) -> None:
+        if not self.has_stopped:
+            self.flush()
+            self._sink.begin_search(search_id, name, arguments)
+
+    def end_search(self, search_id: str, sources: list[Json], failure: str = "") -> None:
+        self._sink.end_search(search_id, sources, failure)
+
+    def cite(self, url: str, title: str) -> None:
+        if not self.has_stopped:
+            self._sink.cite(url, title)
+
     def step_is_blank(self) -> bool:
         return self._sink.step_is_blank()
 

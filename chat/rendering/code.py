@@ -29,8 +29,10 @@ class CodeWriter:
 
     def block(self, code: str, language: str) -> str:
         body = self._body(code, language.lower()).removesuffix("\n")
-        copy = _("Copy")
-        head = f'<div class="code-head"><span>{escape(language)}</span><button class="copy-code">{copy}</button></div>'
+        labels = {"preview-code": _("Preview")} if _can_be_previewed(code, language.lower()) else {}
+        labels |= {"save-code": _("Download"), "copy-code": _("Copy")}
+        buttons = "".join(f'<button class="{name}">{label}</button>' for name, label in labels.items())
+        head = f'<div class="code-head"><span>{escape(language)}</span>{buttons}</div>'
         return f'<div class="code" dir="ltr">{head}<pre tabindex="0"><code>{body}</code></pre></div>'
 
     def _body(self, code: str, language: str) -> str:
@@ -49,6 +51,10 @@ class CodeWriter:
             html, seconds = _colourer.colour(code, language, self._seconds_left)
             self._seconds_left -= seconds
         return html or escape(code, quote=False)
+
+
+def _can_be_previewed(code: str, language: str) -> bool:
+    return language in ("html", "svg", "mermaid") or (language == "xml" and "<svg" in code[:500])
 
 
 @lru_cache(maxsize=512)

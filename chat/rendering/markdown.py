@@ -196,7 +196,9 @@ def _block(element: _Element, inner: str) -> str:
     flow = f'dir="{direction.direction("".join(element.prose))}"'
     match element.name:
         case "Table":
-            return f'<div class="table" tabindex="0" {flow}><table>{inner}</table></div>'
+            label = _("Download as CSV")
+            save = f'<button class="save-table">{label}</button>'
+            return f'<div class="table" tabindex="0" {flow}><table>{inner}</table>{save}</div>'
         case "Heading":
             written_level = int(element.detail["level"].removeprefix("H"))
             level = min(6, written_level + 1)  # the page has the h1

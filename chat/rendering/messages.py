@@ -14,7 +14,8 @@ from chat.providers.description import shown_name
 from chat.rendering import citing, direction, disguises, markdown, receipts
 from chat.rendering.viewing import SeenMessage
 from chat.replies import rows
-from memory import parts, references, refused, tool_calls
+from chat.tools import registry
+from memory import parts, references, refused, tool_calls, web
 from memory.models import Status
 from memory.parts import Kind, Part
 from memory.tool_calls import State
@@ -50,6 +51,7 @@ def template_context(seen: SeenMessage, alternatives: list[str] | None = None) -
     return context | {
         "parts": [part_html(index, part, is_waiting=is_waiting, sources=sources) for index, part in drawn.items()],
         "text": citing.spelt_out(seen.text, sources),
+        "web_pages": [source for source in sources.values() if isinstance(source, citing.WebPage)],
         "repeated_tools": _tools_that_regenerating_repeats(seen),
         "notice": wording.ending(message.status, message.metadata),
         "is_left_out": message.metadata.get("reason") in refused.REASONS and not message.chat.holds_lone_turns,
@@ -133,6 +135,10 @@ def _tool_call_html(index: int, call: Part, reply_is_waiting: bool) -> SafeStrin
         "arguments": _pretty(call["input"]),
         "output": _pretty(output),
     }
+    if _is_browsing(call):
+        pages = [citing.WebPage(page["url"], page["title"]) for page in web.sources_of(call)]
+        site = pages[0].host if pages else citing.host_of(str(call["input"].get("url", "")))
+        return _rendered("chat/browsing.html", context | {"pages": pages, "site": site})
     if call["type"] == parts.SEARCH_TYPE and isinstance(output, dict):
         context["queries"] = queries = references.queries_of(call["input"])
         context["marking"] = "&" + urlencode({"q": f"{' '.join(queries)[:MARKED_CHARACTERS]} "}) if queries else ""
@@ -140,6 +146,13 @@ def _tool_call_html(index: int, call: Part, reply_is_waiting: bool) -> SafeStrin
         context["found_notes"] = output.get("notes")
         context["found_chats"] = _best_in_each_chat(output.get("results", []))
     return _rendered("chat/tool_call.html", context)
+
+
+def _is_browsing(call: Part) -> bool:
+    """One that needs approval shows its exact arguments instead."""
+    if not web.is_call(call) or tool_calls.lacks_approval(call):
+        return False
+    return web.has_sources(call) if "output" in call else registry.is_built_in(tool_calls.name_of(call))
 
 
 def _best_in_each_chat(results: list[Json]) -> list[Json]:

@@ -1,12 +1,15 @@
-"""A message as a viewer sees it. Pages, streams, REST, exports and staff all get messages from here."""
+"""A message as a viewer sees it. Pages, streams, REST, exports, shares and staff all get messages from here."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from django.utils.translation import gettext as _
+
 from chat import wording
-from memory import metadata, parts, references, refused
+from memory import citations, metadata, parts, references, refused, web
 from memory.models import Message
-from memory.parts import Part
+from memory.parts import Kind, Part
 from memory.scope import Scope
 from memory.values import Json
 
@@ -15,6 +18,8 @@ class Viewer(Enum):
     OWNER = auto()
     STAFF = auto()  # with the right `read_transcript`; also reads what a moderator has hidden
     EXPORT = auto()  # keeps search results and notes as references, which an import restores
+    READER = auto()  # of a shared chat, who gets only what was said, and its sources on the web
+    READER_WITH_FILES = auto()
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,30 @@ def plain_text(message: Message, viewer: Viewer) -> str:
 def _readable_parts(message: Message, viewer: Viewer) -> list[Part]:
     if message.hidden and viewer is not Viewer.STAFF:
         return []
+    if viewer in (Viewer.READER, Viewer.READER_WITH_FILES):
+        return list(_shared(message, with_files=viewer is Viewer.READER_WITH_FILES))
     return message.parts
+
+
+def _shared(message: Message, with_files: bool) -> Iterator[Part]:
+    """Build each part anew, so that nothing which is added to parts later is shared by accident."""
+    for part in message.parts:
+        match parts.kind_of(part):
+            case Kind.TEXT if message.role == "assistant":
+                yield parts.text_part(citations.without_those_of_documents(part["text"]))
+            case Kind.TEXT:
+                yield parts.text_part(part["text"])
+            case Kind.WEB_SOURCE:
+                yield from web.listed_in([part])
+            case Kind.FILE if with_files:
+                yield {
+                    "type": part["type"],
+                    "mediaType": part["mediaType"],
+                    "filename": part["filename"],
+                    "url": part["url"],
+                }
+            case Kind.FILE:
+                yield parts.text_part(_("[An attachment that was not shared]"))
 
 
 def ui_metadata(message: Message) -> Json:

@@ -1,9 +1,7 @@
 """The agent's loop: call the model, run the tools that it asks for, and call it again until it is done."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from django.db import IntegrityError
 
@@ -18,10 +16,10 @@ from chat.providers.failures import ProviderError
 from chat.replies import context, totals
 from chat.replies.context import Context
 from chat.replies.tool_use import ToolUse
-from chat.runtime import tasks, threads
+from chat.runtime import threads
 from chat.tools import mcp
 from chat.usage.budgets import BudgetIsHeld
-from memory import blocks, causes, citations, clients, history, parts, references, tool_calls, window
+from memory import blocks, causes, citations, clients, history, parts, references, tool_calls, web, window
 from memory.closeness import Meaning
 from memory.metadata import ReplyMetadata
 from memory.models import Agent, Message, Purpose, Status
@@ -83,6 +81,9 @@ class AgentLoop:
         if self.context and self._last_request:
             for source in citations.missing_from(self.draft.parts, self._last_request, self.context.documents):
                 self.draft.add(source)
+            earlier = (part for message in self.context.history for part in message.parts)
+            for source in web.missing_from(self.draft.parts, earlier):
+                self.draft.add(source)
 
     async def _prepare_agent(self) -> None:
         if not self.agent.model:
@@ -108,8 +109,8 @@ class AgentLoop:
             call = await self._call_model()
             if call.report.finish != "stop":
                 return self._end_early(str(call.report.finish))
-            asked_for_tools = any(map(parts.is_tool, self.draft.parts[first_part:]))
-            if not asked_for_tools:
+            asked_for_tools = any(map(tool_calls.needs_an_answer, self.draft.parts[first_part:]))
+            if not (asked_for_tools or call.report.is_paused):
                 return Status.COMPLETE
             is_the_clients_turn = self.agent.asking and any(map(tool_calls.waits_for_its_client, self.draft.parts))
             if not is_the_clients_turn and (ceiling := self._ceiling_reached()):
@@ -145,7 +146,8 @@ class AgentLoop:
         may_wait = True
         while True:
             try:
-                return await self._admit_unless_stopped(may_wait)
+                so_far = self.draft.snapshot()
+                return await making.unless_cancelled(threads.query_retrying(self._admit, so_far, may_wait))
             except context.SummaryOnItsWay as coming:
                 await context.wait_for_summary(self.scope, coming.seconds)
             except context.MeaningWanted as wanted:
@@ -164,15 +166,6 @@ class AgentLoop:
     async def _ask_for_meaning(self, text: str) -> None:
         self._has_asked_for_meaning = True
         self._meaning = await threads.in_thread(queries.before_a_reply, self.scope.user, text, self.agent.project_id)
-
-    async def _admit_unless_stopped(self, may_wait: bool) -> Call:
-        """Admit a call. Stop cannot cancel the thread that does so, and has the call withdrawn afterwards."""
-        admitting = asyncio.create_task(threads.query_retrying(self._admit, self.draft.snapshot(), may_wait))
-        try:
-            return await asyncio.shield(admitting)
-        except asyncio.CancelledError:
-            tasks.spawn(_withdraw(admitting))
-            raise
 
     def _admit(self, so_far: list[Part], may_wait: bool) -> Call:
         if self.context is None:
@@ -275,8 +268,3 @@ class AgentLoop:
         self.metadata = self.metadata | {"reason": reason}
         self.draft.close_all(tool_calls.NOT_RUN_AT_A_LIMIT)
         return Status.COMPLETE
-
-
-async def _withdraw(admitting: asyncio.Task[Call]) -> None:
-    with suppress(OverLimit, IntegrityError, context.SummaryOnItsWay, context.MeaningWanted):  # never admitted
-        await making.withdraw(await admitting)

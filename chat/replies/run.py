@@ -9,7 +9,7 @@ from django.db import transaction
 
 from chat.agents import choosing
 from chat.agents.choosing import Choice
-from chat.calls import summaries
+from chat.calls import summaries, titles
 from chat.calls.draft import Draft
 from chat.replies import rows, running
 from chat.replies.agent_loop import AgentLoop
@@ -61,6 +61,7 @@ class Run:
     def start(self) -> None:
         self._move(Phase.ANSWERING)
         running.here[self._reply.pk] = self
+        titles.give_way(self._scope.agent.provider)
         self._answering = tasks.spawn(self._agent_loop.answer())
         # A task of its own, so that cancelling the answer cannot cancel the saving.
         tasks.spawn(self._save_when_answered())
@@ -112,7 +113,15 @@ class Run:
         with suppress(*threads.DATABASE_OUTAGE):  # the next turn has it made
             if turn_is_over and self._needs_a_summary(final):
                 summaries.start_for_full_window(self._scope, next_depth=self._reply.depth + 1)
+            if status == Status.COMPLETE and self._reply.depth == 1 and "reason" not in final.metadata:
+                self._start_title(final)
         return status
+
+    def _start_title(self, final: ReplyState) -> None:
+        shown = self._agent_loop.context
+        if shown and titles.is_awaited(self._scope):
+            turns = shown.with_reply(references.for_the_model(self._scope, final.parts))
+            titles.start_if_worth_it(self._scope, self._reply, shown.preamble, turns, shown.previous)
 
     def _tell_viewers(self, final: ReplyState, stored_status: str | None) -> None:
         if stored_status != final.status:

@@ -35,6 +35,8 @@ class ToolUse:
         async with asyncio.TaskGroup() as group:
             for index, part in enumerate(self._draft.parts):
                 match tool_calls.state_of(part):
+                    case _ if tool_calls.is_the_providers(part):
+                        pass
                     case State.REQUESTED if has_a_client and clients.is_call(part):
                         must_wait = True
                     case State.REQUESTED if has_a_client and self._needs_approval(tool_calls.name_of(part), request):

@@ -5,7 +5,7 @@ import json
 import logging
 from collections.abc import Coroutine
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from channels.generic.websocket import AsyncWebsocketConsumer
@@ -16,7 +16,7 @@ from django.utils import translation
 from chat import errors, limits
 from chat.accounts.credentials import Credential
 from chat.conversations import sending
-from chat.conversations.exchange import ReplyToFollow
+from chat.conversations.exchange import NewMessage, ReplyToFollow
 from chat.errors import InternalError, OverLimit, Refusal, Unauthenticated
 from chat.replies import stopping
 from chat.runtime import tasks, threads, topics
@@ -193,4 +193,7 @@ def _begin(credential: Credential, request: _OpenRequest) -> tuple[User, ReplyTo
         slug = frame.agent_slug()
         if frame.type == "resume":
             return user, sending.resume(user, slug, frames.chat_id(request.given))
-        return user, sending.send(user, slug, chat_request.parse(request.given, frame.body))
+        asked = chat_request.parse(request.given, frame.body)
+        if isinstance(asked, NewMessage) and credential.session_key:
+            asked = replace(asked, is_from_the_pages=True)
+        return user, sending.send(user, slug, asked)

@@ -29,6 +29,8 @@ class ChunkWriter:
                     yield from _tool_chunks(before, part)
                 case Kind.SOURCE:
                     yield {name: value for name, value in part.items() if name != "url"}  # which the SDK would refuse
+                case Kind.WEB_SOURCE:
+                    yield dict(part)
                 case Kind.STEP_START if before is None:
                     yield from self._end_step()
                     self._in_step = True

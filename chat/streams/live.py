@@ -19,7 +19,7 @@ QUICK_CHARACTERS = 3000  # less than this is drawn on the event loop
 REST_FACTOR = 8  # after slow drawing, a rest of this many times as long
 MAX_REST_SECONDS = 2
 CHARACTERS_A_SECOND = 50_000  # the browser parses a whole block again at each change to it
-_MARKS_OF_LABELS = ("```", "~~~", "![", "    ")  # code has a Copy button, and an image a label
+_MARKS_OF_LABELS = ("```", "~~~", "![", "    ", "|")  # code and tables have buttons, and an image a label
 
 
 class LiveHtml:

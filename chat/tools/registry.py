@@ -15,7 +15,7 @@ from memory.values import Json, canonical
 InView = Callable[[], list[StoredMessage]]  # reads the messages that the calling model has been shown
 
 # A site's own tool may have had one of these names before Rawi's did, and so takes its place.
-GIVES_WAY = ("chat.tools.notes", "chat.tools.documents")
+GIVES_WAY = ("chat.tools.notes", "chat.tools.documents", "chat.browsing.tools")
 BUILT_IN_MODULES = ("chat.tools.builtin", "chat.tools.recalling", *GIVES_WAY)
 
 

@@ -12,14 +12,15 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from chat.rendering.viewing import Viewer, as_seen
 from chat.transfer import filing, memories
 from chat.transfer.formats.rawi import VERSION
-from memory import metadata, parts, tool_calls
-from memory.models import Attachment, Chat, Message, Report, Summary, User, Window
+from memory import metadata, parts, tool_calls, web
+from memory.models import Attachment, Chat, Message, Rating, Report, Share, Summary, User, Window
 from memory.parts import Kind, Part
 from memory.scope import Scope
 from memory.values import Json
 
 _PROFILE = ("username", "email", "first_name", "last_name", "tier", "date_joined")
 _KEYS = ("name", "for_end_users", "created_at", "last_used_at", "expires_at")
+_SHARES = ("chat__session_id", "end__key", "title", "public", "with_files", "created_at")
 _USAGE = (
     "started_at",
     "agent__slug",
@@ -71,6 +72,10 @@ def _markdown(content: list[Part]) -> Iterator[str]:
                 yield f"Attached: {part['filename']}"
             case Kind.SOURCE:
                 yield f"[{part['sourceId']}] is {part['title']}"
+            case Kind.WEB_SOURCE:
+                yield from (
+                    f"[{each['sourceId']}] is <{each['url']}> {each['title']}" for each in web.listed_in([part])
+                )
             case Kind.TOOL:
                 call = {name: part.get(name) for name in ("input", "output", "errorText") if name in part}
                 pretty = json.dumps(call, ensure_ascii=False, indent=2)
@@ -154,6 +159,8 @@ def _account(user: User) -> Json:
         "profile": {name: getattr(user, name) for name in _PROFILE},
         "summaries": list(windows.values("chat__session_id", "agent__slug", "summary")),
         "reports": list(Report.objects.filter(message__user=user).values("message__key", "reason", "created_at")),
+        "ratings": list(Rating.objects.filter(message__user=user).values("message__key", "is_up", "created_at")),
+        "shares": list(Share.objects.filter(chat__user=user).order_by("id").values(*_SHARES)),
         "keys": list(user.api_keys.order_by("id").values(*_KEYS)),
         "usage": list(user.calls.order_by("id").values(*_USAGE)),
     }

@@ -1,4 +1,4 @@
-"""Notes, instructions and the summaries that the user saved, as an export's memory.json and back.
+"""Notes, instructions, and the summaries and prompts that the user saved, as an export's memory.json and back.
 
 The file is the user's, so nothing in it is trusted.
 """
@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat import limits
+from chat.conversations import saved_prompts
 from chat.errors import Refusal
 from chat.notes import keeping
 from chat.transfer.formats.pieces import moment
@@ -38,6 +39,7 @@ def as_json(user: User) -> Json:
         "instructions": user.instructions,
         "keeps_notes": user.keeps_notes,
         "notes": [_note_as_json(note) for note in notes],
+        "prompts": list(user.saved_prompts.order_by("id").values("name", "text")),
         "summaries": list(filter(None, map(_summary_as_json, windows.distinct().order_by("id")))),
     }
 
@@ -87,7 +89,7 @@ class Restorer:
         """Raises BadChat if the file as a whole cannot be read."""
         if given[MARK] != VERSION:
             raise BadChat(_("It was exported by a newer Rawi. Upgrade this one to import it."))
-        if len(given["notes"]) + len(given["summaries"]) > MOST_ENTRIES:
+        if len(given["notes"]) + len(given["summaries"]) + len(given.get("prompts", ())) > MOST_ENTRIES:
             raise BadChat(_("It has more than %(limit)s entries.") % {"limit": f"{MOST_ENTRIES:,}"})
         if given["keeps_notes"] is False and not self.user.notes.exists():
             keeping.set_enabled(self.user, False)
@@ -97,6 +99,9 @@ class Restorer:
         for entry in given["summaries"]:
             with self._failing_alone(_label(entry)):
                 self._summary(entry)
+        for entry in given.get("prompts", ()):
+            with self._failing_alone(_label(entry)):
+                self._prompt(entry)
 
     @contextmanager
     def _failing_alone(self, label: object) -> Iterator[None]:
@@ -113,6 +118,10 @@ class Restorer:
         if self.user.instructions:
             raise BadChat(_("You have other instructions here, which were kept."))
         keeping.set_instructions(self.user, text)
+
+    def _prompt(self, entry: Json) -> None:
+        if not self.user.saved_prompts.filter(text=clean(entry["text"]), name=clean(entry["name"])).exists():
+            saved_prompts.save(self.user, entry["name"], entry["text"])
 
     def _notes(self, entries: list[Json]) -> None:
         lineages: dict[str, list[Note]] = defaultdict(list)

@@ -78,6 +78,12 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
     return bool(new)
 
 
+def id_of(user: User, conversation: Conversation) -> str:
+    """Return the id that `store` gives a chat."""
+    placed = arrange(conversation)
+    return _chat_id(user, conversation, placed[0].node, _times(conversation, placed)[0])
+
+
 def _let_its_client_find(user: User, new: list[_Prepared]) -> None:
     """Give questions their fingerprints. One with files would need their addresses as the client wrote them."""
     for prepared in new:
@@ -134,7 +140,9 @@ def _question(user: User, node: Node) -> tuple[list[ReadFile], list[Part]]:
             notes.append(parts.text_part(f"[{refusal}]"))
             node.left_out.append(LeftOut.FILE)
     content = [each.file.as_part() for each in files] + notes + parts.of_kind(node.parts, Kind.TEXT)
-    return files, content if content or node.missing_files else [parts.text_part("[empty]")]
+    if not (content or node.missing_files):
+        content = [parts.text_part("[empty]")]
+    return files, [*content, parts.copied_mark()] if parts.is_copied(node.parts) else content
 
 
 def _with_notes_of_missing(content: list[Part], node: Node) -> list[Part]:

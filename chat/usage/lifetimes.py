@@ -7,8 +7,9 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from chat.providers.description import ModelDescription, describe
-from memory.models import WARMING, Agent, ModelCall
+from memory.models import WARMING, Agent, ModelCall, Purpose
 
+_NOT_REPLAYED = (*WARMING, Purpose.SEARCH, Purpose.DICTATION)
 REPLAYED_CALLS = 50_000
 
 
@@ -78,7 +79,7 @@ def advise(calls: QuerySet[ModelCall]) -> list[LifetimeAdvice]:
             agents[agent.pk] = agent
             short[agent.pk] = _Replay(model, long_cache=False)
             long[agent.pk] = _Replay(model, long_cache=True)
-    on_own_model = calls.filter(reported=True, agent__in=agents, chosen_model=None).exclude(purpose__in=WARMING)
+    on_own_model = calls.filter(reported=True, agent__in=agents, chosen_model=None).exclude(purpose__in=_NOT_REPLAYED)
     newest_first = on_own_model.order_by("-id").values_list(*_PastCall._fields)
     for row in reversed(list(newest_first[:REPLAYED_CALLS])):
         call = _PastCall._make(row)

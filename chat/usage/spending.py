@@ -26,6 +26,7 @@ REMEDIES = {
 _HIT = Q(verdict=Verdict.HIT)
 _MISSED = Q(verdict__in=MISSES)
 _EMBEDDING = Q(purpose=Purpose.EMBEDDING)  # its tokens are counted apart, since no cache could have held them
+_HAS_NO_CACHE = Q(purpose__in=(Purpose.EMBEDDING, Purpose.DICTATION))
 _TAKEN = Q(input_tokens__gt=0)
 # The share from the cache goes by these. A keep-alive is all cache, and would only flatter it.
 _COUNTED = Q(cache_read_tokens__isnull=False) & ~Q(purpose__in=WARMING)
@@ -39,7 +40,7 @@ _SUMS: dict[str, Any] = {
     "saved": Sum(F("uncached_cost") - F("cost")),
     "counted_input": Sum("input_tokens", default=0, filter=_COUNTED),
     "counted_read": Sum("cache_read_tokens", default=0, filter=_COUNTED),
-    "uncounted": Count("id", filter=_TAKEN & ~_EMBEDDING & Q(cache_read_tokens=None)),
+    "uncounted": Count("id", filter=_TAKEN & ~_HAS_NO_CACHE & Q(cache_read_tokens=None)),
     "unpriced": Count("id", filter=_TAKEN & Q(cost=None)),
     "estimated": Count("id", filter=_TAKEN & (Q(reported=False) | ~Q(outcome=Outcome.COMPLETE))),
     "keep_alives": Count("id", filter=Q(purpose=Purpose.KEEP_ALIVE)),

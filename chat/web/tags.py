@@ -49,6 +49,12 @@ def agent_name(agent: Agent) -> str:
 
 
 @register.filter
+def suggestions(agent: Agent) -> list[str]:
+    is_as_shipped = agent.shipped.get("suggestions") == agent.suggestions
+    return [gettext(each) if is_as_shipped else each for each in agent.suggestion_list]
+
+
+@register.filter
 def remembers(mode: str) -> object:
     return wording.REMEMBERS[mode]
 

@@ -57,7 +57,10 @@ class Project(models.Model):
 class Agent(models.Model):
     slug = models.SlugField(max_length=64, unique=True, help_text="Its name in addresses and in the API.")
     name = models.CharField(max_length=100)
-    description = models.CharField(max_length=200, blank=True, help_text="Shown in the agent picker.")
+    description = models.CharField(max_length=200, blank=True, help_text="Shown in the picker, and in a new chat.")
+    suggestions = models.TextField(
+        blank=True, default="", db_default="", help_text="Ways to begin, which a new chat offers. One to a line."
+    )
     project = models.ForeignKey(Project, models.PROTECT, related_name="agents")
     enabled = models.BooleanField(default=True, help_text="A disabled agent keeps its chats, but takes no messages.")
 
@@ -153,6 +156,10 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def suggestion_list(self) -> list[str]:
+        return [line.strip() for line in self.suggestions.splitlines() if line.strip()]
 
     @property
     def model_id(self) -> str:

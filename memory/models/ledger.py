@@ -21,6 +21,9 @@ class Purpose(StrEnum):
     CHECK = "check"  # by the check_cache command
     KEEP_ALIVE = "keep-alive"
     PREFILL = "prefill"  # having a server with no price read a request while its user types
+    TITLE = "title"
+    SEARCH = "search"  # of the web, at a service. A model's own searches are in the row of the call that made them.
+    DICTATION = "dictation"
 
 
 # Rawi makes these on its own account, so they count toward no user's daily tokens.
@@ -86,6 +89,7 @@ class ModelCall(models.Model):
     cost = models.FloatField(null=True)  # while it runs, that of its input by estimate
     held_cost = models.FloatField(null=True)  # what budgets set aside for its output, while it runs
     uncached_cost = models.FloatField(null=True)
+    searches = models.PositiveSmallIntegerField(null=True)  # of the web, whose fees are in its cost
 
     verdict = models.CharField(max_length=20, blank=True)
     miss_cost = models.FloatField(null=True)  # what reading the previous request back would have saved
@@ -137,16 +141,21 @@ class ModelCall(models.Model):
         """Whether the provider took this call, once it has ended. One that was refused used no input."""
         return self.input_tokens > 0
 
+    @property
+    def request_tokens(self) -> int:
+        """The size of what was sent. A model that searches reads it again with each result, and counts all of that."""
+        return round(self.estimated_tokens * self.token_ratio) if self.searches else self.input_tokens
+
     def as_previous_request(self) -> PreviousRequest:
         return PreviousRequest(
             prefix_fingerprint=self.static_fingerprint,
             tip=self.tip_fingerprint,
             window_moves=self.window_moves,
-            input_tokens=self.input_tokens,
+            input_tokens=self.request_tokens,
             estimated_tokens=self.estimated_tokens,
             token_ratio=self.token_ratio,
             began=self.started_at.timestamp(),
-            reported=self.reported,
+            reported=self.reported and not self.searches,
             call_id=self.pk,
             question_id=self.question_id,
             summary_series=self.summary_series,

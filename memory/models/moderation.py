@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from memory.models.accounts import User
+from memory.models.agents import AgentVersion
 from memory.models.chats import Message
 
 
@@ -16,6 +17,24 @@ class Report(models.Model):
 
     def __str__(self) -> str:
         return f"Report {self.pk}"
+
+
+class Rating(models.Model):
+    """A user's thumb on a reply."""
+
+    message = models.OneToOneField(Message, models.DO_NOTHING, related_name="rating")
+    is_up = models.BooleanField()
+    # What wrote it. An imported reply has no version.
+    version = models.ForeignKey(AgentVersion, models.SET_NULL, null=True, related_name="+", db_index=False)
+    model = models.CharField(max_length=265, blank=True)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        db_table = "ai_ratings"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Rating {self.pk}"
 
 
 class AuditEntry(models.Model):

@@ -41,7 +41,8 @@ thread.addEventListener(
   toastingErrors(async event => {
     const { target } = event;
     if (target.matches('.copy-code')) await copy($('pre', target.closest('.code')).textContent);
-    const link = target.closest('.citation, .file:has(img)');
+    if (target.matches('.save-code, .save-table, .preview-code')) await (await import('./blocks.js')).press(target);
+    const link = target.closest('.citation:not([target]), .file:has(img)');
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     const { showPicture, showPlace } = await import('./viewers.js');
@@ -169,9 +170,35 @@ actions.report = async button => {
   toast(phrases.reported);
 };
 
+actions.rate = async button => {
+  const thumb = button.ariaPressed === 'true' ? '' : button.value;
+  await fetchHtml(`/chat/${chatId}/rate`, { message: button.closest('article').dataset.key, thumb });
+  // Here too, since older messages are not drawn again.
+  for (const each of $$('[data-do=rate]', button.parentNode)) each.ariaPressed = each.value === thumb;
+};
+
+actions['read-aloud'] = async button => (await import('./reading_aloud.js')).toggle(button);
+thread.classList.toggle('silent', !window.speechSynthesis);
+
 // The rest of the page
 
 actions.stop = stop;
+
+actions.suggest = ({ textContent }) => {
+  composer.takeBack([{ text: textContent, files: [] }]);
+  $('#box').focus();
+};
+
+actions.dictate = async () => (await import('./dictation.js')).toggle();
+if (!navigator.mediaDevices) $('#dictate')?.remove(); // as over plain HTTP
+
+function offerPrompts({ target }) {
+  if (!target.value.startsWith('/')) return;
+  target.removeEventListener('input', offerPrompts);
+  import('./prompts.js').then(({ follow }) => follow());
+}
+
+$('#box').addEventListener('input', offerPrompts);
 
 actions['choose-agent'] = async ({ value: slug }) => {
   if (location.pathname === '/') {

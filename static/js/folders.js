@@ -12,29 +12,31 @@ const form = $('#new-folder');
 // The socket then tells the list that it has changed.
 const move = toastingErrors((chat, folder) => fetchHtml(`/chat/${chat}/update`, { folder }));
 
-function choice(chat, name, folder) {
+function choice(moveTo, name, folder) {
   const button = Object.assign(document.createElement('button'), { className: 'item', textContent: name });
   button.onclick = () => {
     dialog.close();
-    move(chat, folder);
+    moveTo(folder);
   };
   return button;
 }
 
-// With a row's dataset, it offers the folders that its chat can move to.
-export function openDialog(row) {
-  const folders = row ? $$('[data-folder]', list) : [];
-  const buttons = folders.map(each => choice(row.chat, $('bdi', each).textContent, each.dataset.folder));
-  if (row && 'inFolder' in row) buttons.push(choice(row.chat, choices.dataset.none, ''));
+export const offerToMove = row => openDialog(folder => move(row.chat, folder), 'inFolder' in row);
+
+// With `moveTo`, it offers the folders to move to. Without, it only makes a new one.
+export function openDialog(moveTo, isInAFolder) {
+  const folders = moveTo ? $$('[data-folder]', list) : [];
+  const buttons = folders.map(each => choice(moveTo, $('bdi', each).textContent, each.dataset.folder));
+  if (isInAFolder) buttons.push(choice(moveTo, choices.dataset.none, ''));
   choices.replaceChildren(...buttons);
-  title.textContent = row ? title.dataset.move : title.dataset.new;
+  title.textContent = moveTo ? title.dataset.move : title.dataset.new;
   form.reset();
   form.onsubmit = async event => {
     if (!(await submit(event, '/folders'))) return;
     const key = $('output', form).value;
     form.reset();
     dialog.close();
-    if (row) await move(row.chat, key);
+    if (moveTo) await moveTo(key);
     else location.assign(`/folders/${key}`);
   };
   dialog.showModal();

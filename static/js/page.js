@@ -1,5 +1,6 @@
 // What every script here needs: elements, requests, actions and short notices.
 const TOAST_MS = 4000;
+const WORKER_DELAY_MS = 3000; // so that it is not part of loading the page
 const MENU_MARGIN_PX = 8;
 const MENU_GAP_PX = 4;
 
@@ -48,9 +49,9 @@ export function abandonRequests() {
 }
 
 // GET, or POST if there are fields. Throws an error whose message can be shown.
-export async function fetchHtml(url, fields, { timeout } = {}) {
+export async function fetchHtml(url, fields, { timeout, keepalive } = {}) {
   const body = fields?.has?.('file') ? fields : new URLSearchParams(fields);
-  const options = fields ? { method: 'POST', body } : { signal: connection.signal };
+  const options = fields ? { method: 'POST', body, keepalive } : { signal: connection.signal };
   if (timeout) options.signal = AbortSignal.timeout(timeout);
   const response = await fetch(url, { headers, ...options }).catch(() => null);
   if (response?.ok) return parseHtml(await response.text());
@@ -110,7 +111,8 @@ export function answerOf(dialog) {
   return new Promise(resolve => dialog.addEventListener('close', () => resolve(dialog.returnValue), { once: true }));
 }
 
-export function askToConfirm(question, details = '') {
+export function askToConfirm(question, details = '', { isFinal = true } = {}) {
+  $('#confirm-is-final').hidden = !isFinal;
   $('#confirm-question').textContent = question;
   $('#confirm-details').replaceChildren(details);
   return answerOf($('#confirm'));
@@ -149,3 +151,6 @@ for (const button of $$('[popovertarget]')) {
   const menu = button.popoverTargetElement;
   menu.addEventListener('beforetoggle', () => requestAnimationFrame(() => placeMenu(menu, button)));
 }
+
+// It only shows a plain page when offline, so nobody is told if the browser refuses it.
+setTimeout(() => navigator.serviceWorker?.register('/service-worker.js').catch(() => {}), WORKER_DELAY_MS);

@@ -99,7 +99,7 @@ function returnTo({ inView }) {
 async function refresh() {
   const thisRefresh = ++newestRefresh;
   const fresh = await fetchRows(placeOnLastPage?.count ?? countRows(list)).catch(() => null);
-  skippedRefresh = Boolean($('input', list)); // a title is being typed
+  skippedRefresh = Boolean($('input:not(.select)', list)); // a title is being typed
   if (!fresh || thisRefresh !== newestRefresh || skippedRefresh) return;
 
   const focused = list.contains(document.activeElement) ? document.activeElement : null;
@@ -112,7 +112,8 @@ async function refresh() {
   returnTo(place);
   if (focused) {
     const itsNewRow = rowOf(focused.closest('li')?.dataset.chat);
-    itsNewRow?.querySelector(focused.tagName).focus({ preventScroll: true });
+    // Once selection.js has put its boxes back.
+    queueMicrotask(() => itsNewRow?.querySelector(focused.tagName)?.focus({ preventScroll: true }));
   }
   afterListChanged();
 }
@@ -173,9 +174,12 @@ async function updateChosen(fields) {
 
 actions.pin = () => updateChosen({ pinned: !('pinned' in chosen) });
 actions.archive = () => updateChosen({ archived: !('archived' in chosen) });
-actions.move = async () => (await folders()).openDialog(chosen);
+actions.move = async () => (await folders()).offerToMove(chosen);
 actions['new-folder'] = async () => (await folders()).openDialog();
 actions.export = () => location.assign(`/chat/${chosen.chat}/export`);
+actions.print = () => location.assign(`/chat/${chosen.chat}/print`);
+actions.share = async () => (await import('./shares.js')).openDialog(chosen.chat);
+actions.select = async () => (await import('./selection.js')).begin(chosen);
 
 export async function deleteChat(id) {
   const url = `/chat/${id}/delete`;

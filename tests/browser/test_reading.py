@@ -158,13 +158,14 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
     agent = staff.new_agent(
         memory_mode="user",
         model_choice=True,
-        tools=["calculator", "tally", *NOTE_TOOLS],
+        tools=["calculator", "tally", "web_search", *NOTE_TOOLS],
         confirm_tools=["tally"],
         memory_window=4,
     )
     staff.do("PATCH", f"/users/{user.id}", daily_token_limit=10**6, monthly_cost_limit=5)
     for steer in (
-        sim(text=RICH, think="Hm."),
+        sim(text=f"{RICH}\n\n```svg\n<svg/>\n```", think="Hm."),
+        sim(search={"query": "x" * 80, "urls": [f"https://a.example/{'x' * 200}"]}),
         noting("y" * 80, "xxx"),
         calls("search_memory", query="x" * 80),
         calls("calculator", expression="1"),
@@ -176,6 +177,8 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
     user.add_document("z" * 200, b"Text.", folder=folder)
     user.do("PATCH", "/chats/c", folder=folder, effort="high")
     user.do("POST", "/keys", name="k" * 100)
+    user.do("POST", "/prompts", name="p" * 60, text="t" * 500)
+    shared = user.do("POST", "/chats/c/share", attachments=True)["url"]
     found = []
 
     def inspect(page):
@@ -186,7 +189,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
         )
         if "is_mobile" in looks:
             small = """[...document.querySelectorAll('a, button, input, select, textarea, summary')].filter(e => {
-                const { width, height } = (e.closest('label') ?? e).getBoundingClientRect();
+                const { width, height } = (e.closest('label, li:has(> .select)') ?? e).getBoundingClientRect();
                 const isInASentence = e.closest('.prose :is(p, td), p.hint');
                 return e.checkVisibility({ visibilityProperty: true }) && !isInASentence && Math.min(width, height) < 43.9;
             }).map(e => e.outerHTML.slice(0, 90))"""
@@ -201,6 +204,9 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
         "/",
         "/settings",
         "/settings/keys",
+        "/settings/prompts",
+        "/settings/shares",
+        shared,
         "/usage",
         "/chat/c/usage",
         "/notes",
@@ -220,16 +226,26 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
         ("#model", "#model-menu"),
         ("[data-do=remember] >> nth=0", "#to-remember"),
         ("[data-do=report] >> nth=0", "#reason"),
+        (".preview-code", "#preview iframe"),
     ]:
         page.click(opener)
         expect(page.locator(opened)).to_be_visible()
         inspect(page)
         page.keyboard.press("Escape")
+    page.fill("#box", "/")
+    expect(page.locator("#prompt-menu")).to_be_visible()
+    inspect(page)
     if "is_mobile" in looks:
         expect(page.locator("#sidebar")).to_be_hidden()
         page.click("#open-sidebar")
         expect(page.locator("#sidebar")).to_be_in_viewport(ratio=1)
         inspect(page)
+    for action, opened in (("share", "#share [type=submit]"), ("select", "#selection")):
+        page.click("[data-do=chat-menu]")
+        page.click(f"[data-do={action}]")
+        expect(page.locator(opened)).to_be_visible()
+        inspect(page)
+        page.keyboard.press("Escape")
     assert not found, found
 
 
@@ -253,6 +269,7 @@ def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
         "memory/storedprovider/add/",
         "memory/knownmodel/of/selfhosted/",
         "memory/embedding/",
+        "memory/features/",
         "../api/docs",
     ):
         page.goto(f"/admin/{path}", wait_until="networkidle" if "api" in path else "load")

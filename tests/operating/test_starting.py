@@ -8,6 +8,7 @@ import sys
 import pytest
 import requests
 
+from tests.support.client import fresh
 from tests.support.processes import ROOT, free_port, program
 from tests.support.server import FROM_SCRATCH, Server
 
@@ -29,7 +30,7 @@ def test_it_starts_safe_and_a_second_server_on_sqlite_is_refused(simulator, tmp_
         assert second.returncode == 1
         assert "another server is using" in second.stderr
         user = server.administrator()
-        user.say("anthropic", "c", "hello")
+        user.say("anthropic", "c", fresh())  # or another test may have left all of it in the cache
         assert requests.get(f"{server.url}/metrics", headers=user.headers).status_code == 401
         metrics = requests.get(f"{server.url}/metrics", headers={"Authorization": "Bearer sesame"}).text
         for line in (

@@ -240,7 +240,8 @@ def test_a_long_turn_after_the_early_summary_has_it_made_again(server, staff, us
     server.pass_time(0)
     assert "a small secret" in sent(simulator.summaries()[-1])
     assert [user.say(agent, "c", "hello").metadata["cache"] for _ in range(2)] == ["window-moved", "hit"]
-    assert len(simulator.summaries()) == 2
+    server.pass_time(0)
+    assert ["a small secret" in sent(call) for call in simulator.summaries()].count(True) == 1
 
 
 @pytest.mark.parametrize("fault", ["useless", "refused"])

@@ -7,7 +7,8 @@ POST /control/rules {...}              context: most tokens a request may hold; 
                                        refuse_thinking: refuse every signature; summary: an order for Rawi's summaries;
                                        filtered, declined: a word that gets any request a 400, or Claude's refusal;
                                        echo: a pattern, of which a summary then repeats every match that it has read;
-                                       warming: keep-alives are "refused", or are "useless" and renew nothing
+                                       warming: keep-alives are "refused", or are "useless" and renew nothing;
+                                       title: an order for titles; transcription: what that route answers, or a status
 """
 
 import asyncio
@@ -53,8 +54,11 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
     try:
         body = call["body"] = await request.json()
         prompt = api.Prompt(body)
-        call["summary"] = "This message is from Rawi" in prompt.question
+        call["title"] = "Write a title" in prompt.question
+        call["summary"] = "This message is from Rawi" in prompt.question and not call["title"]
         question = f"@sim{json.dumps(rules['summary'])}" if call["summary"] and "summary" in rules else prompt.question
+        if call["title"]:
+            question = f"@sim{json.dumps(rules.get('title', {'text': 'A short title'}))}"
         call["warming"] = body.get("max_tokens") in (0, 1) or "prewarm" in body.get("prompt_cache_options", {})
         reply = plan(question, prompt.rounds_done, prompt.offered, answers)
         if call["warming"]:
@@ -140,6 +144,14 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
     return response
 
 
+async def transcribe(request: web.Request) -> web.Response:
+    form: Any = await request.post()
+    call = {"path": request.path, "status": 200, "model": form["model"], "name": form["file"].filename}
+    calls.append(call | {"bytes": len(form["file"].file.read())})
+    answer = rules.get("transcription", {"text": "Spoken words."})
+    return refusal({}, answer, "api_error", "Failed") if isinstance(answer, int) else web.json_response(answer)
+
+
 async def list_calls(request: web.Request) -> web.Response:
     chosen = calls[int(request.query.get("since", 0)) :]
     return web.json_response([{k: v for k, v in c.items() if k != "body" or "bodies" in request.query} for c in chosen])
@@ -179,7 +191,7 @@ app = web.Application(client_max_size=128 << 20)
 app.add_routes([web.post(path, partial(complete, api)) for path, api in APIS.items()])
 app.add_routes([web.get("/v1/models", list_models), web.get("/control/calls", list_calls)])
 app.add_routes([web.post("/control/answers", set_answers), web.post("/control/clock", age_cache)])
-app.add_routes([web.post("/control/rules", set_rules)])
+app.add_routes([web.post("/control/rules", set_rules), web.post("/v1/audio/transcriptions", transcribe)])
 app.add_routes([web.post("/v1/embeddings", partial(embeddings.embed, rules))])
 app.add_routes([web.get("/control/embeddings", embeddings.list_calls)])
 web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None, backlog=2048)

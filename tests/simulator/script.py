@@ -4,6 +4,7 @@ words  length of the filler answer (60)     text     the exact answer instead
 rate   words a second (0: at once)          prefill  seconds before the response begins (0)
 tools  rounds of calls, [[{"name":..., "input":{...}}, ...], ...]; only offered tools are called
 preamble  a word before the calls
+search  what the provider's own search is asked and finds: {"query":..., "urls":[...]}, with "error", "pause" or "late"
 think  visible reasoning text               fault    429-once, 429-inside, 500, error, eof, drop or silent;
                                                  error-after-tools and overloaded-inside, which come once;
                                                  too-long-inside; 429, until the rule limit_is_lifted
@@ -45,6 +46,7 @@ class Reply:
     rate: float = 0
     prefill: float = 0
     fault: str = ""
+    search: dict[str, Any] = field(default_factory=dict)
     most_tokens: int = 10**9
 
     @property
@@ -63,7 +65,7 @@ def plan(question: str, rounds_done: int, offered: set[str], answers: dict[str, 
         order = json.loads(tail) if found else {}
     except ValueError:
         order = {}
-    reply = Reply(**{key: order[key] for key in ("think", "rate", "prefill", "fault") if key in order})
+    reply = Reply(**{key: order[key] for key in ("think", "rate", "prefill", "fault", "search") if key in order})
     rounds = order.get("tools", [])
     if rounds_done < len(rounds):
         reply.calls = [{**call, "id": secrets.token_hex(8)} for call in rounds[rounds_done] if call["name"] in offered]

@@ -9,7 +9,7 @@ from django.urls import URLResolver, get_resolver
 
 from chat import audit
 from chat.accounts import keys
-from memory.models import Chat, Embedding, KnownModel, Message, StoredProvider
+from memory.models import Chat, Embedding, Features, KnownModel, Message, SavedPrompt, StoredProvider
 from tests.staff.conftest import signed_in
 from tests.support.processes import free_port
 
@@ -64,7 +64,15 @@ RULES = {
     r"admin/memory/embedding/(add/|<path:object_id>/delete/)": NOBODY,
     r"api/v1/providers(/<slug:name>)?": ADMINISTRATOR,
     r"api/v1/models": {"read": USERS, "write": ADMINISTRATOR},
-    r"model-menu|presence": USERS,
+    r"model-menu|presence|prompt-menu|selection(/delete)?|settings/(prompts|shares)|api/v1/(prompts|shares)": USERS,
+    r"chat/<slug:id>/(print|share)|api/v1/(chats/<str:id>/(share|ratings)|(prompts|shares)/<slug:id>)": OWNER,
+    r"chat/<slug:id>/rate": OWNER,
+    r"share/<slug:token>(/continue|/files/<slug:key>)?": USERS,
+    r"preview|manifest.webmanifest|service-worker.js": ANYONE,
+    r"dictation": NOBODY,  # until it is set up
+    r"admin/memory/savedprompt/(add/|<path:object_id>/((history|delete|change)/)?)?": ADMINISTRATOR,
+    r"admin/memory/features/(<path:object_id>/((history|change)/)?)?": ADMINISTRATOR,
+    r"admin/memory/features/(add/|<path:object_id>/delete/)": NOBODY,
     r"admin/memory/storedprovider/(add/|<path:object_id>/((history|delete|change)/)?)?": ADMINISTRATOR,
     r"admin/memory/storedprovider/test/": {"read": NOBODY, "write": ADMINISTRATOR},
     r"admin/memory/knownmodel/(add/|of/<slug:provider>/|<path:object_id>/((history|change)/)?)?": ADMINISTRATOR,
@@ -90,11 +98,15 @@ def address(route, cast):
     owned |= {"embedding": Embedding.get(), "knownmodel": KnownModel.objects.get_or_create(provider="anthropic")[0]}
     owned["storedprovider"] = StoredProvider.objects.get_or_create(name="lab", kind="compatible", url=NOWHERE)[0]
     owned["apikey"] = keys.make(cast.owner, "A key")
+    owned |= {"features": Features.objects.create(pk=1), "savedprompt": SavedPrompt.objects.create(name="Staff's")}
+    link = cast.chat.shares.create(end=cast.reply, with_files=True)
     pk = next((target.pk for name, target in owned.items() if f"/{name}/" in route), cast.owner.pk)
     values = {
         r"<\w+:slug>": "anthropic",
         r"(?<=notes/)<slug:id>": cast.note.key,
         r"(?<=keys/)<slug:id>": owned["apikey"].key,
+        r"(?<=prompts/)<slug:id>": cast.owner.saved_prompts.create(name="Own", text="Text").key,
+        r"(?<=shares/)<slug:id>|(?<=share/)<slug:token>": link.key,
         r"(?<=folders/)<slug:id>": cast.folder.key,
         r"(?<=documents/)<slug:id>": cast.document.key,
         r"<slug:(name|provider)>": "lab",
@@ -115,6 +127,9 @@ def attempt(who, client, method, url):
     cookies = deepcopy(client.cookies)
     with transaction.atomic():
         body = {"data": "{}", "content_type": "application/json"} if url.startswith("/api/") and method != "GET" else {}
+        if "/rate?" in url:
+            key = Message.objects.get(role="assistant").key
+            body = {"data": f"message={key}", "content_type": "application/x-www-form-urlencoded"}
         response = client.generic(method, url, **body)
         if response.status_code == 302 and response.url.endswith("/change/"):
             response = client.get(response.url)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.staff.conftest import signed_in
 
-SOURCE = {"type": "source-url", "sourceId": "1", "url": "https://example.org/zebras"}
+SOURCE = {"type": "reasoning-file", "sourceId": "1", "url": "https://example.org/zebras"}
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_no_page_draws_it_as_a_tool(cast, path):
 
     with_it = page()
     assert "Zebras have stripes." in with_it
-    assert "source-url" not in with_it
+    assert "reasoning-file" not in with_it
     cast.reply.parts = cast.reply.parts[1:]
     cast.reply.save()
     assert with_it.count("<details") == page().count("<details")

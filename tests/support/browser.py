@@ -8,6 +8,7 @@ from tests.support.processes import program
 
 PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+A_MICROPHONE = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 
 expect.set_options(timeout=20_000)
 
@@ -23,7 +24,7 @@ def browsers():
         if name == "firefox":  # through WebDriver BiDi, which needs no build of Playwright's
             return playwright.firefox.launch(channel="moz-firefox", executable_path=program("firefox-esr", "firefox"))
         path = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
-        return playwright.chromium.launch(executable_path=path, args=QUIET)
+        return playwright.chromium.launch(executable_path=path, args=QUIET + A_MICROPHONE)
 
     with sync_playwright() as playwright:
         yield launch
@@ -38,6 +39,8 @@ class Visitors:
         url = getattr(user, "server", user).url
         # Without a graphics card, the dot that pulses under a running reply would take a core.
         defaults = {"base_url": url, "viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce"}
+        if self.browser.browser_type.name == "chromium":  # whose worker would hide pages' requests from a test
+            defaults["service_workers"] = "block"
         context = self.browser.new_context(**defaults | options)
         self.contexts.append(context)
         if signed_in:
@@ -45,13 +48,14 @@ class Visitors:
                 [{"name": "sessionid", "value": user.browser_session().cookies["sessionid"], "url": url}]
             )
         context.on("weberror", lambda event: self._note(str(event.error)))
-        context.on(
-            "console",
-            lambda line: "Content Security Policy" in line.text and self.errors.append((line.page.url, line.text)),
-        )
+        context.on("console", self._note_if_blocked)
         page = context.new_page()
         page.goto(path)
         return page
+
+    def _note_if_blocked(self, line):
+        if "Content Security Policy" in line.text:
+            self.errors.append((line.page.url, line.text))
 
     def _note(self, error):
         is_lost_connection = "/ws/chat" in error  # which Firefox reports as if it were a script's error

@@ -162,6 +162,16 @@ class Client:
             40,
         )
 
+    def keys_in(self, chat):
+        return [message["metadata"]["key"] for message in self.history(chat)]
+
+    def say_in_the_pages(self, agent, chat, text, **body):
+        """As the chat page does: on the socket, with a cookie."""
+        cookie = f"sessionid={self.browser_session().cookies['sessionid']}"
+        with self.socket(origin=self.server.url, additional_headers={"Cookie": cookie}) as socket:
+            socket.send(agent, chat, text, headers={}, body={"agent": agent, **body})
+            return socket.turn()
+
     def search(self, agent, query, **more):
         response = self.ask("GET", "/memory/search", params={"agent": agent, "q": query, **more})
         assert response.ok, response.text

@@ -16,6 +16,17 @@ from memory.models import ModelCall, Outcome, Summary, WarmChat, WarmPrefix
 from tests.support import clock
 
 MARGINS = {WarmChat: autopilot.MARGIN_SECONDS, WarmPrefix: keep_alives.PREFIX_MARGIN_SECONDS}
+_sending = asyncio.Lock()
+_send = keep_alives._send
+
+
+async def _send_in_turn(*given):
+    """The server's own timer sends them too. The clock must not move on while it has one claimed and not yet sent."""
+    async with _sending:
+        await _send(*given)
+
+
+keep_alives._send = _send_in_turn
 
 
 def next_due():

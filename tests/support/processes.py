@@ -89,10 +89,13 @@ class Simulator:
 
     def replies(self, skip=0):
         """The calls that are no side calls. `skip` counts calls of all kinds."""
-        return [call for call in self.calls(skip=skip) if not (call.get("summary") or call.get("warming"))]
+        return [call for call in self.calls(skip=skip) if not any(map(call.get, ("summary", "warming", "title")))]
 
     def summaries(self):
         return [call for call in self.calls() if call.get("summary")]
+
+    def titles(self):
+        return [call for call in self.calls() if call.get("title")]
 
     def warmings(self):
         """Keep-alives, and requests that are read ahead."""

@@ -43,6 +43,7 @@ class Server:
             "RAWI_ACCESS_TOKEN_SECONDS": "86400",  # the shared server outlives the default
             "RAWI_MESSAGES_PER_MINUTE": "0",
             "RAWI_REPLIES_PER_USER": "0",
+            "RAWI_TITLES": "0",  # or each chat in a browser would make a call that its test does not expect
         }
         if simulator:
             self.env |= {"ANTHROPIC_BASE_URL": simulator.url, "ANTHROPIC_API_KEY": "simulated-key"}
@@ -131,6 +132,11 @@ class Server:
     def let_heartbeats_go_stale(self):
         """Stand in for the seconds after which a killed process's replies are taken for dead."""
         self.sql("UPDATE ai_messages SET heartbeat = heartbeat - 10 WHERE status = 'streaming'")
+
+    def moderate(self, staff, user, chat, action):
+        """Press a button of the chat's page in the admin, such as `hide:KEY` or `lock`."""
+        ((pk,),) = self.sql(f"SELECT id FROM ai_chats WHERE user_id = {user.id} AND session_id = '{chat}'")
+        assert staff.browser_session().submit(f"/admin/memory/chat/{pk}/change/", action=action).ok
 
     def make_moderator(self, user):
         self.sql(f"UPDATE ai_users SET is_staff = true WHERE id = {user.id}")

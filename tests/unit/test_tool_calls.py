@@ -18,7 +18,7 @@ STEPS = {
     State.DENIED: tool_calls.deny,
 }
 UNKNOWN = [
-    {"type": "source-url", "sourceId": "1", "url": "https://example.org/"},
+    {"type": "reasoning-file", "sourceId": "1", "url": "https://example.org/"},
     {"type": "data-note", "text": "words", "state": "streaming"},
     {"type": "dynamic-tool", "toolCallId": "x", "state": "input-streaming"},
 ]

@@ -1,3 +1,4 @@
+import ast
 import gettext
 import io
 import re
@@ -18,6 +19,12 @@ def phrases_in_use():
     return {
         found[1] for source in python + templates for found in extract("python", io.BytesIO(source.encode()), keywords)
     }
+
+
+def test_no_phrase_is_inside_an_f_string_where_gettext_would_miss_it():
+    trees = [ast.parse(path.read_text()) for path in (ROOT / "chat").rglob("*.py")]
+    strings = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.FormattedValue)]
+    assert [code for code in map(ast.unparse, strings) if re.search(r"\b_\(", code)] == []
 
 
 def test_every_phrase_is_translated_and_compiled():

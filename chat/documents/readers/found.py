@@ -27,6 +27,7 @@ class Gaps(TypedDict, total=False):
 class Found(TypedDict, total=False):
     media_type: str
     text: str  # of a format that has no pages
+    title: str  # of a web page
     pages: list[str]
     picture: Picture  # of a file that is an image
     scans: dict[str, Picture]  # by page

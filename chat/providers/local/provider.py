@@ -26,6 +26,7 @@ class LocalModel(ChatCompletions):
     label = gettext_noop("Built-in model")
     is_small = True
     may_embed = False
+    may_transcribe = False
     may_cut_requests = False
 
     def __init__(self, name: str, url: str, key: str, model: str) -> None:

@@ -7,7 +7,7 @@ from chat import limits, wording
 from chat.documents.uploads import NAME_CHARACTERS, Upload
 from chat.transfer.formats.pieces import moment
 from chat.transfer.tree import BadChat, Conversation, Node
-from memory import parts, references, tool_calls
+from memory import parts, references, tool_calls, web
 from memory.cache import Verdict
 from memory.document_text import LABEL
 from memory.metadata import Usage
@@ -51,7 +51,7 @@ def _node(message: Json, read_attachment: Callable[[str], bytes]) -> Node:
         if part["type"] == Kind.FILE:
             name = str(part["filename"])[-NAME_CHARACTERS:]
             node.uploads.append(Upload(name, read_attachment(part["url"])))
-        elif node.role == "assistant" or part["type"] == Kind.TEXT:
+        elif node.role == "assistant" or part["type"] in (Kind.TEXT, parts.COPIED_TYPE):
             node.parts.append(_part(part))
     node.parts = tool_calls.close_all(node.parts)
     status = Status(message.get("status", Status.COMPLETE))
@@ -84,6 +84,10 @@ def _part(given: Part) -> Part:
             "filename": str(given["filename"]),
             "url": given["url"],
         }
+    if kind is Kind.WEB_SOURCE and web.is_address(given["url"]):
+        return web.as_part(given["url"], given.get("title", ""))
+    if given["type"] == parts.COPIED_TYPE:
+        return parts.copied_mark()
     if kind is Kind.TOOL and is_valid_id(given["toolCallId"]):
         return _tool_call(given)
     raise BadChat("A message has a part that Rawi did not write.")
@@ -92,6 +96,8 @@ def _part(given: Part) -> Part:
 def _tool_call(given: Part) -> Part:
     """Take a call through its states again. One that had no result is left open, and closed with its message."""
     call = tool_calls.new(tool_calls.name_of(given), given["toolCallId"], dict(given["input"]))
+    if tool_calls.is_the_providers(given):
+        call = tool_calls.by_the_provider(call)
     if given.get("approval"):
         decision = _approval(given["approval"])
         call = tool_calls.decide(tool_calls.ask_approval(call, decision["id"]), decision)
