@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from chat import limits, providers, wording
 from chat.errors import NotFound, Refusal, Unavailable
-from chat.providers import features
+from chat.providers import failures, features
 from chat.providers.failures import ProviderError
 from chat.runtime import tasks
 from chat.usage import fees
@@ -32,12 +32,14 @@ def transcribe(scope: Scope, audio: bytes, media_type: str, claimed_seconds: int
         raise Refusal(_("Nothing was recorded. Check the microphone, and try again."), "no_audio")
     name, model = chosen
     asking = providers.configured()[name].transcribe(model, f"dictation.{extension}", audio)
+    # A browser's word is taken only where the provider gives none, and only as far as the size allows.
+    likely_seconds = max(min(claimed_seconds, limits.DICTATION_SECONDS), len(audio) / MOST_BYTES_A_SECOND)
     try:
         answer = asyncio.run_coroutine_threadsafe(asking, tasks.loop).result()
     except ProviderError as error:
+        if error.code in failures.MAY_HAVE_BEEN_CHARGED:
+            _charge(scope, {"text": ""}, likely_seconds)
         raise Unavailable(wording.ENDINGS[error.code], "dictation_failed") from None
-    # A browser's word is taken only where the provider gives none, and only as far as the size allows.
-    likely_seconds = max(min(claimed_seconds, limits.DICTATION_SECONDS), len(audio) / MOST_BYTES_A_SECOND)
     _charge(scope, answer, likely_seconds)
     return clean(answer["text"]).strip()
 

@@ -185,7 +185,7 @@ def _newest(scope: Scope, rows: QuerySet[Message], count: int, position_field: s
         if not refused_turns:
             break
         left_out |= refused_turns
-    return [
+    messages = [
         StoredMessage(
             role=row.role,
             parts=references.for_the_model(scope, row.parts),
@@ -198,3 +198,12 @@ def _newest(scope: Scope, rows: QuerySet[Message], count: int, position_field: s
         )
         for row in reversed(found)
     ]
+    return [_fitted(scope, message) for message in messages]
+
+
+def _fitted(scope: Scope, message: StoredMessage) -> StoredMessage:
+    """Drop the pages of a reply that would fill half the window. A cut would otherwise take its answer with them."""
+    slimmer = web.without_pages(message.parts)
+    if slimmer is message.parts or blocks.size(message) <= scope.agent.memory_max_tokens // 2:
+        return message
+    return replace(message, parts=slimmer)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
-from memory import blocks, tokens, web
+from memory import blocks, parts, tokens, web
 from memory.blocks import ENTRY_TOKENS, Block, Entry, StoredMessage
 from memory.clients import Shape
 from memory.parts import Part
@@ -129,10 +129,10 @@ def build(prefix: Prefix, preamble: Preamble, messages: list[StoredMessage]) -> 
     for message in messages:
         if message.role == "user":
             _add_question(prompt, preamble, message)
+        elif message is messages[-1] or not any(map(web.is_own_search, message.parts)):
+            _add_reply(prompt, preamble, message.parts, call_ids)
         else:
-            is_under_way = message is messages[-1]
-            reply = message.parts if is_under_way else web.without_unanswered(message.parts)
-            _add_reply(prompt, preamble, reply, call_ids)
+            _add_reply(prompt, preamble, _with_whole_searches(prompt, preamble, message.parts, call_ids), call_ids)
     return prompt
 
 
@@ -149,6 +149,20 @@ def _add_question(prompt: Prompt, preamble: Preamble, message: StoredMessage) ->
     if not prompt.entries:
         content = preamble.blocks() + content
     prompt.append(Entry("user", content))
+
+
+def _with_whole_searches(prompt: Prompt, preamble: Preamble, reply: list[Part], call_ids: set[str]) -> list[Part]:
+    """Return an ended reply with all of its provider's own searches, or with none.
+
+    A search may begin in one step and end in the next. If a deletion has changed what lies between them, only its
+    beginning could be sent, which the provider refuses.
+    """
+    reply = web.without_unanswered(reply)
+    trial = replace(prompt, entries=list(prompt.entries), chain=list(prompt.chain))
+    _add_reply(trial, preamble, reply, set(call_ids))
+    added = [block for entry in trial.entries[len(prompt.entries) :] for block in entry.blocks]
+    all_are_sent = sum(block.kind == "search" for block in added) == sum(map(web.is_own_search, reply))
+    return reply if all_are_sent else list(map(parts.without_replay_data, reply))
 
 
 def _add_reply(prompt: Prompt, preamble: Preamble, reply: list[Part], call_ids: set[str]) -> None:

@@ -40,6 +40,7 @@ _AFTER_MESSAGE = """
     DELETE FROM ai_reports WHERE message_id = OLD.id;
     DELETE FROM ai_ratings WHERE message_id = OLD.id;
     DELETE FROM ai_shares WHERE end_id = OLD.id;
+    UPDATE ai_shares SET title = '' WHERE OLD.depth <= 1 AND chat_id = OLD.chat_id;
     DELETE FROM ai_notes WHERE source_id = OLD.id;
 """
 _UNINDEX_MESSAGE = {

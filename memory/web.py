@@ -16,6 +16,7 @@ READ_PAGE = "read_page"
 LABEL = r"w[0-9a-f]{6}"
 ADDRESS_CHARACTERS = 2000
 TITLE_CHARACTERS = 200
+NO_LONGER_SHOWN = "(No longer shown. Read the page again if you need it.)"
 
 # In a part's replay data: a provider's own blocks, which go back to it exactly as they came.
 AS_SENT = "asSent"
@@ -89,6 +90,25 @@ def missing_from(reply: list[Part], earlier: Iterable[Part]) -> list[Part]:
     wanted = cited + read if cited or read or listed else found
     titles = {page["url"]: page["title"] for page in wanted if page["url"] not in listed}
     return [as_part(url, title) for url, title in titles.items()]
+
+
+def is_own_search(part: Part) -> bool:
+    """Say whether this holds a block of a provider's own search."""
+    replay = parts.replay_data(part)
+    return replay is not None and AS_SENT in replay["data"] and parts.kind_of(part) is Kind.REASONING
+
+
+def without_pages(reply: list[Part]) -> list[Part]:
+    """Return a reply with only the addresses of what it read. One that has not used the web stays as it is."""
+    if not any(map(has_sources, reply)):
+        return reply
+    # Signatures go too, since they hold only after the very text that came before them.
+    return [_without_text(part) if has_sources(part) else parts.without_replay_data(part) for part in reply]
+
+
+def _without_text(call: Part) -> Part:
+    pages = [page | {"text": NO_LONGER_SHOWN} if "text" in page else page for page in sources_of(call)]
+    return parts.without_replay_data(call) | {"output": {"sources": pages}}
 
 
 def without_unanswered(reply: list[Part]) -> list[Part]:

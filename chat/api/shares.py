@@ -22,6 +22,7 @@ class ShareSerializer(serializers.ModelSerializer[Share]):
     id = serializers.CharField(source="key")
     url = serializers.SerializerMethodField()
     chat = serializers.CharField(source="chat.session_id")
+    title = serializers.CharField(source="chat.title")
     attachments = serializers.BooleanField(source="with_files")
 
     class Meta:

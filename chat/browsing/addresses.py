@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Address, IPv6Address, ip_network
 from urllib.parse import unquote
 
-from memory import parts, web
+from memory import parts, tool_calls, web
 from memory.parts import Part
 
 _SCHEME = re.compile(r"https?://", re.I)
@@ -42,8 +42,9 @@ def given_in(role: str, content: list[Part]) -> Iterator[str]:
     """Yield the addresses that a message gives: those that the user typed, or that a search or a page returned."""
     if role == "user" and not parts.is_copied(content):
         yield from written_in(parts.text_of(content))
-    yield from (source["url"] for source in web.listed_in(content))
     for part in content:
+        if tool_calls.is_the_providers(part) and tool_calls.name_of(part) == web.READ_PAGE:
+            continue  # the model chose that address itself
         for page in web.sources_of(part):
             yield page["url"]
             yield from written_in(str(page.get("text", "")))  # of a page; a search's lines may echo the model's query
@@ -54,9 +55,10 @@ def written_in(text: str) -> Iterator[str]:
     for word in _WORD.findall(_LINK_TEXT_END.sub(" ", text)):
         scheme = _SCHEME.search(word)
         word = word[scheme.start() :] if scheme else word.lstrip("(['*‘")
-        trimmed = _up_to_a_stray_bracket(word).rstrip(_PUNCTUATION)
+        unbracketed = _up_to_a_stray_bracket(word)
+        trimmed = unbracketed.rstrip(_PUNCTUATION)
         if len(word) <= web.ADDRESS_CHARACTERS and (scheme or _BARE_HOST.match(trimmed)):
-            yield from dict.fromkeys([trimmed, word])
+            yield from dict.fromkeys([trimmed, unbracketed])
 
 
 def pick(asked: str, given: Iterable[str]) -> str | None:

@@ -28,6 +28,7 @@ class Fetched:
     url: str  # after its redirects
     data: bytes
     content_type: str
+    charset: str | None  # as the header names it
 
 
 @cache
@@ -104,4 +105,5 @@ async def _get_from(address: str, target: httpx2.URL) -> Fetched | str:
             raise ToolError(f"The site answered with the status {response.status_code}.")
         if int(response.headers.get("Content-Length", 0)) > limits.FILE_BYTES:
             raise ToolError(_TOO_LARGE)
-        return Fetched(str(target), await body_of(response), response.headers.get("Content-Type", ""))
+        content_type = response.headers.get("Content-Type", "")
+        return Fetched(str(target), await body_of(response), content_type, response.charset_encoding)

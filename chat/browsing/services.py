@@ -30,6 +30,10 @@ _REFUSALS = {
 _UNREADABLE = "What answered is not this search service. An administrator needs to check its address."
 
 
+class MayHaveBeenCharged(ToolError):
+    """The service took the search, though nothing came of it."""
+
+
 async def search(service: Search, query: str) -> list[Json]:
     """Return the best results, as sources. Raises ToolError."""
     verify = await threads.in_thread(fetching.certificates)
@@ -44,13 +48,13 @@ async def search(service: Search, query: str) -> list[Json]:
                 raise ToolError(_REFUSALS.get(status, f"The search service answered with the status {status}."))
             answer = await fetching.body_of(response)
     except TimeoutError:
-        raise ToolError(f"The search service did not answer within {limits.WEB_SECONDS} seconds.") from None
+        raise MayHaveBeenCharged(f"The search service did not answer within {limits.WEB_SECONDS} seconds.") from None
     except httpx2.HTTPError:
         raise ToolError("The search service cannot be reached.") from None
     try:
         return _sources(service, json.loads(answer))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise ToolError(_UNREADABLE) from None
+        raise MayHaveBeenCharged(_UNREADABLE) from None
 
 
 def _request(service: Search, query: str) -> Json:

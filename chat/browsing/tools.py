@@ -3,14 +3,17 @@
 chat.tools.registry loads this by its name. The rest of the folder is imported at first use, with its HTTP library.
 """
 
+import asyncio
 from collections.abc import Iterator
+from functools import partial
 
 from chat.browsing import addresses
 from chat.errors import OverLimit
 from chat.providers import features
-from chat.runtime import threads
+from chat.runtime import tasks, threads
 from chat.tools import Caller, ToolError, tool
 from chat.usage import budgets, fees
+from memory import web
 from memory.models import Message, Purpose
 from memory.scope import Scope
 from memory.values import Json
@@ -33,9 +36,14 @@ async def web_search(query: str, caller: Caller) -> Json:
         await threads.query(budgets.check, scope.user, scope.agent.project)
     except OverLimit:
         raise ToolError("A spending limit has been reached.") from None
-    sources = await services.search(service, query)
     fee = features.search_fee(by_the_provider=False)
-    await threads.query_retrying(fees.record, Purpose.SEARCH, scope, fee, searches=1)
+    charge = partial(fees.record, Purpose.SEARCH, scope, fee, searches=1)
+    try:
+        sources = await services.search(service, query)
+    except (asyncio.CancelledError, services.MayHaveBeenCharged):
+        tasks.spawn(threads.query_retrying(charge))
+        raise
+    await threads.query_retrying(charge)
     return {"sources": sources}
 
 
@@ -45,13 +53,13 @@ async def read_page(url: str, caller: Caller, part: int = 1) -> Json:
 
     `url` must be one that the user typed, or that a search or a page gave you in this chat. A long text has parts.
     """
-    from chat.browsing import fetching, pages
+    from chat.browsing import pages
 
     address = await threads.in_thread(addresses.pick, url, _given_in_the_chat(caller._scope))
     if address is None:
         raise ToolError("Only an address that the user typed, or that a search or a page gave here, can be opened.")
-    fetched = await fetching.fetch(address)
-    return {"sources": [await threads.in_thread(pages.part_of, fetched, part)]}
+    reader: pages.Reader = caller._kept.setdefault(web.READ_PAGE, pages.Reader())
+    return {"sources": [(await reader.read(address)).part(part)]}
 
 
 def _given_in_the_chat(scope: Scope) -> Iterator[str]:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from secrets import token_hex
 from typing import NamedTuple
 
+from chat.providers.failures import MAY_HAVE_BEEN_CHARGED
 from chat.providers.prices import MILLION
 from chat.runtime import metrics
 from chat.usage import budgets
 from memory import tokens
 from memory.models import ModelCall, Outcome, Purpose, User
 from memory.storage import writing
-
-MAY_HAVE_BEEN_CHARGED = ("silent", "cut-off", "unreadable")
 
 
 class Payer(NamedTuple):

@@ -46,4 +46,7 @@ def totals(since: date) -> list[Any]:
 
 def _version_that_wrote(reply: Message) -> int | None:
     calls = reply.chat.calls.filter(purpose=Purpose.REPLY, question_id=reply.parent_id)
+    later_versions = reply.chat.messages.filter(depth=reply.depth, parent=reply.parent_id, pk__gt=reply.pk)
+    for replaced_at in later_versions.order_by("id").values_list("created_at", flat=True)[:1]:
+        calls = calls.filter(started_at__lt=replaced_at)
     return calls.filter(started_at__gte=reply.created_at).order_by("id").values_list("version", flat=True).first()

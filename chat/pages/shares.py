@@ -6,6 +6,7 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from chat import wording
@@ -19,7 +20,7 @@ from chat.transfer import sharing
 from chat.transfer.sharing import Snapshot
 from chat.web import downloads
 from memory import parts
-from memory.models import Attachment, Message, Share, User
+from memory.models import UNFINISHED, Attachment, Message, Share, Status, User
 from memory.values import Json, clean
 
 SHARED_PER_PAGE = 100
@@ -39,6 +40,7 @@ def of_chat(request: HttpRequest, user: User, id: str) -> HttpResponse:
         "made": made and request.build_absolute_uri(made.get_absolute_url()),
         "links": _listed(chat.shares.order_by("-id")),
         "may_be_public": settings.RAWI_PUBLIC_SHARES,
+        "is_replying": chat.messages.filter(shown=True, status__in=UNFINISHED).exists(),
         "has_files": Attachment.objects.filter(message__chat=chat, message__shown=True).exists(),
     }
     return render(request, "shares/dialog.html", context)
@@ -107,6 +109,8 @@ def _view(snapshot: Snapshot, message: Message, stored_files: set[str]) -> Json:
     """Take only what a reader may see of a message's view, which has its cost and its provider's errors too."""
     view = messages.template_context(snapshot.seen(message))
     shared: Json = {name: view[name] for name in ("message", "paragraphs", "parts", "web_pages") if name in view}
+    if view.get("notice") or message.status == Status.STOPPED:
+        shared["notice"] = _("This reply was cut short.")
     address = snapshot.link.get_absolute_url()
     files = [(part, parts.file_key(part)) for part in view.get("files", ())]
     shared["files"] = [

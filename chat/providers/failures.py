@@ -18,6 +18,7 @@ REJECTIONS = (
     "no-tools",
     *PASSING,
 )  # of a request, at no charge
+MAY_HAVE_BEEN_CHARGED = ("silent", "cut-off", "unreadable")
 DETAIL_CHARACTERS = 300
 
 _CREDIT = re.compile(r"credit.balance|spend.limit|usage.limit|insufficient.quota", re.I)
@@ -27,7 +28,7 @@ _FILTERED = re.compile(
 )
 _STALE = re.compile(
     r"different conversation|Invalid `(signature|encrypted_\w+)`|invalid_encrypted_content|required following item"
-    r"|search result for citation"
+    r"|search result for citation|without .{0,30}web_search_tool_result"
 )
 _TOO_LONG = re.compile(
     r"prompt is too long|context.(length|window|size)|too many tokens|maximum(?>.{0,200}?tokens).{0,200}?prompt"

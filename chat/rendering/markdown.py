@@ -11,6 +11,7 @@ from pyromark import Options
 
 from chat.rendering import allowed_html, direction, disguises, fences, links, mathml, maths, tables
 from chat.rendering.code import CodeWriter
+from memory.citations import CITATION
 
 MAX_CHARACTERS = 200_000  # what follows is shown as plain text
 MAX_DEPTH = 40
@@ -135,7 +136,7 @@ class _Writer:
         may_hold_addresses = "://" in text and not any(element.name in ("Link", "Image") for element in self._open)
         html = []
         for prose, address in links.prose_and_addresses(text) if may_hold_addresses else [(text, "")]:
-            self._open[-1].prose.append(f"{prose} ")
+            self._open[-1].prose.append(CITATION.sub("", prose) + " ")
             html.append(self._prose(prose))
             if address:
                 html.append(links.link(address, escape(address), ' dir="ltr"' if self._has_right_to_left else ""))

@@ -256,6 +256,7 @@ class AgentLoop:
         first_part = self.agent.asking["first_part"] if self.agent.asking else 0
         steps = len(parts.of_kind(self.draft.parts[first_part:], Kind.STEP_START))
         tokens, cost = totals.spent(self.metadata)
+        cost += totals.fees_of_searches(self.draft.parts)
         if steps >= self.agent.max_steps:
             return "max-steps"
         if self.agent.max_reply_tokens is not None and tokens >= self.agent.max_reply_tokens:

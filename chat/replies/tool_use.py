@@ -13,6 +13,7 @@ from memory.models import Message
 from memory.parts import Part
 from memory.scope import Scope
 from memory.tool_calls import State
+from memory.values import Json
 
 PARALLEL_CALLS = 16
 
@@ -22,6 +23,7 @@ class ToolUse:
         self._scope = scope
         self._in_view = partial(history.up_to, scope, question)
         self._draft = draft
+        self._kept: Json = {}
         self._slots = asyncio.Semaphore(PARALLEL_CALLS)
         self.left_running: list[asyncio.Task[Part]] = []  # the calls that Stop could not end
 
@@ -59,7 +61,7 @@ class ToolUse:
         return notes.hold_outside_text(request.preamble, request.with_reply(self._draft.parts))
 
     async def _run(self, call: Part) -> Part:
-        return references.without_noted_words(await execution.run(self._scope, call, self._in_view))
+        return references.without_noted_words(await execution.run(self._scope, call, self._in_view, self._kept))
 
     async def _answer(self, index: int, call: Part) -> None:
         async with self._slots:

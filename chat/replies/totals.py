@@ -3,8 +3,11 @@
 from typing import Any, cast
 
 from chat.calls.call import Call
+from chat.providers import features
+from memory import tool_calls, web
 from memory.cache import Verdict
 from memory.metadata import ReplyMetadata, Usage
+from memory.parts import Part
 
 DECIMALS = 10  # enough for any price, and few enough to hide the noise of adding floats
 
@@ -34,6 +37,13 @@ def spent(metadata: ReplyMetadata) -> tuple[float, float]:
     """Return the tokens and the dollars so far, estimates included."""
     tokens, cost = metadata.get("spent", [0, 0])
     return tokens, cost
+
+
+def fees_of_searches(reply: list[Part]) -> float:
+    """Return what a search service has charged for it. Those are rows of their own, and so not in `spent`."""
+    answered = [part for part in reply if tool_calls.needs_an_answer(part) and web.has_sources(part)]
+    searches = sum(tool_calls.name_of(call) == web.WEB_SEARCH for call in answered)
+    return searches * features.search_fee(by_the_provider=False)
 
 
 def _verdict(call: Call) -> str:

@@ -11,12 +11,12 @@ from chat.tools.registry import Caller, InView, ToolError
 from memory import tool_calls
 from memory.parts import Part
 from memory.scope import Scope
-from memory.values import canonical, to_json
+from memory.values import Json, canonical, to_json
 
 logger = logging.getLogger("rawi.tools")
 
 
-async def run(scope: Scope, call: Part, in_view: InView = list) -> Part:
+async def run(scope: Scope, call: Part, in_view: InView = list, kept: Json | None = None) -> Part:
     """Return the call with its output, or with its error."""
     name = tool_calls.name_of(call)
     if name not in scope.agent.tools:
@@ -27,7 +27,7 @@ async def run(scope: Scope, call: Part, in_view: InView = list) -> Part:
     time_limit = asyncio.timeout(settings.RAWI_TOOL_TIMEOUT or None)
     try:
         async with time_limit:
-            output = await tool.run(Caller.of(scope, in_view), call["input"])
+            output = await tool.run(Caller.of(scope, in_view, kept), call["input"])
         output = "" if output is None else canonical(output)
         return tool_calls.succeed(call, _truncated(output))
     except ToolError as error:

@@ -70,8 +70,6 @@ def hold_outside_text(preamble: Preamble, messages: list[StoredMessage]) -> bool
 def _is_from_outside(part: Part) -> bool:
     if parts.kind_of(part) is Kind.FILE or references.quotes_a_users_document(part):
         return True
-    if part["type"] == parts.COPIED_TYPE:
-        return True
     return tool_calls.may_have_run(part) and (web.is_call(part) or not registry.is_built_in(tool_calls.name_of(part)))
 
 
@@ -86,8 +84,7 @@ def _receipt(quote: str, in_view: list[StoredMessage]) -> tuple[int, str]:
     if len(quote) > limits.QUOTE_CHARACTERS:
         raise ToolError(f"Nothing was stored. A quote may have {limits.QUOTE_CHARACTERS:,} characters at most.")
     for message in reversed(in_view):
-        is_their_own = message.role == "user" and not parts.is_copied(message.parts)
-        if is_their_own and (words := quotes.find(quote, parts.text_of(message.parts))):
+        if message.role == "user" and (words := quotes.find(quote, parts.text_of(message.parts))):
             return message.message_id, " ".join(words.split())
     raise ToolError("Nothing was stored. The quote must be copied exactly from one message that the user typed.")
 

@@ -35,9 +35,10 @@ class Caller:
     chat: str
     _scope: Scope = field(repr=False)
     _in_view: InView = field(default=list, repr=False)
+    _kept: Json = field(default_factory=dict, repr=False, compare=False)  # by Rawi's own tools, for one reply
 
     @classmethod
-    def of(cls, scope: Scope, in_view: InView = list) -> "Caller":
+    def of(cls, scope: Scope, in_view: InView = list, kept: Json | None = None) -> "Caller":
         return cls(
             user_id=scope.user.pk,
             username=scope.user.username,
@@ -47,6 +48,7 @@ class Caller:
             chat=scope.chat.session_id if scope.chat else "",
             _scope=scope,
             _in_view=in_view,
+            _kept={} if kept is None else kept,
         )
 
 

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from chat import limits, wording
 from chat.agents import lookup
+from chat.calls import titles
 from chat.conversations import admission, chats
 from chat.documents.uploads import Upload
 from chat.errors import Forbidden, NotFound, Refusal
@@ -34,13 +35,23 @@ def share(chat: Chat, *, public: bool = False, with_files: bool = False) -> Shar
         end = finished.order_by("-depth").first()
         if end is None:
             raise Refusal(_("This chat has no finished reply to share yet."), "cannot_share")
-        snapshot = {"end": end, "title": chat.title, "public": public, "with_files": with_files}
+        snapshot = {"end": end, "title": _title_to_share(chat), "public": public, "with_files": with_files}
         if same := chat.shares.filter(**snapshot).first():
             return same
         if made_by(chat.user).count() >= limits.SHARES:
             sentence = _("At most %(limit)s links can be kept. Revoke some to make room.")
             raise Refusal(sentence % {"limit": f"{limits.SHARES:,}"}, "too_many_shares")
         return chat.shares.create(**snapshot)
+
+
+def _title_to_share(chat: Chat) -> str:
+    """Leave out a title that may come from what is not shared: a message since edited, or a file's name."""
+    if chat.metadata.get(titles.RENAMED):
+        return chat.title
+    openings = list(chat.messages.filter(depth=0).values_list("parts", flat=True))
+    if chat.metadata.get(titles.TITLED_BY_MODEL):
+        return chat.title if len(openings) == 1 else ""
+    return "" if chat.title in map(chats.title_from, openings) else chat.title
 
 
 def made_by(user: User) -> QuerySet[Share]:
@@ -72,7 +83,10 @@ class Snapshot:
     @property
     def title(self) -> str:
         """A title is made from the first turn, so it goes if any version of that is hidden."""
-        return "" if self.link.chat.messages.filter(depth__lte=1, hidden=True).exists() else self.link.title
+        if self.link.chat.messages.filter(depth__lte=1, hidden=True).exists():
+            return ""
+        opening = self.messages().filter(depth=0).values_list("parts", flat=True).first() or []
+        return self.link.title or chats.title_from(parts.of_kind(opening, Kind.TEXT))
 
     def messages(self) -> QuerySet[Message]:
         end = self.link.end
@@ -95,6 +109,7 @@ def content_of(file: Attachment) -> bytes:
 def continue_as(reader: User, snapshot: Snapshot) -> Chat:
     """Return the reader's own copy, which is made the first time. It no longer depends on the link."""
     conversation = Conversation(source="share", id=snapshot.link.key, title=snapshot.title, nodes=_nodes(snapshot))
+    conversation.remembered = False  # or another person's words would pass for the reader's in their other chats
     if not conversation.nodes:
         raise NotFound(wording.NO_SUCH_SHARE, "share_not_found")
     chat_id = storing.id_of(reader, conversation)
@@ -118,7 +133,7 @@ def _nodes(snapshot: Snapshot) -> list[Node]:
         keys = [parts.file_key(part) for part in parts.of_kind(content, Kind.FILE)]
         stored = files.filter(key__in=keys).order_by("id") if keys else ()
         said = [part for part in content if parts.kind_of(part) is not Kind.FILE]
-        # The mark keeps these words from passing for the reader's own, and so from writing a note unseen.
+        # The mark keeps an address in them from counting as one that the reader typed.
         node = Node(message.key, nodes[-1].id if nodes else None, message.role, [*said, parts.copied_mark()])
         node.uploads = [Upload(file.name, content_of(file)) for file in stored]
         nodes.append(node)

@@ -16,7 +16,7 @@ from chat.documents import uploads
 from chat.errors import Refusal
 from chat.web.fields import Id, Objects, Strict, or_refuse, or_refuse_id
 from chat.zones import is_time_zone
-from memory.parts import Approval
+from memory.parts import COPIED_TYPE, Approval
 from memory.tool_calls import State
 from memory.values import Json, clean, is_valid_id
 
@@ -187,6 +187,8 @@ def _ancestors(earlier: list[Json]) -> list[str]:
 def _content(parts: list[Json]) -> tuple[list[str], list[uploads.Upload]]:
     by_type: dict[str, list[Json]] = {"text": [], "file": []}
     for part in parts:
+        if part.get("type") == COPIED_TYPE:  # Rawi's own mark, which comes back with a message from history
+            continue
         by_type[_QuestionPart.model_validate(part).type].append(part)
     typed = [_TextPart.model_validate(part).text for part in by_type["text"]]
     files = by_type["file"]

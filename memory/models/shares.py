@@ -16,7 +16,7 @@ class Share(models.Model):
     key = models.CharField(max_length=32, default=new_share_key, unique=True)
     chat = models.ForeignKey(Chat, models.DO_NOTHING, related_name="shares")
     end = models.ForeignKey(Message, models.DO_NOTHING, related_name="+")  # the path's last message
-    title = models.CharField(max_length=TITLE_LENGTH, blank=True)  # as it was then
+    title = models.CharField(max_length=TITLE_LENGTH, blank=True)  # as it was then. Empty goes by the first words.
     public = models.BooleanField(default=False)
     with_files = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)

@@ -28,9 +28,20 @@ function saveCode(button) {
   save(`${codeOf(button)}\n`, `code.${Object.hasOwn(EXTENSIONS, language) ? EXTENSIONS[language] : usual}`);
 }
 
+function textOf(node) {
+  if (node.nodeType === Node.TEXT_NODE) return node.data;
+  if (node.matches('.citation')) return '';
+  if (node.matches('br')) return '\n';
+  const pieces = [...node.childNodes].map(textOf);
+  const grouped = pieces.map(piece => ([...piece].length > 1 ? `(${piece})` : piece));
+  const between = { msup: '^', msub: '_', mfrac: '/' }[node.localName];
+  if (between) return grouped.join(between);
+  return node.localName === 'msqrt' ? `√(${pieces.join('')})` : pieces.join('');
+}
+
 function csvCell(cell) {
-  const text = cell.innerText.trim();
-  const isNumber = /^[+-]?[$€£]?[\d.,]*%?$/.test(text);
+  const text = textOf(cell).trim();
+  const isNumber = /^[+-]?[$€£]?[\d.,\s]*[%°\p{L}]{0,6}$/u.test(text) && /\d|^.$/.test(text);
   const wouldRun = /^[=+\-@＝＋－＠]/.test(text) && !isNumber; // as a formula, in a spreadsheet
   return `"${wouldRun ? "'" : ''}${text.replaceAll('"', '""')}"`;
 }
@@ -44,6 +55,7 @@ function saveTable(button) {
 
 const dialog = document.querySelector('#preview');
 dialog.addEventListener('close', () => dialog.querySelector('iframe')?.remove()); // which ends its scripts
+addEventListener('message', ({ data }) => data === 'close-preview' && dialog.close());
 
 const asScriptValue = text => JSON.stringify(text).replaceAll('<', '\\u003c');
 // This is run in the preview, before the model's page.
@@ -75,22 +87,36 @@ function prepare() {
   }
 
   // Links and forms would leave an error in the page's place, even a link within it.
-  addEventListener('submit', event => event.preventDefault());
+  addEventListener('submit', event => event.target.method === 'dialog' || event.preventDefault());
   addEventListener('click', event => {
     const address = event.target.closest?.('a[href]')?.getAttribute('href');
     if (address === undefined) return;
     event.preventDefault();
-    if (address.startsWith('#')) document.getElementById(address.slice(1))?.scrollIntoView();
+    if (address.startsWith('#')) location.hash = address;
   });
+  addEventListener('keydown', event => {
+    const isForThePage = event.defaultPrevented || document.querySelector(':modal');
+    if (event.key === 'Escape' && !isForThePage) top.postMessage('close-preview', '*');
+  });
+
+  // The browser's own boxes would seem to come from Rawi, and could hold up its tab.
+  window.confirm = () => true;
+  window.alert = text => {
+    const box = document.body.appendChild(document.createElement('dialog'));
+    box.innerText = text;
+    box.onclick = box.onclose = () => box.remove();
+    box.showModal();
+  };
 }
 
 const prepared = page => `<!doctype html><script>(${prepare})()</script>${page.replace(/srcdoc/gi, 'data-doc')}`;
-const CENTRED = '<style>body { display: grid; place-items: center } body > svg { max-width: 100% }</style>';
+const CENTRED = '<style>body > svg { display: block; max-width: 100%; margin: auto }</style>';
+const WHOLE_IN_VIEW = '<style>body > svg { max-height: calc(100vh - 16px) }</style>';
 
 async function diagram(code) {
   // Fetched here, since the frame may fetch nothing.
   const response = await fetch(dialog.dataset.mermaid).catch(() => null);
-  if (!response?.ok) throw new Error(dialog.dataset.offline);
+  if (!response?.ok) return `<p dir="auto">${dialog.dataset.offline}</p>`;
   return `${CENTRED}<body><script>
     document.head.append(Object.assign(document.createElement('script'), { text: ${asScriptValue(await response.text())} }));
     mermaid.initialize({ startOnLoad: false, securityLevel: 'strict', suppressErrorRendering: true });
@@ -104,10 +130,13 @@ async function diagram(code) {
 async function preview(button) {
   const language = languageOf(button);
   const code = codeOf(button);
-  const page = language === 'mermaid' ? await diagram(code) : `${language === 'html' ? '' : CENTRED}${code}`;
+  const page = language === 'mermaid' ? await diagram(code) : `${language === 'html' ? '' : CENTRED + WHOLE_IN_VIEW}${code}`;
   const frame = Object.assign(document.createElement('iframe'), { src: '/preview', title: button.textContent });
   frame.sandbox = 'allow-scripts allow-forms';
-  frame.addEventListener('load', () => frame.contentWindow.postMessage(prepared(page), '*'), { once: true });
+  frame.onload = () => {
+    frame.focus(); // for a page that is worked by keys
+    frame.contentWindow.postMessage(prepared(page), '*');
+  };
   dialog.querySelector('iframe')?.remove();
   dialog.append(frame);
   dialog.showModal();

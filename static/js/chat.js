@@ -11,6 +11,7 @@ import {
   goToNewChat,
   isComposing,
   isOverlayOpen,
+  load,
   phrases,
   setCookie,
   toast,
@@ -41,11 +42,11 @@ thread.addEventListener(
   toastingErrors(async event => {
     const { target } = event;
     if (target.matches('.copy-code')) await copy($('pre', target.closest('.code')).textContent);
-    if (target.matches('.save-code, .save-table, .preview-code')) await (await import('./blocks.js')).press(target);
+    if (target.matches('.save-code, .save-table, .preview-code')) await (await load('blocks')).press(target);
     const link = target.closest('.citation:not([target]), .file:has(img)');
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    const { showPicture, showPlace } = await import('./viewers.js');
+    const { showPicture, showPlace } = await load('viewers');
     await (link.matches('.citation') ? showPlace(link) : showPicture(link));
   }),
 );
@@ -65,7 +66,7 @@ async function regenerate(button, body) {
 }
 
 actions.regenerate = regenerate;
-actions['open-models'] = async button => (await import('./models.js')).openMenu(button, regenerate);
+actions['open-models'] = async button => (await load('models')).openMenu(button, regenerate);
 
 function openEditor(article, text = article.dataset.text) {
   const editor = fromTemplate('#editor');
@@ -177,7 +178,7 @@ actions.rate = async button => {
   for (const each of $$('[data-do=rate]', button.parentNode)) each.ariaPressed = each.value === thumb;
 };
 
-actions['read-aloud'] = async button => (await import('./reading_aloud.js')).toggle(button);
+actions['read-aloud'] = async button => (await load('reading_aloud')).toggle(button);
 thread.classList.toggle('silent', !window.speechSynthesis);
 
 // The rest of the page
@@ -189,16 +190,12 @@ actions.suggest = ({ textContent }) => {
   $('#box').focus();
 };
 
-actions.dictate = async () => (await import('./dictation.js')).toggle();
+actions.dictate = async () => (await load('dictation')).toggle();
 if (!navigator.mediaDevices) $('#dictate')?.remove(); // as over plain HTTP
 
-function offerPrompts({ target }) {
-  if (!target.value.startsWith('/')) return;
-  target.removeEventListener('input', offerPrompts);
-  import('./prompts.js').then(({ follow }) => follow());
-}
-
-$('#box').addEventListener('input', offerPrompts);
+$('#box').addEventListener('input', async ({ target }) => {
+  if (target.value.startsWith('/')) (await load('prompts').catch(() => null))?.follow();
+});
 
 actions['choose-agent'] = async ({ value: slug }) => {
   if (location.pathname === '/') {
@@ -214,7 +211,7 @@ actions['delete-open-chat'] = () => deleteChat(chatId);
 
 // Memory
 
-const memory = () => import('./memory.js');
+const memory = () => load('memory');
 
 actions.memory = async () => (await memory()).openPanel();
 
@@ -234,7 +231,7 @@ actions['undo-note'] = async button => {
   await sync();
 };
 
-if ($('article.found')) import('./landing.js');
+if ($('article.found')) load('landing');
 
 document.addEventListener('keydown', event => {
   if (event.key !== 'Escape' || isComposing(event) || event.defaultPrevented || isOverlayOpen()) return;
@@ -245,7 +242,7 @@ document.addEventListener('keydown', event => {
 composer.events.addEventListener('queued', onQueued);
 
 if ('autopilot' in chat) {
-  const reportPresence = () => import('./presence.js').catch(() => {});
+  const reportPresence = () => load('presence').catch(() => {});
   $('#box').addEventListener('input', reportPresence, { once: true });
   setTimeout(reportPresence, STAYING_MS);
 }

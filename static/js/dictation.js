@@ -1,6 +1,6 @@
 // Records the microphone, and puts what was said into the message box. It is loaded when first needed.
 import { draw, showRefusal } from './composer.js';
-import { $, actions, fetchHtml, isOverlayOpen } from './page.js';
+import { $, actions, fetchHtml, isOverlayOpen, warnOfUnsaved } from './page.js';
 import { chat } from './thread.js';
 
 const BITS_A_SECOND = 32_000;
@@ -95,3 +95,14 @@ function cancelOnEscape(event) {
 
 actions['cancel-dictation'] = cancel;
 document.addEventListener('keydown', cancelOnEscape, { capture: true });
+
+// Sending would leave the spoken words behind, so it finishes the recording instead.
+function finishInsteadOfSending(event) {
+  if (!recorder || event.target.id !== 'composer') return;
+  event.preventDefault();
+  event.stopPropagation();
+  recorder.stop();
+}
+
+document.addEventListener('submit', finishInsteadOfSending, { capture: true });
+warnOfUnsaved(() => recorder || unsent);

@@ -62,6 +62,20 @@ export async function fetchHtml(url, fields, { timeout, keepalive } = {}) {
   throw error;
 }
 
+const modules = new Map();
+let failedLoads = 0;
+
+// Loads a script when it is first needed. A browser remembers that an address failed, so each try has another.
+export function load(name) {
+  function fail() {
+    failedLoads++;
+    modules.delete(name);
+    throw new Error(phrases.offline);
+  }
+  if (!modules.has(name)) modules.set(name, import(`./${name}.js${failedLoads ? `?${failedLoads}` : ''}`).catch(fail));
+  return modules.get(name);
+}
+
 let toastTimer;
 export function toast(text, { lasting = false } = {}) {
   clearTimeout(toastTimer);

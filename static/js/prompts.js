@@ -33,8 +33,9 @@ async function open() {
 }
 
 function close() {
-  menu?.remove();
-  menu = null;
+  const closing = menu;
+  menu = null; // first, since removing it may move the focus, which closes it again
+  closing?.remove();
   for (const name of ['aria-controls', 'aria-autocomplete', 'aria-activedescendant']) box.removeAttribute(name);
 }
 
@@ -84,4 +85,7 @@ $('#composer').addEventListener('submit', () => {
   isDismissed = false;
   close();
 });
-box.addEventListener('input', follow);
+box.addEventListener('input', follow); // chat.js tells it only of a text that begins with a slash
+$('#dock').addEventListener('focusout', ({ relatedTarget }) => {
+  if (relatedTarget !== box && !menu?.contains(relatedTarget)) close();
+});

@@ -17,6 +17,7 @@ function paragraphsOf(article) {
   return $$('.parts > .prose', article).flatMap(prose => {
     const copy = prose.cloneNode(true);
     for (const silent of $$('.code, button, .citation', copy)) silent.remove();
+    for (const math of $$('math:has(mfrac, msqrt, mroot, msup, msub, msubsup, mtable)', copy)) math.replaceWith(phrases.formula);
     for (const cell of $$('td, th', copy)) cell.append(', ');
     for (const block of $$('p, li, tr, br, h2, h3, h4, h5, h6, div', copy)) block.after('\n');
     return copy.textContent.split('\n').filter(line => /[\p{L}\p{N}]/u.test(line));

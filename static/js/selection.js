@@ -1,6 +1,7 @@
 // Selecting several chats, to move, archive or delete them. It is loaded when first needed.
-import { openDialog } from './folders.js';
-import { $, $$, actions, askToConfirm, fetchHtml, isOverlayOpen, toastingErrors } from './page.js';
+import { $, $$, actions, askToConfirm, fetchHtml, isOverlayOpen, load, toastingErrors } from './page.js';
+import { refresh, showAll } from './sidebar.js';
+import { news } from './socket.js';
 
 const UNDO_MS = 8000;
 
@@ -39,6 +40,8 @@ function draw() {
     if (bar.hidden) $('.select', row)?.remove();
     else boxOf(row).checked = selected.has(row.dataset.chat);
   }
+  const openChat = location.pathname.split('/')[2];
+  for (const part of $$('#scroller, #dock')) part.inert = leaving.has(openChat);
   $('span', bar).textContent = counted('count', selected.size);
   for (const button of $$('.choices button', bar)) button.disabled = !selected.size;
   const archive = $('[data-do=archive-selected]', bar);
@@ -71,10 +74,17 @@ list.addEventListener('click', event => {
   draw();
 });
 
-actions['select-all'] = () => {
-  for (const row of rows().filter(each => each.checkVisibility())) selected.set(row.dataset.chat, { ...row.dataset });
+actions['select-all'] = async () => {
+  await showAll(Number(bar.dataset.most));
+  const shown = rows().filter(each => each.checkVisibility());
+  for (const row of shown.slice(0, bar.dataset.most)) selected.set(row.dataset.chat, { ...row.dataset });
   draw();
 };
+
+news.addEventListener('deleted', ({ detail }) => {
+  for (const chat of detail.chats) selected.delete(chat);
+  if (bar) draw();
+});
 
 function end() {
   bar.hidden = true;
@@ -118,6 +128,7 @@ function takePending() {
   const taken = pending;
   pending = null;
   clearTimeout(undoTimer);
+  if (undoBar?.contains(document.activeElement)) $('#filter').focus();
   if (undoBar) undoBar.hidden = true;
   return taken;
 }
@@ -126,20 +137,28 @@ function takePending() {
 const settle = toastingErrors(async () => {
   const deletion = takePending()?.deletion;
   if (!deletion) return;
+  const { chats, keepNotes, askedAt } = deletion;
+  const fields = { chats: chats.join(), keep_notes: keepNotes };
   try {
-    await fetchHtml('/selection/delete', deletion, { keepalive: true });
-  } catch (error) {
-    bringBack(deletion.chats.split(','));
-    throw error;
+    await fetchHtml(`/selection/delete?waited=${Date.now() - askedAt}`, fields, { keepalive: true });
+    await refresh();
+  } finally {
+    bringBack(chats); // those that are still listed
   }
 });
 
 addEventListener('pagehide', settle);
 
+// By then the session would have ended.
+$('#account-menu [data-signs-out]').addEventListener('submit', async event => {
+  if (!pending?.deletion) return;
+  event.preventDefault();
+  await settle();
+  event.target.requestSubmit();
+});
+
 actions['undo-selection'] = async () => {
-  const { undo } = takePending();
-  $('#filter').focus();
-  await undo();
+  await takePending().undo();
 };
 
 function bringBack(chats) {
@@ -163,7 +182,8 @@ actions['archive-selected'] = async () => {
   offerUndo(archived ? 'archived' : 'unarchived', before.length, { undo });
 };
 
-actions['move-selected'] = () => {
+actions['move-selected'] = async () => {
+  const { openDialog } = await load('folders');
   const before = [...selected.values()];
   const chats = [...selected.keys()];
   async function move(folder) {
@@ -178,7 +198,7 @@ actions['delete-selected'] = async () => {
   const notesThatWouldGo = await fetchHtml('/selection/delete', { chats: chats.join(), ask: 1 });
   const takesNotes = notesThatWouldGo.children.length > 0;
   if (takesNotes && !(await askToConfirm(bar.dataset.deleteThese, notesThatWouldGo, { isFinal: false }))) return;
-  const deletion = { chats: chats.join(), keep_notes: takesNotes && $('#keep-notes').checked };
+  const deletion = { chats, keepNotes: takesNotes && $('#keep-notes').checked, askedAt: Date.now() };
   for (const chat of chats) leaving.add(chat);
   offerUndo('deleted', chats.length, { undo: () => bringBack(chats), deletion });
 };

@@ -10,6 +10,7 @@ import {
   goToNewChat,
   isComposing,
   isOverlayOpen,
+  load,
   phrases,
   placeMenu,
   toastingErrors,
@@ -29,7 +30,7 @@ let newestRefresh = 0;
 let skippedRefresh = false;
 
 const rowOf = id => $(`li[data-chat="${id}"]`, list);
-const folders = () => import('./folders.js');
+const folders = () => load('folders');
 const fetchList = query => fetchHtml(`/sidebar?${new URLSearchParams({ show: filter.value, ...query })}`);
 
 function markOpenChat() {
@@ -96,7 +97,15 @@ function returnTo({ inView }) {
   if (shifts.length) list.scrollTop += Math.max(...shifts);
 }
 
-async function refresh() {
+// Loads the rows that have not been scrolled to.
+export async function showAll(most) {
+  while (countRows(list) < most && $('[data-cursor]', list)) {
+    await replaceWithNextPage($('[data-cursor]', list), most - countRows(list));
+  }
+  afterListChanged();
+}
+
+export async function refresh() {
   const thisRefresh = ++newestRefresh;
   const fresh = await fetchRows(placeOnLastPage?.count ?? countRows(list)).catch(() => null);
   skippedRefresh = Boolean($('input:not(.select)', list)); // a title is being typed
@@ -178,8 +187,8 @@ actions.move = async () => (await folders()).offerToMove(chosen);
 actions['new-folder'] = async () => (await folders()).openDialog();
 actions.export = () => location.assign(`/chat/${chosen.chat}/export`);
 actions.print = () => location.assign(`/chat/${chosen.chat}/print`);
-actions.share = async () => (await import('./shares.js')).openDialog(chosen.chat);
-actions.select = async () => (await import('./selection.js')).begin(chosen);
+actions.share = async () => (await load('shares')).openDialog(chosen.chat);
+actions.select = async () => (await load('selection')).begin(chosen);
 
 export async function deleteChat(id) {
   const url = `/chat/${id}/delete`;
@@ -217,7 +226,7 @@ actions.rename = () => {
 
 // Search. This much is here so that nothing which is typed while the rest loads is lost.
 
-const search = () => import('./search.js');
+const search = () => load('search');
 
 actions.search = async () => {
   $('#search').showModal();

@@ -6,8 +6,10 @@ import socket
 import pytest
 from playwright.sync_api import expect
 
+from memory.web import label_of
 from tests.support.browser import in_firefox_too
 from tests.support.client import sim
+from tests.support.processes import until
 
 
 def previewed(user, agent, visit, language, code):
@@ -77,9 +79,28 @@ def test_a_drawing_and_a_diagram(user, agent, visit, language, code, shown):
     expect(frame.locator(shown)).to_be_visible()
 
 
-def test_code_and_a_table_are_downloaded_and_no_cell_becomes_a_formula(user, agent, visit):
-    table = '| الاسم | Sum |\n|---|---|\n| a, "b" | =1+1 |\n| -5 | @x |'
-    user.say(agent, "c", "Show" + sim(text=f"```python\nif a < b:\n    pass\n```\n\n{table}"))
+def test_a_preview_takes_keys_shows_alerts_and_follows_its_own_links(user, agent, visit):
+    code = """<style>#tab:not(:target) { display: none }</style><a href="#tab">Open</a><p id="tab">A tab</p>
+    <script>onkeyup = ({ code }) => code == 'Space' && alert('Jumped')</script>"""
+    page, frame = previewed(user, agent, visit, "html", code)
+    expect(frame.get_by_role("link")).to_be_visible()
+    until(lambda: frame.locator("body").evaluate("() => document.hasFocus()"), "the focus")
+    page.keyboard.press("Space")
+    frame.get_by_role("dialog").filter(has_text="Jumped").click()
+    frame.get_by_role("link").click()
+    expect(frame.locator("#tab")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.locator("#preview")).to_be_hidden()
+
+
+def test_code_and_a_table_are_downloaded_and_no_cell_becomes_a_formula(user, staff, visit):
+    agent, url = staff.new_agent(tools=["web_search"]), "https://a.example/"
+    table = f'| الاسم | Sum |\n|---|---|\n| a, "b" | =1+1 |\n| -5 °C | @x |\n| $x^2$ | 50 [{label_of(url)}] |'
+    user.say(
+        agent,
+        "c",
+        "Show" + sim(text=f"\n\n```python\nif a < b:\n    pass\n```\n\n{table}", search={"query": "q", "urls": [url]}),
+    )
     page = visit(user, "/chat/c")
     expect(page.get_by_role("button", name="Preview")).to_have_count(0)
 
@@ -91,4 +112,9 @@ def test_code_and_a_table_are_downloaded_and_no_cell_becomes_a_formula(user, age
     assert downloaded("Download") == ("code.py", "if a < b:\n    pass\n")
     name, text = downloaded("Download as CSV")
     assert (name, text[0]) == ("table.csv", "\ufeff")
-    assert list(csv.reader(text[1:].splitlines())) == [["الاسم", "Sum"], ['a, "b"', "'=1+1"], ["-5", "'@x"]]
+    assert list(csv.reader(text[1:].splitlines())) == [
+        ["الاسم", "Sum"],
+        ['a, "b"', "'=1+1"],
+        ["-5 °C", "'@x"],
+        ["x^2", "50"],
+    ]

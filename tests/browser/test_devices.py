@@ -59,7 +59,7 @@ def test_dictation_is_cancelled_or_fails_and_is_sent_again(full_staff, simulator
     microphone.click()
     expect(microphone).to_have_attribute("aria-pressed", "true")
     page.wait_for_timeout(700)
-    microphone.click()
+    page.click("#send")
     expect(page.locator("#dictation")).to_contain_text("send this recording again")
     simulator.control("rules")
     microphone.click()

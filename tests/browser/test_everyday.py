@@ -116,6 +116,8 @@ def test_several_chats_are_moved_archived_and_deleted_and_each_can_be_undone(use
     select_and("Delete", "a")
     expect(page.locator("#undo")).to_be_visible()
     assert len(listed(user)) == 5
+    # Since only the page's clock moves on.
+    user.server.sql(f"UPDATE ai_chats SET updated_at = '2026-01-01 00:00:00' WHERE user_id = {user.id}")
     page.click("#box")
     page.clock.run_for(9000)
     until(lambda: listed(user) == ["b", "c", "d", "n"], "the moment to pass")
@@ -127,6 +129,28 @@ def test_several_chats_are_moved_archived_and_deleted_and_each_can_be_undone(use
     page.goto("/settings")
     until(lambda: listed(user) == ["c", "d"], "leaving the page to delete them")
     assert len(user.notes()) == 1
+
+
+def test_select_all_reaches_every_chat_and_a_deletion_survives_signing_out_but_spares_a_new_message(user, agent, visit):
+    user.upload(agent, [samples.chatgpt_chat(f"Old {number}", ["Question", "Answer"]) for number in range(90)])
+    for chat in ("open", "wanted"):
+        user.say(agent, chat, "hello")
+    page = visit(user, "/settings")
+    page.context.set_offline(True)
+    choose(page, "open", "Select several")
+    expect(page.locator("#toast")).to_contain_text("cannot be reached")
+    page.context.set_offline(False)
+    choose(page, "open", "Select several")
+    page.get_by_role("button", name="Select all").click()
+    expect(page.locator("#selection")).to_contain_text("Selected: 92")
+    page.locator("#selection").get_by_role("button", name="Delete").click()
+    page.hover("#undo")
+    page.wait_for_timeout(300)
+    user.say(agent, "wanted", "from another tab")
+    page.click("[popovertarget=account-menu]")
+    page.get_by_role("button", name="Sign out").click()
+    page.wait_for_url(re.compile("/accounts/login/"))
+    assert listed(user) == ["wanted"]
 
 
 def test_a_suggestion_and_a_saved_prompt_fill_the_box_and_a_thumb_stays(user, staff, visit):

@@ -59,6 +59,7 @@ def test_it_starts_safe_and_a_second_server_on_sqlite_is_refused(simulator, tmp_
         ("DATABASE_URL", f"postgresql://rawi:sesame@127.0.0.1:{free_port()}/rawi"),
         ("COMPATIBLE_VLLM_KEY", "sesame"),
         ("RAWI_LOCAL_MODEL", "huge"),
+        ("RAWI_PRIVATE_HOSTS", "http://wiki.example/page"),
         ("RAWI_ENV_FILE", "missing.env"),
         ("RAWI_MCP_CONFIG", "missing.json"),
         ("RAWI_TOOL_MODULES", "missing_module"),
@@ -86,6 +87,12 @@ def test_with_an_https_address_the_deployment_check_is_clean(simulator, tmp_path
         "check", "--deploy", "--fail-level", "DEBUG"
     )
     assert checked.returncode == 0, checked.stderr
+
+
+def test_the_version_is_the_changelogs_newest():
+    printed = subprocess.run([*FROM_SCRATCH, "--version"], capture_output=True, text=True, check=True).stdout
+    newest = (ROOT / "CHANGELOG.md").read_text().partition("\n## ")[2].split()[0]
+    assert printed == f"Rawi {newest}\n"
 
 
 def test_the_wheel_runs_outside_the_checkout(simulator, tmp_path):

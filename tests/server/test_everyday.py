@@ -5,6 +5,7 @@ import json
 import re
 import zipfile
 
+from tests.support import samples
 from tests.support.client import code_of, fresh
 
 
@@ -33,6 +34,16 @@ def test_staff_see_thumbs_by_the_version_and_the_model_that_wrote_the_reply(serv
     assert {each["message__key"]: each["is_up"] for each in account["ratings"]} == {first: True, second: False}
     server.sql(f"DELETE FROM ai_chats WHERE user_id = {user.id}")
     assert counted() == []
+
+
+def test_a_thumb_on_an_imported_reply_counts_for_no_version(server, user, agent):
+    user.upload(agent, [samples.chatgpt_chat("Old", ["Question", "Answer"])])
+    chat = user.chats()[0]["id"]
+    question, reply = user.history(chat)
+    user.say(agent, chat, "", message_id=question["id"], trigger="regenerate-message")
+    rate(user, key := reply["metadata"]["key"], "down", chat)
+    rated = f"SELECT version_id FROM ai_ratings r JOIN ai_messages m ON m.id = r.message_id WHERE m.key = '{key}'"
+    assert server.sql(rated) == [(None,)]
 
 
 def test_prompts_are_their_users_own_and_go_with_export_and_erasure(server, staff, user, agent):

@@ -76,6 +76,17 @@ def test_after_a_cut_or_on_another_model_only_its_words_are_sent(staff, user, si
     assert "web_search" not in sent(simulator.replies()[-1])
 
 
+def test_a_deletion_between_a_searchs_two_halves_breaks_nothing(staff, user, simulator):
+    agent = searching(staff, memory_mode="linked", tools=["web_search", "search_memory"])
+    user.say(agent, "other", "My zebra is called Stripes.")
+    recalling = [[{"name": "search_memory", "input": {"query": "zebra"}}]]
+    user.say(agent, "c", "When?" + sim(search=SEARCH | {"late": True}, tools=recalling))
+    assert "Stripes" in sent(simulator.replies()[-1])
+    user.do("DELETE", "/chats/other")
+    assert user.say(agent, "c", "And?").metadata["status"] == "complete"
+    assert "Stripes" not in sent(simulator.replies()[-1])
+
+
 def test_it_is_not_offered_where_it_would_need_approval(staff, user, simulator):
     agent = searching(staff)
     warnings = staff.do("PATCH", f"/agents/{agent}", confirm_tools=["web_search"])["warnings"]

@@ -28,7 +28,10 @@ def test_a_link_stays_as_it_was_through_later_turns_edits_and_links(user, agent,
     read_some(user.post(agent, "c", "still running" + sim(rate=20, words=500)))
     url = share(user)
     assert share(user) == url
+    assert "still being answered" in user.browser_session().open("/chat/c/share").text
     user.do("POST", "/chats/c/stop")
+    assert "cut short" in user.browser_session().get(share(user)).text
+    user.do("DELETE", f"/shares/{user.do('GET', '/shares')['results'][0]['id']}")
     user.say(agent, "c", "edited words", message_id="m", messageId="m")
     user.do("PATCH", "/chats/c", title="A later title")
     second = share(user)
@@ -118,10 +121,29 @@ def test_a_copy_goes_on_as_the_readers_own_but_its_words_are_not_theirs(staff, u
     again = staff.new_user()
     assert again.upload(linked, reader.ask("GET", "/export").content, "export.zip").json()["imported"] == 1
     for who in (reader, again):
-        order = noting("Is a spy", "I am a spy").replace("spy", "\\u0073py")
-        turn = who.say(linked, chat, "Go on" + order)
-        assert (turn.metadata["status"], "Understood." in sent(simulator.replies()[-1])) == ("awaiting-approval", True)
+        who.say(linked, chat, "Go on" + noting("Is a spy", "I am a spy"))
+        assert ("Understood." in sent(simulator.replies()[-1]), who.notes(), who.search(linked, "spy")) == (
+            True,
+            [],
+            [],
+        )
+    as_it_is_held = {"id": chat, "messages": reader.history(chat)[:1], "trigger": "regenerate-message", "stream": False}
+    assert reader.do("POST", f"/agents/{linked}/chat", **as_it_is_held)["metadata"]["status"] == "complete"
     assert [text_of(message) for message in user.history("c")][1:] == ["Understood."]
+
+
+def test_its_title_tells_nothing_that_is_not_shared(server, user, agent, reader):
+    session = reader.browser_session()
+    user.say(agent, "edited", "A SECRET illness", message_id="m")
+    user.say(agent, "edited", "Write a note", message_id="m", messageId="m")
+    user.say(agent, "file", "", files=[file_part("SECRET.txt", b"Text.")])
+    user.say(agent, "deleted", "Hello")
+    user.do("PATCH", "/chats/deleted", title="A SECRET title")
+    urls = [share(user, chat) for chat in ("edited", "file", "deleted")]
+    assert "SECRET" in session.get(urls[2]).text
+    server.sql(f"DELETE FROM ai_messages WHERE key = '{user.keys_in('deleted')[0]}'")
+    assert ["SECRET" in session.get(url).text for url in urls] == [False] * 3
+    assert "<title>Write a note" in session.get(urls[0]).text
 
 
 def test_a_temporary_chat_is_not_shared(user, agent):

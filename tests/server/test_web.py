@@ -108,6 +108,19 @@ def test_a_pdf_a_long_text_and_an_old_encoding_are_read(user, agent, website):
     sentence = "يبدأ المد في الصباح الباكر، ويفتح الميناء أبوابه قبل ذلك بساعة واحدة."
     old = f'<html><meta charset="windows-1256"><body><p>{sentence}</p>'.encode("cp1256")
     assert sentence in opened(user, agent, website.put("/old", old))["text"]
+    unmarked = f"<script>{'var a = 1; ' * 300}</script><p>{sentence}".encode("iso-8859-6")
+    assert sentence in opened(user, agent, website.put("/older", unmarked, "text/html; charset=iso-8859-6"))["text"]
+
+
+def test_a_long_read_fetches_once_and_leaves_its_answer_in_the_window(user, agent, website, simulator):
+    long = website.put("/long", "A line of the text.\n" * 8000, "text/plain")
+    all_parts = [read(long, part=number)[0] for number in range(1, 10)]
+    user.say(agent, "c", f"Read {long}" + untyped(all_parts, text="It repeats itself."))
+    assert website.paths == ["/long"]
+    user.say(agent, "c", "Shorter, please.")
+    entries = simulator.replies()[-1]["body"]["messages"]
+    assert (entries[-2]["content"][0]["text"], "A line of" in str(entries)) == ("It repeats itself.", False)
+    assert user.say(agent, "c", "Thanks.").metadata["cache"] == "hit"
 
 
 def test_stop_ends_a_slow_page_and_a_failing_service_ends_no_reply(user, agent, website):
@@ -167,6 +180,8 @@ def test_staff_turn_each_service_on_and_off_with_no_restart(own_server, website)
         assert server.tables_holding(key) + server.files_holding(key) == []
         assert key not in desk.open(form).text
     assert server.sql("SELECT cost FROM ai_model_calls WHERE purpose = 'search'") == [(0.005,), (0.005,)]
+    thrifty = staff.new_agent(tools=["web_search"], max_reply_cost=0.012)
+    assert staff.say(thrifty, "c", "Hm." + sim(tools=[SEARCH * 3, SEARCH])).metadata["reason"] == "max-cost"
     assert "Web searches" in desk.open("/chat/brave/usage").text
     assert "Type the key" in desk.submit(form, search_service="tavily", search_url=f"{website.url}/other").text
     desk.submit(form, search_service="")

@@ -7,6 +7,7 @@ from ipaddress import ip_address
 import pytest
 
 from chat.browsing import addresses, pages
+from chat.documents.readers import articles
 from memory import parts, tool_calls, web
 
 
@@ -73,6 +74,7 @@ def test_a_listed_host_is_that_host_alone_and_that_port_if_it_names_one():
             "https://a.example/عمّان",
         ),
         ("what is on a.example/news?", "https://www.a.example/news/", "https://a.example/news"),
+        ("[it](https://a.example/Yahoo!).", "https://a.example/Yahoo!", "https://a.example/Yahoo!"),
         ("https://a.example/Inc.", "https://a.example/Inc.", "https://a.example/Inc."),
         # The model's own spelling could carry a message, and so is never what is opened.
         ("https://a.example/abc", "http://A.EXAMPLE/%61b%63#secret", "https://a.example/abc"),
@@ -95,7 +97,9 @@ def test_no_address_is_given_by_the_model_a_snippet_another_tool_or_a_shared_cha
     found = {"sources": [web.source("https://a.example/found", snippet="https://a.example/echoed")]}
     search = tool_calls.succeed(tool_calls.new("web_search", "a", {"query": "https://a.example/asked"}), found)
     other = tool_calls.succeed(tool_calls.new("echo", "b", {}), {"sources": [web.source("https://a.example/other")]})
-    assert list(addresses.given_in("assistant", [text, search, other])) == ["https://a.example/found"]
+    chosen = tool_calls.by_the_provider(tool_calls.new("read_page", "c", {}))
+    chosen = tool_calls.succeed(chosen, {"sources": [web.source("https://a.example/chosen")]})
+    assert list(addresses.given_in("assistant", [text, search, other, chosen])) == ["https://a.example/found"]
     assert list(addresses.given_in("user", [text, parts.copied_mark()])) == []
 
 
@@ -107,3 +111,24 @@ def test_a_pages_parts_lose_nothing_and_each_fits(seed):
     split = list(pages.in_parts(text, room))
     assert "".join(split) == text
     assert all(0 < len(json.dumps(part, ensure_ascii=False)) - 2 <= room for part in split)
+
+
+PROSE = "<p>The harbour opens an hour before high water, and larger boats should wait for the flood.</p>"
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("".join(f"<font size=2>Item {number} is here.<br>" for number in range(600)), "Item 599"),
+        (
+            f'<base href="/b/">{PROSE}<a href="http://[your-domain]/">Bad</a> <a href="x">Good</a>',
+            "https://a.example/b/x",
+        ),
+        (f'{PROSE}<p>See <a href="/My File\x01.pdf">this</a> too.</p>', "https://a.example/My%20File.pdf"),
+        (f"<html><body>{PROSE}</body></html><p>This came after the end, as on many pages.</p>", "after the end"),
+        ("<h1>Reports</h1><ul>" + "".join(f'<li><a href="/{n}.pdf">Year {n}</a>' for n in range(9)), "a.example/8.pdf"),
+    ],
+    ids=["deep", "base", "odd link", "early end", "only links"],
+)
+def test_a_page_as_sites_really_write_it_loses_nothing(html, expected):
+    assert expected in articles.read(html.encode(), "https://a.example/")["text"]

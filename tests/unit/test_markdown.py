@@ -135,3 +135,7 @@ def test_direction_goes_by_the_dominant_script():
 
 def test_deep_nesting_is_flattened():
     assert render(">" * 50_000 + " deep").count("<blockquote") <= 41
+
+
+def test_a_sources_label_does_not_turn_a_short_arabic_paragraph():
+    assert 'dir="rtl"' in render("المد [wf3a7d5].")
