@@ -9,12 +9,12 @@ from functools import partial
 import pytest
 
 from memory.models import Features
+from tests.support import ON_POSTGRES
 from tests.support.client import MODELS, NOTE_TOOLS
 from tests.support.processes import Postgres, Redis, Simulator
 from tests.support.server import Server
 from tests.support.website import Website
 
-ON_POSTGRES = os.environ.get("RAWI_TEST_DATABASE") == "postgresql"
 MAX_WORKERS = 12
 
 

@@ -182,7 +182,7 @@ def test_no_page_breaks_wcag_overflows_or_has_small_targets(user, staff, server,
     found = []
 
     def inspect(page):
-        found.extend(faults(page))
+        found.extend(faults(page, COLOURS_ONLY if "color_scheme" in looks else WCAG))
         assert page.get_attribute("html", "dir") == ("rtl" if "locale" in looks else "ltr")
         assert page.evaluate(
             "[...document.querySelectorAll('html, #scroller, .sheet, dialog')].every(e => e.scrollWidth <= e.clientWidth)"

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
+from tests.support import SEEDS
 from tests.support.client import calls, fresh, read_some, sent, sim
 from tests.support.processes import until
 
@@ -147,7 +148,7 @@ def conversation(call):
 
 
 @pytest.mark.parametrize("mode", ["session", "user"])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_histories_give_valid_bounded_requests_that_extend_each_other(
     user, staff, provider, simulator, mode, seed
 ):

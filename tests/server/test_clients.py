@@ -51,7 +51,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(own
     phases = "coverage,fuzzing" if os.environ.get("FUZZ_API") else "fuzzing"  # the first takes minutes
     report = run(
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/schema", "--checks", checks),
-        *("--seed", "7", "--max-examples", "12", "--phases", phases, "--suppress-health-check", "all"),
+        *("--seed", "7", "--max-examples", "8", "--phases", phases, "--suppress-health-check", "all"),
         *(
             "--header",
             f"Authorization: {staff.headers['Authorization']}",

@@ -5,18 +5,17 @@ Each message and each note is one marked word. The simulator's summaries repeat 
 
 import itertools
 import json
-import os
 import random
 import re
 from dataclasses import dataclass, field
 
 import pytest
 
+from tests.support import SEEDS
 from tests.support.client import NOTE_TOOLS, sent, text_of
 from tests.support.processes import until
 from tests.support.samples import chatgpt_chat
 
-SEEDS = range(int(os.environ.get("MEMORY_SEEDS", "2")))
 STEPS = 70
 WINDOW = 4
 SURELY_KEPT = 4 * WINDOW  # a summary that is made again reads no more messages than this

@@ -7,6 +7,7 @@ from itertools import islice
 import openai
 import pytest
 
+from tests.support import SEEDS
 from tests.support.client import NOTE_TOOLS, calls, fresh, noting, sent, sim, text_of
 from tests.support.openai_client import Talk, cached, function, said
 from tests.support.processes import until
@@ -208,7 +209,7 @@ def test_an_export_brings_back_the_mark_the_instructions_and_the_history(user, s
     assert (chat["via"], other.chats("from_apps=false")) == ("An app", [])
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_however_a_client_slides_asks_again_and_calls_tools_each_talk_stays_one_chat(user, staff, simulator, seed):
     chance, client = random.Random(seed), user.openai()
     agent = staff.new_agent(chance.choice(["anthropic", "openai"]), memory_window=10)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support import SEEDS
 from tests.support.client import calls, chunks_of, fresh, read_some, sim
 from tests.support.processes import until
 
@@ -108,7 +109,7 @@ def test_a_reply_whose_process_was_killed_shows_what_the_ledger_charged(own_serv
     assert usage["estimated"]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_after_any_mix_of_calls_every_total_is_the_sum_of_its_parts(own_server, simulator, seed):
     chance = random.Random(seed)
     server = own_server(RAWI_TEST_CLOCK=simulator.url).start()
