@@ -14,7 +14,12 @@ from chat.web import chat_request
 from memory.models import DEFAULT_AGENT
 from memory.values import clean
 
-_STREAM = {(200, "text/event-stream"): {"type": "string", "description": "An AI SDK UI message stream."}}
+_EVENT = {
+    "type": "object",
+    "description": "One event of an AI SDK UI message stream.",
+    "properties": {"data": {"type": "string", "description": "A chunk as JSON, or `[DONE]` at the end."}},
+}
+_STREAM = {(200, "text/event-stream"): _EVENT}
 _SLUG = OpenApiParameter("slug", location="path", examples=[OpenApiExample("The default agent", DEFAULT_AGENT)])
 _GREETING = {"id": "first-message", "role": "user", "parts": [{"type": "text", "text": "Hello"}]}
 _FILE = {"type": "file", "filename": "list.txt", "mediaType": "text/plain", "url": "data:text/plain;base64,VGVh"}
