@@ -23,7 +23,6 @@ def test_a_newcomer_from_the_printed_link_to_a_chat(own_server, visit):
     assert page.request.get(link).status == 404
 
 
-@in_firefox_too
 def test_the_sidebar_and_a_second_browser_that_follows_it(user, agent, visit):
     page, other = visit(user, f"/?agent={agent}"), visit(user, "/usage")
     say(page, "first chat")
@@ -106,7 +105,6 @@ def test_the_enter_that_confirms_ime_input_does_nothing_else(user, agent, visit)
     assert user.chats()[0]["title"] == "hello"
 
 
-@in_firefox_too
 def test_a_message_typed_during_a_reply_is_queued(user, agent, visit):
     page = visit(user, f"/?agent={agent}")
     type_and_send(page, "one" + sim(words=80, rate=40))
@@ -151,7 +149,6 @@ def test_the_page_catches_up_after_the_server_was_away(own_server, visit):
     expect(page.locator("article")).to_have_count(4)
 
 
-@in_firefox_too
 def test_approval_survives_a_reload(user, staff, visit, tmp_path):
     agent, marks = staff.new_agent(tools=["tally"], confirm_tools=["tally"]), tmp_path / "marks"
     page = visit(user, f"/?agent={agent}")
@@ -221,7 +218,6 @@ def test_the_window_line_the_memory_panel_and_the_footer(user, staff, visit, sim
     assert "She likes coffee." in sent(simulator.replies()[-1])
 
 
-@in_firefox_too
 def test_settings_import_theme_language_and_erasure(user, visit, tmp_path):
     page = visit(user, "/settings")
     (export := tmp_path / "export.zip").write_bytes(

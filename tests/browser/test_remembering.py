@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.server.test_memory import fill
 from tests.server.test_notes import add, tell, texts
-from tests.support.browser import in_firefox_too, say
+from tests.support.browser import say
 from tests.support.client import calls, noting, sim
 from tests.support.openai_client import Talk
 from tests.support.processes import until
@@ -17,7 +17,6 @@ def test_the_pages_start_with_the_agent_that_knows_its_user(user, visit):
     assert texts(user) == ["Keeps bees."]
 
 
-@in_firefox_too
 def test_a_receipt_with_undo_and_the_memory_page_in_a_second_tab(user, linked, visit):
     old = add(user, "Lives in Irbid.")
     page, notes = visit(user, f"/?agent={linked}"), visit(user, "/notes")

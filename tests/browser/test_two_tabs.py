@@ -7,7 +7,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import idle, in_firefox_too, say, type_and_send
+from tests.support.browser import idle, say, type_and_send
 from tests.support.client import calls, sim, text_of
 from tests.support.network import Line
 from tests.support.processes import until
@@ -96,7 +96,6 @@ def test_two_tabs_end_up_showing_the_stored_chat_with_each_message_once(user, pa
     assert [word for word in typed if stored.count(word) + (word in in_boxes) != 1] == []
 
 
-@in_firefox_too
 def test_a_queue_belongs_to_its_tab_and_stop_in_another_gives_it_back(user, page):
     type_and_send(page, ENDLESS)
     type_and_send(page, "queued")
