@@ -12,13 +12,16 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from chat.calls import keep_alives, summaries
-from chat.conversations import deleting
+from chat.conversations import deleting, holds
 from chat.documents import background
+from chat.outbox import sending
 from chat.replies import rows, running
 from chat.runtime import tasks, threads
+from chat.screening import checks
 from chat.transfer import reading
+from chat.usage import warnings
 from memory import index, reindexing, storage
-from memory.models import UNFINISHED, Chat, Message, Project, Status, TokenSession, Window
+from memory.models import UNFINISHED, Chat, Check, Message, Project, Report, Status, TokenSession, Welcome, Window
 from memory.storage import writing
 
 TIDY_SECONDS = 3
@@ -37,6 +40,8 @@ async def forever() -> None:
         _every(TIDY_SECONDS, partial(threads.in_thread, tidy)),
         _every(EXPIRE_SECONDS, partial(threads.in_thread, expire)),
         _every(KEEP_ALIVE_SECONDS, keep_alives.send_due),
+        _every(TIDY_SECONDS, checks.carry_out_due),
+        _every(TIDY_SECONDS, partial(threads.in_thread, sending.send_due)),
         _reindex(),
     )
 
@@ -46,7 +51,9 @@ def tidy() -> None:
         running.interrupt_if_dead(reply)
     purge_lone_turns(time.time())
     a_day_ago = timezone.now() - INCOGNITO_LIFETIME
-    deleting.delete_chats(Chat.objects.filter(temporary=True, incognito=True, updated_at__lt=a_day_ago))
+    lapsed = Chat.objects.filter(temporary=True, incognito=True, updated_at__lt=a_day_ago)
+    deleting.delete_chats(lapsed.exclude(_awaits_staff(chat=OuterRef("pk"))))
+    warnings.alert_staff()
     _remake_summaries()
     reading.start_waiting()
     background.start()
@@ -66,7 +73,9 @@ def purge_lone_turns(now: float) -> None:
     has_ended = Q(heartbeat__lt=now - ENDED_TURN_SECONDS) & (~Q(status__in=UNFINISHED) | waits_for_nothing)
     is_abandoned = Q(heartbeat__lt=now - WAITING_TURN_SECONDS)
     replies = Message.objects.filter(chat__in=Chat.objects.filter(temporary=True, incognito=False), role="assistant")
-    due = replies.filter(has_ended | is_abandoned)
+    flagged_turn = _awaits_staff(pk=OuterRef("pk")) | _awaits_staff(pk=OuterRef("parent"))
+    flagged_history = Q(chat__client__isnull=False) & _awaits_staff(chat=OuterRef("chat"))
+    due = replies.filter(has_ended | is_abandoned).exclude(flagged_turn | flagged_history)
     for user_id in set(due.values_list("user", flat=True)):
         with writing(user_id):
             due.filter(user=user_id).delete()
@@ -76,18 +85,31 @@ def purge_lone_turns(now: float) -> None:
 def overdue() -> Iterator[tuple[Project, QuerySet[Chat]]]:
     """Yield each project that has a retention period, with its chats that are past it."""
     for project in Project.objects.filter(retention_days__isnull=False):
-        oldest_kept = timezone.now() - timedelta(days=project.retention_days or 0)
-        yield project, Chat.objects.filter(agent__project=project, updated_at__lt=oldest_kept)
+        yield project, older_than(project, project.retention_days or 0)
+
+
+def older_than(project: Project, days: int) -> QuerySet[Chat]:
+    return Chat.objects.filter(agent__project=project, updated_at__lt=timezone.now() - timedelta(days=days))
 
 
 def expire() -> None:
-    """Apply retention, and delete the sign-ins that have run out."""
+    """Apply retention, and delete the holds, sign-ins and welcome links that have run out."""
     for project, chats in overdue():
         if count := deleting.delete_chats(chats):
             logger.info("retention", extra={"fields": {"project": project.slug, "chats_deleted": count}})
+    holds.expire()
     with writing():
+        Welcome.objects.filter(expires_at__lt=timezone.now()).delete()
         TokenSession.objects.filter(expires_at__lt=timezone.now()).delete()
         Session.objects.filter(expire_date__lt=timezone.now()).delete()
+
+
+def _awaits_staff(**which: OuterRef) -> Q:
+    """Say whether such a message is yet to be screened, or has an open report. What would go by itself then stays."""
+    of_message = {f"message__{name}": value for name, value in which.items()}
+    return Q(Exists(Check.objects.filter(**of_message))) | Q(
+        Exists(Report.objects.filter(resolved=False, **of_message))
+    )
 
 
 def _remake_summaries() -> None:

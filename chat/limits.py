@@ -55,6 +55,13 @@ SUGGESTION_CHARACTERS = 200
 DICTATION_BYTES = 12 * MB
 DICTATION_SECONDS = 600
 
+LIST_BYTES = 5 * MB  # of a list of people
+LIST_ROWS = 20_000
+LIST_COLUMNS = 200
+GROUPS_OF_A_USER = 200
+LOGO_BYTES = 2 * MB
+PHRASES = 5000  # of one rule
+
 IMPORT_ADVICE = (
     f"An upload may be {IMPORT_BYTES // MB} MB at most. Upload only the conversations files from inside the zip, "
     "or ask an administrator to run the import_chats command, which takes any size."

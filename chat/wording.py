@@ -39,8 +39,14 @@ ENDINGS = {
     "budget": _("This reply ended because a spending limit was reached."),
     "length": _("This reply ended at the model's limit of length."),
     "content-filter": _("The provider declined to go on with this reply."),
+    "blocked": _("This site's screening blocked your message, and has told staff."),
+    "reply-blocked": _("This site's screening blocked the reply, and has told staff."),
+    "withheld": _("This reply will be shown once it has been screened."),
+    "screening-down": _("Screening is not available, and no message is answered without it. Try again later."),
 }
+FILTERED = ("content-filter", "blocked", "reply-blocked", "withheld")  # of those endings
 WAITS = {
+    "screening": _("The reply is shown once it is whole, and has been screened."),
     "rate-limited": _("The provider is limiting requests. Rawi is waiting for its turn, for up to two minutes."),
     "overloaded": _("The provider is overloaded or had an error. Rawi is trying again."),
     "unreachable": _("Rawi could not reach the provider, and is trying again."),
@@ -84,6 +90,7 @@ PURPOSES: dict[str, object] = {
     Purpose.TITLE: _("Titles"),
     Purpose.SEARCH: _("Web searches"),
     Purpose.DICTATION: _("Dictation"),
+    Purpose.SCREENING: _("Screening"),
 }
 EFFORTS = {
     "none": _("No thinking"),

@@ -196,12 +196,13 @@ def oidc_apps() -> list[dict[str, Any]]:
         return []
     if not text("RAWI_OIDC_CLIENT_ID"):
         refuse("RAWI_OIDC_URL is set, so set RAWI_OIDC_CLIENT_ID too.")
+    scopes = list(dict.fromkeys(["openid", "profile", "email", *items("RAWI_OIDC_SCOPES")]))
     return [
         {
             "provider_id": "sso",
             "name": text("RAWI_OIDC_NAME", "Single sign-on"),
             "client_id": text("RAWI_OIDC_CLIENT_ID"),
             "secret": text("RAWI_OIDC_CLIENT_SECRET"),
-            "settings": {"server_url": issuer, "oauth_pkce_enabled": True},
+            "settings": {"server_url": issuer, "oauth_pkce_enabled": True, "scope": scopes},
         }
     ]

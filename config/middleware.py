@@ -4,8 +4,6 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.middleware.gzip import GZipMiddleware
-from django.middleware.locale import LocaleMiddleware
-from django.utils import translation
 from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext as _
 from servestatic.middleware import ServeStaticMiddleware
@@ -57,12 +55,3 @@ class PageMiddleware(GZipMiddleware):
             sentence = _("The sign-on server cannot be reached. Try again later, or tell an administrator.")
             return errors.other_server_is_down(request, sentence, exception)
         return None
-
-
-class LanguageMiddleware(LocaleMiddleware):
-    """Keeps the admin in English: Rawi's part of it is not translated, and half a translation reads worse."""
-
-    def process_request(self, request: HttpRequest) -> None:
-        super().process_request(request)
-        if request.path.startswith("/admin/"):
-            translation.activate("en")

@@ -31,6 +31,9 @@ def body_limit(path: bytes) -> tuple[int, str]:
         return limits.IMPORT_BYTES + 64 * 1024, limits.IMPORT_ADVICE  # with room for the multipart framing
     if path.endswith((b"/documents", b"/documents/")):
         return limits.FILES_BYTES, f"An upload may be {limits.FILE_BYTES // limits.MB} MB at most."
+    if path.endswith((b"/users/import", b"/user/import/")):
+        # The admin's preview sends the file back as base64.
+        return 2 * limits.LIST_BYTES, f"A list may be {limits.LIST_BYTES // limits.MB} MB at most."
     if path == b"/dictation":
         return limits.DICTATION_BYTES, f"A recording may be {limits.DICTATION_BYTES // limits.MB} MB at most."
     is_chat_request = path == b"/v1/chat/completions" or (

@@ -19,6 +19,7 @@ ASSETS = PACKAGE / "assets" if (PACKAGE / "assets").is_dir() else PACKAGE.parent
 
 RAWI_DATA_DIR = env.data_folder()
 RAWI_URL = env.origin("RAWI_URL")
+RAWI_SITE_NAME = env.text("RAWI_SITE_NAME")
 RAWI_PROVIDERS = env.providers()
 RAWI_EMBEDDING_MODEL = env.text("RAWI_EMBEDDING_MODEL")
 RAWI_SEARXNG_URL = env.url("RAWI_SEARXNG_URL")
@@ -42,6 +43,7 @@ RAWI_TRUSTED_PROXIES = env.networks("RAWI_TRUSTED_PROXIES")
 RAWI_METRICS_TOKEN = env.text("RAWI_METRICS_TOKEN")
 RAWI_MAIL_URL = env.url("RAWI_MAIL_URL", ("smtp", "smtp+tls", "smtp+ssl"))
 RAWI_OIDC_APPS = env.oidc_apps()
+RAWI_OIDC_GROUPS_CLAIM = env.text("RAWI_OIDC_GROUPS_CLAIM")
 REDIS_URL = env.url("REDIS_URL", ("redis", "rediss", "unix"))
 
 SECRET_KEY = env.secret_key(RAWI_DATA_DIR)
@@ -57,7 +59,7 @@ CSRF_FAILURE_VIEW = "chat.pages.errors.stale_form"
 CORS_URLS_REGEX = r"^/(api/v1/|v1/|mcp/?$)"
 # OpenAI's SDK sends a dozen headers of its own. The star alone would not cover Authorization.
 CORS_ALLOW_HEADERS = [*default_headers, "*"]
-CORS_EXPOSE_HEADERS = ["retry-after", "x-vercel-ai-ui-message-stream", "x-chat-id", "x-should-retry"]
+CORS_EXPOSE_HEADERS = ["retry-after", "x-vercel-ai-ui-message-stream", "x-chat-id", "x-should-retry", "x-held-days"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = None  # config.server refuses large bodies before Django sees them
 
 INSTALLED_APPS = [
@@ -72,6 +74,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
     "allauth.socialaccount",
     *(["allauth.socialaccount.providers.openid_connect"] if RAWI_OIDC_APPS else []),
     "corsheaders",
@@ -85,7 +88,7 @@ MIDDLEWARE = [
     "config.middleware.PageMiddleware",
     "corsheaders.middleware.CorsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "config.middleware.LanguageMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -155,10 +158,15 @@ ACCOUNT_FORMS = {"reset_password": "chat.pages.entrance.ResetForm"}
 ACCOUNT_SIGNUP_FIELDS = ["username*", *(["email"] if RAWI_MAIL_URL else []), "password1*"]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
-ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Rawi] "
+ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Rawi] "  # the adapter puts the site's own name in its place
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
 ACCOUNT_RATE_LIMITS = {"login": None}  # a class behind one address may all sign in; failures are still throttled
+MFA_ADAPTER = "chat.pages.adapters.SecondFactorAdapter"
+MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
+MFA_TOTP_TOLERANCE = 1  # for a phone whose clock is off, or a code that changes while it is typed
+MFA_ALLOW_UNVERIFIED_EMAIL = True  # Rawi verifies no address, and an address claims no account
+SOCIALACCOUNT_ADAPTER = "chat.pages.single_sign_on.Adapter"
 SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": RAWI_OIDC_APPS}}
 if RAWI_MAIL_URL:
     vars().update(environ.Env.email_url_config(RAWI_MAIL_URL))

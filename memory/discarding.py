@@ -35,6 +35,12 @@ def repeaters_of(note: Note) -> None:
     _discard(Summary.objects.filter(read_it, window__user=note.user_id))
 
 
+def for_hidden(message: Message) -> None:
+    readers_of(Message.objects.filter(pk=message.pk))
+    for note in message.notes.all():  # which are themselves out of sight while it is
+        repeaters_of(note)
+
+
 def those_lacking(message: Message) -> None:
     """Discard the summaries that were made while a message was hidden, if making them again would reach back to it."""
     covering = Q(window__chat=message.chat_id, start__gt=message.depth)

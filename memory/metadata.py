@@ -1,10 +1,10 @@
-"""What is stored about a reply besides its parts."""
+"""What is stored about a message besides its parts."""
 
 from typing import TypedDict, cast
 
 from memory.clients import Asking
 
-_PUBLIC_KEYS = ("cache", "usage", "reason", "savedUsd", "model")
+_PUBLIC_KEYS = ("cache", "usage", "reason", "savedUsd", "model", "advice")
 
 
 class Usage(TypedDict, total=False):
@@ -24,12 +24,30 @@ class ReplyMetadata(TypedDict, total=False):
     usage: Usage
     savedUsd: float
     reason: str  # why it ended early: a key of chat.wording.ENDINGS
+    advice: list[str]  # what staff's rules tell the user of this turn, as far as was known at its end
 
     # Rawi's own, which neither clients nor exports get.
     choice: list[str]  # its chat's model and effort when it began, with which it goes on after an approval
     client: Asking  # if an OpenAI client asked for it
     detail: str  # the provider's words on a failure
     spent: list[float]  # tokens and dollars, estimates included, to hold against the agent's ceilings
+
+
+class Screening(TypedDict, total=False):
+    """What screening has made of a message. With either of the first two, the message is hidden."""
+
+    withheld: bool  # of a reply, until it has passed
+    blocked: bool
+    notices: list[str]  # staff's own words, of the rules that it matched
+
+
+def as_screened(metadata: ReplyMetadata, screening: Screening | None) -> ReplyMetadata:
+    """Give a reply that screening hides its reason. That is not stored, since a moderator may show the reply again."""
+    if screening and screening.get("blocked"):
+        return metadata | {"reason": "reply-blocked", "detail": " ".join(screening.get("notices", ()))}
+    if screening and screening.get("withheld"):
+        return metadata | {"reason": "withheld", "detail": ""}
+    return metadata
 
 
 def public(metadata: ReplyMetadata) -> ReplyMetadata:

@@ -1,4 +1,4 @@
-"""Turns that a provider would not take. Sent again, they would have every later turn refused too."""
+"""Turns that a provider or screening would not take. Sent again, they would have every later turn refused too."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from django.db.models import Q
 from memory import parts
 from memory.models import Message, Status
 
-REASONS = ("too-long", "refused", "content-filter")  # of a reply's ending
+REASONS = ("too-long", "refused", "content-filter", "blocked")  # of a reply's ending
 
 
 def turns_among(rows: list[Any]) -> set[int]:

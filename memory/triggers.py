@@ -37,7 +37,9 @@ _FIND = {"postgresql": "strpos", "sqlite": "instr"}
 _AFTER_MESSAGE = """
     DELETE FROM ai_documents WHERE message_id = OLD.id;
     DELETE FROM ai_files WHERE message_id = OLD.id;
-    DELETE FROM ai_reports WHERE message_id = OLD.id;
+    DELETE FROM ai_reports WHERE message_id = OLD.id AND resolved;
+    UPDATE ai_reports SET message_id = NULL, reason = '', fingerprint = '' WHERE message_id = OLD.id;
+    DELETE FROM ai_checks WHERE message_id = OLD.id;
     DELETE FROM ai_ratings WHERE message_id = OLD.id;
     DELETE FROM ai_shares WHERE end_id = OLD.id;
     UPDATE ai_shares SET title = '' WHERE OLD.depth <= 1 AND chat_id = OLD.chat_id;
@@ -102,7 +104,7 @@ def drop(*, using: str = "default", plan: Any = True, **_: Any) -> None:
 def create(*, using: str = "default", **_: Any) -> None:
     """Create the triggers, or bring them up to date. Every start does this."""
     connection = connections[using]
-    if "ai_shares" not in connection.introspection.table_names():  # migrated only part of the way
+    if "ai_checks" not in connection.introspection.table_names():  # migrated only part of the way
         return
     create_one = _create_on_sqlite if connection.vendor == "sqlite" else _create_on_postgresql
     with transaction.atomic(using), connection.cursor() as cursor:

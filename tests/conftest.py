@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from memory.models import Features
+from memory.models import Features, Site
 from tests.support import ON_POSTGRES
 from tests.support.client import MODELS, NOTE_TOOLS
 from tests.support.processes import Postgres, Redis, Simulator
@@ -41,6 +41,7 @@ def no_stored_providers(monkeypatch):
     for name, nothing in (("stored", {}), ("registry.known", {}), ("registry._stamp", None)):
         monkeypatch.setattr(f"chat.providers.{name}", nothing)
     monkeypatch.setattr("chat.providers.features.stored", Features())
+    monkeypatch.setattr("chat.site.stored", Site())
 
 
 @pytest.fixture(scope="session")
@@ -165,7 +166,7 @@ def quiet_server(request):
         shared.sql("UPDATE ai_messages SET status = 'stopped' WHERE status = 'streaming'")
         # Summaries that it left to be made would count among the next test's calls.
         shared.sql("UPDATE ai_windows SET may_lack_summary = false WHERE may_lack_summary")
-        for table in ("ai_warm_chats", "ai_warm_prefixes"):  # and so would keep-alives
+        for table in ("ai_warm_chats", "ai_warm_prefixes", "ai_checks"):  # and so would keep-alives and screening
             shared.sql(f"DELETE FROM {table}")
         # The ready-made agents must not learn from one test how people pause in the next.
         shared.sql("UPDATE ai_model_calls SET earlier_turns = NULL WHERE earlier_turns IS NOT NULL")

@@ -24,15 +24,16 @@ def reaches(actor: User, user_id: int) -> bool:
 
 def has(actor: User, permission: str) -> bool:
     """Say whether `actor` is staff with this permission of Rawi's."""
-    return actor.is_staff and actor.has_perm(f"memory.{permission}")
+    app = "auth" if permission.endswith("_group") else "memory"
+    return actor.is_staff and actor.has_perm(f"{app}.{permission}")
 
 
 def require(actor: User, permission: str, over: int | None = None) -> None:
     """Raise Forbidden unless `actor` has the permission, and may use it on the user whose id is `over`."""
     if not has(actor, permission):
-        raise Forbidden("You do not have the permission for this.")
+        raise Forbidden(_("You do not have the permission for this."))
     if over is not None and not reaches(actor, over):
-        raise Forbidden("Only an administrator may act on staff.")
+        raise Forbidden(_("Only an administrator may act on staff."))
 
 
 def keep_an_administrator(leaving: User) -> None:

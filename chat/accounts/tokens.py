@@ -7,14 +7,15 @@ from django.utils.crypto import salted_hmac
 from rest_framework_simplejwt.exceptions import TokenError
 from rest_framework_simplejwt.tokens import AccessToken, RefreshToken, Token
 
+from chat.accounts import second_factor
 from chat.errors import Unauthenticated
 from memory.models import TokenSession, User
 from memory.storage import writing
 
 
-def issue(user: User) -> dict[str, str]:
+def issue(user: User, program: str = "", address: str = "") -> dict[str, str]:
     """Begin a sign-in, and return its first access and refresh tokens."""
-    session = TokenSession(user=user)
+    session = TokenSession(user=user, program=program, address=address, password_mark=password_mark(user))
     pair = _next_pair(user, session)
     with writing():
         session.save(force_insert=True)
@@ -28,7 +29,7 @@ def refresh(raw: str) -> dict[str, str]:
     pair = _next_pair(_holder(token), session)
     with writing():
         unused = TokenSession.objects.filter(key=session.key, refresh_id=token["jti"])
-        if not unused.update(refresh_id=session.refresh_id, expires_at=session.expires_at):
+        if not unused.update(refresh_id=session.refresh_id, expires_at=session.expires_at, seen_at=session.seen_at):
             raise Unauthenticated("This refresh token has already been used.", "invalid_token")
     return pair
 
@@ -51,8 +52,9 @@ def _next_pair(user: User, session: TokenSession) -> dict[str, str]:
     token = RefreshToken()
     token["user_id"] = str(user.pk)
     token["sid"] = session.key
-    token["password"] = _password_mark(user)
+    token["password"] = password_mark(user)
     session.refresh_id = token["jti"]
+    session.seen_at = datetime.now(UTC)
     session.expires_at = datetime.fromtimestamp(token["exp"], UTC)
     return {"access": str(token.access_token), "refresh": str(token)}
 
@@ -68,11 +70,13 @@ def _holder(token: Token) -> User:
     for user in User.objects.filter(token_sessions=token.get("sid", "")):
         if not user.is_active:
             raise Unauthenticated("This account is suspended.", "suspended")
-        if token.get("password") == _password_mark(user):
+        if token.get("password") == password_mark(user):
+            if second_factor.is_lacking(user):
+                raise Unauthenticated("Staff need a second factor here. Set one up in the pages.", "no_second_factor")
             return user
     raise Unauthenticated("The token has been revoked.", "invalid_token")
 
 
-def _password_mark(user: User) -> str:
+def password_mark(user: User) -> str:
     """Return a value that changes with the password, so that a new password ends the old tokens."""
     return salted_hmac("token-password", user.password, algorithm="sha256").hexdigest()[:16]

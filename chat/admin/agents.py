@@ -8,6 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from chat import audit, providers
 from chat.admin import differences, documents
@@ -17,19 +19,21 @@ from chat.tools import registry
 from memory.models import DEFAULT_PROJECT, Agent, Mode, Project
 
 VERSIONS_SHOWN = 30
-_REMEMBERS: dict[str, str] = {
-    Mode.NONE: "Nothing",
-    Mode.SESSION: "This chat",
-    Mode.LINKED: "This chat, and notes",
-    Mode.USER: "Across chats",
+_REMEMBERS: dict[str, object] = {
+    Mode.NONE: gettext_lazy("Nothing"),
+    Mode.SESSION: gettext_lazy("This chat"),
+    Mode.LINKED: gettext_lazy("This chat, and notes"),
+    Mode.USER: gettext_lazy("Across chats"),
 }
 
 
 class AgentForm(forms.ModelForm):
-    provider = forms.ChoiceField(help_text="Administrators add these under Providers.")
-    tools = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
+    provider = forms.ChoiceField(
+        label=gettext_lazy("Provider"), help_text=gettext_lazy("Administrators add these under Providers.")
+    )
+    tools = forms.MultipleChoiceField(label=gettext_lazy("Tools"), required=False, widget=forms.CheckboxSelectMultiple)
     confirm_tools = forms.MultipleChoiceField(
-        label="Ask the user before running", required=False, widget=forms.CheckboxSelectMultiple
+        label=gettext_lazy("Ask the user before running"), required=False, widget=forms.CheckboxSelectMultiple
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -60,7 +64,7 @@ class AgentForm(forms.ModelForm):
 
 def _about(tool: registry.Tool | None) -> str:
     if tool is None:
-        return "away"
+        return _("away")
     first_line = tool.description.partition("\n")[0]
     return first_line[:100]
 
@@ -78,9 +82,9 @@ class AgentAdmin(Audited):
     radio_fields = {"memory_mode": admin.VERTICAL, "cache_ttl": admin.VERTICAL}
     fieldsets = [
         (None, {"fields": ["name", "slug", "description", "suggestions", "project", "enabled"]}),
-        ("Model and instructions", {"fields": ["provider", "model", "model_choice", "system_prompt"]}),
+        (gettext_lazy("Model and instructions"), {"fields": ["provider", "model", "model_choice", "system_prompt"]}),
         (
-            "Memory",
+            gettext_lazy("Memory"),
             {
                 "fields": [
                     "memory_mode",
@@ -93,30 +97,33 @@ class AgentAdmin(Audited):
                 ]
             },
         ),
-        ("Tools", {"fields": ["tools", "confirm_tools"]}),
+        (gettext_lazy("Tools"), {"fields": ["tools", "confirm_tools"]}),
         (
-            "Limits of one reply",
+            gettext_lazy("Limits of one reply"),
             {
                 "classes": ["collapse"],
                 "fields": ["max_steps", "max_output_tokens", "max_reply_tokens", "max_reply_cost"],
             },
         ),
         (
-            "More about the model",
+            gettext_lazy("More about the model"),
             {"classes": ["collapse"], "fields": ["reasoning_effort", "sees_images", "context_tokens"]},
         ),
         (
-            "Prices",
+            gettext_lazy("Prices"),
             {
                 "classes": ["collapse"],
-                "description": "In US dollars a million tokens. Leave them empty where Rawi knows the model's price. "
-                "Give the write price of the short lifetime: Rawi works out that of the long one.",
+                "description": gettext_lazy(
+                    "In US dollars a million tokens. Leave them empty where Rawi knows the model's price. "
+                    "Give the write price of the short lifetime: Rawi works out that of the long one."
+                ),
                 "fields": ["input_price", "output_price", "cache_read_price", "cache_write_price"],
             },
         ),
     ]
 
-    def remembers(self, agent: Agent) -> str:
+    @admin.display(description=gettext_lazy("remembers"))
+    def remembers(self, agent: Agent) -> object:
         return _REMEMBERS[agent.memory_mode]
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
@@ -124,14 +131,18 @@ class AgentAdmin(Audited):
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         in_use = [agent for agent in objs if agent.chats.exists() or agent.calls.exists()]
-        refused = [f"{agent}: it has chats or usage, so disable it instead" for agent in in_use]
-        return deletion_page(objs, "agents", refused)
+        refused = [_("%(agent)s: it has chats or usage, so disable it instead") % {"agent": agent} for agent in in_use]
+        return deletion_page(objs, self.opts.verbose_name_plural, refused)
 
     def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:
         model_in_the_form = obj.model
         editing.save(obj, form.changed_data)
         if model_in_the_form and obj.model != model_in_the_form:
-            messages.info(request, f"The provider has changed, so {model_in_the_form} gave way to its default model.")
+            messages.info(
+                request,
+                _("The provider has changed, so %(model)s gave way to its default model.")
+                % {"model": model_in_the_form},
+            )
         for warning in editing.warnings(obj):
             messages.warning(request, warning)
 
@@ -158,7 +169,7 @@ class AgentAdmin(Audited):
         newest_first = list(agent.versions.order_by("-number")[: VERSIONS_SHOWN + 1])
         with_predecessors = list(pairwise([*newest_first, None]))[:VERSIONS_SHOWN]
         context = self.admin_site.each_context(request) | {
-            "title": f"Versions of {agent}",
+            "title": _("Versions of %(agent)s") % {"agent": agent},
             "agent": agent,
             "changes": [(new, differences.between(old, new)) for new, old in with_predecessors if new],
             "may_restore": may_restore,
@@ -169,4 +180,4 @@ class AgentAdmin(Audited):
 def _restore(request: HttpRequest, agent: Agent, number: int) -> None:
     editing.restore(get_object_or_404(agent.versions, number=number))
     audit.record(actor(request), "restore", agent, detail=f"version {number}")
-    messages.success(request, f"The prompt and model of version {number} are in use again.")
+    messages.success(request, _("The prompt and model of version %(number)s are in use again.") % {"number": number})

@@ -12,7 +12,13 @@ PAGES = (
     "saved_prompts",
     "chats",
     "reports",
+    "held_chats",
+    "rules",
+    "recipients",
     "users",
+    "groups",
+    "invitations",
+    "looks",
     "keys",
     "records",
 )

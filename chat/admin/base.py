@@ -8,7 +8,9 @@ from django.contrib import admin, messages
 from django.db.models import ManyToManyField, Model
 from django.forms import CheckboxSelectMultiple
 from django.http import HttpRequest, HttpResponse
+from django.utils import translation
 from django.utils.text import slugify
+from django.utils.translation import gettext as _
 
 from chat import audit
 from chat.accounts import rights
@@ -42,11 +44,11 @@ def act_on_each(request: HttpRequest, targets: Iterable[Any], act: Callable[[Use
             messages.error(request, f"{target}: {refusal}")
     unchanged = outcomes.count(False)
     if done := len(outcomes) - unchanged:
-        messages.success(request, f"Done for {done}.")
+        messages.success(request, _("Done for %(count)s.") % {"count": done})
     if unchanged:
-        messages.warning(request, f"Nothing changed for {unchanged}, which needed no change.")
+        messages.warning(request, _("Nothing changed for %(count)s, which needed no change.") % {"count": unchanged})
     if not targets:
-        messages.warning(request, "Nothing changed, since nothing was selected.")
+        messages.warning(request, _("Nothing changed, since nothing was selected."))
 
 
 def warn_of_unpriced(request: HttpRequest, limited: Iterable[Agent]) -> None:
@@ -55,13 +57,19 @@ def warn_of_unpriced(request: HttpRequest, limited: Iterable[Agent]) -> None:
         warn_of_unpriced_offers(request)
     names = ", ".join(agent.name for agent in enabled if not describe(agent).is_priced)
     if names:
-        messages.warning(request, f"The cost limit cannot see these agents, whose models have no price: {names}.")
+        messages.warning(
+            request,
+            _("The cost limit cannot see these agents, whose models have no price: %(names)s.") % {"names": names},
+        )
 
 
 def warn_of_unpriced_offers(request: HttpRequest) -> None:
     names = ", ".join(str(known) for known in KnownModel.objects.filter(offered=True) if not _is_priced(known))
     if names:
-        messages.warning(request, f"Cost limits cannot see these models on offer, which have no price: {names}.")
+        messages.warning(
+            request,
+            _("Cost limits cannot see these models on offer, which have no price: %(names)s.") % {"names": names},
+        )
 
 
 def _is_priced(known: KnownModel) -> bool:
@@ -116,7 +124,8 @@ class Audited(admin.ModelAdmin):
         shows_the_list = "cl" in (getattr(response, "context_data", None) or {})
         if self.about_people and shows_the_list:
             verb = "search" if request.GET.get("q") else "list"
-            listed = slugify(str(self.opts.verbose_name_plural))
+            with translation.override(None):  # the log is in one language
+                listed = slugify(str(self.opts.verbose_name_plural))
             audit.record(actor(request), f"{verb}-{listed}")
         return response
 

@@ -10,13 +10,15 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.html import format_html
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from chat.accounts import rights, suspension
 from chat.admin import notes, transcripts
 from chat.admin.base import OwnDeletion, act_on_each, actor, may_read_transcripts
 from chat.moderation import actions as moderation
 from memory import finding, index, words
-from memory.models import Chat, Message, User
+from memory.models import Chat, Message, Report, User
 from memory.values import clean
 
 SEARCHED_MESSAGES = 5000
@@ -48,7 +50,7 @@ class ChatAdmin(OwnDeletion):
     list_select_related = ["user", "agent"]
     sortable_by = ["updated_at"]
     search_fields = ["=user__username"]
-    search_help_text = "A username or, if you may read transcripts, words from a title or a message."
+    search_help_text = gettext_lazy("A username or, if you may read transcripts, words from a title or a message.")
     ordering = ["-updated_at", "-id"]
     actions = ["lock", "unlock", "stop", "suspend"]
 
@@ -57,7 +59,9 @@ class ChatAdmin(OwnDeletion):
         return [path("notes/<int:user_id>/", view, {"site": self.admin_site}, name="notes"), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Chat]:
-        chats = Chat.objects.filter(Q(temporary=False) | Q(incognito=True)).defer("agent__system_prompt")
+        # Of an agent that keeps no chats, only the turns that screening has flagged are kept.
+        is_flagged = Q(pk__in=Report.objects.exclude(message=None).values("message__chat"))
+        chats = Chat.objects.filter(Q(temporary=False) | Q(incognito=True) | is_flagged).defer("agent__system_prompt")
         if actor(request).is_superuser:
             return chats
         reachable_owner = rights.within_reach(actor(request)).filter(pk=OuterRef("user"))
@@ -96,28 +100,29 @@ class ChatAdmin(OwnDeletion):
     def delete_one(self, by: User, target: Chat) -> None:
         moderation.delete(by, target)
 
+    @admin.display(description=gettext_lazy("status"))
     def state(self, chat: Chat) -> str:
         if chat.locked:
-            return "Locked"
-        return "Temporary" if chat.incognito else "Open"
+            return _("Locked")
+        return _("Temporary") if chat.incognito else _("Open")
 
-    @admin.display(description="user")
+    @admin.display(description=gettext_lazy("user"))
     def owner(self, chat: Chat) -> str:
         return format_html('<a href="?user__id__exact={}">{}</a>', chat.user_id, chat.user.username)
 
-    @admin.action(description="Lock", permissions=["moderate"])
+    @admin.action(description=gettext_lazy("Lock"), permissions=["moderate"])
     def lock(self, request: HttpRequest, chats: QuerySet[Chat]) -> None:
         act_on_each(request, chats, _CHAT_ACTIONS["lock"])
 
-    @admin.action(description="Unlock", permissions=["moderate"])
+    @admin.action(description=gettext_lazy("Unlock"), permissions=["moderate"])
     def unlock(self, request: HttpRequest, chats: QuerySet[Chat]) -> None:
         act_on_each(request, chats, _CHAT_ACTIONS["unlock"])
 
-    @admin.action(description="Stop the running reply", permissions=["moderate"])
+    @admin.action(description=gettext_lazy("Stop the running reply"), permissions=["moderate"])
     def stop(self, request: HttpRequest, chats: QuerySet[Chat]) -> None:
         act_on_each(request, chats, _CHAT_ACTIONS["stop"])
 
-    @admin.action(description="Suspend the user", permissions=["suspend"])
+    @admin.action(description=gettext_lazy("Suspend the user"), permissions=["suspend"])
     def suspend(self, request: HttpRequest, chats: QuerySet[Chat]) -> None:
         one_for_each_user = {chat.user_id: chat for chat in chats}.values()
         act_on_each(request, one_for_each_user, _CHAT_ACTIONS["suspend"])
@@ -149,3 +154,5 @@ def _act_from_transcript(request: HttpRequest, chat: Chat) -> None:
         keys = [key] if key else request.POST.getlist("message")
         chosen = chat.messages.filter(key__in=list(map(clean, keys)))
         act_on_each(request, chosen, partial(moderation.set_hidden, hidden=action == "hide"))
+    elif action == "resolve":
+        transcripts.resolve_posted(request, Report.objects.filter(message__chat=chat))

@@ -4,16 +4,20 @@ import csv
 import io
 from collections.abc import Callable
 from datetime import date, timedelta
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
-from chat import audit
+from chat import audit, wording
 from chat.accounts import rights
 from chat.admin import charts
 from chat.admin.base import actor
@@ -23,6 +27,7 @@ from chat.usage.spending import Row
 from chat.web import downloads
 from chat.web.numbers import dollars
 from memory.models import Agent, AgentVersion, ModelCall, User
+from memory.models.ledger import read_ids
 
 PERIODS = (7, 30, 90, 365)
 DEFAULT_PERIOD = 30
@@ -58,7 +63,7 @@ def page(request: HttpRequest) -> HttpResponse:
     rows = spending.grouped(calls, "day", "agent", "version", "purpose", "verdict")
     daily = spending.rolled_up(rows, "day")
     context = {
-        "title": "Spending and cache",
+        "title": _("Spending and cache"),
         "periods": PERIODS,
         "period": len(days),
         "total": spending.total(rows),
@@ -72,12 +77,26 @@ def page(request: HttpRequest) -> HttpResponse:
 
 
 def usage_csv(request: HttpRequest) -> HttpResponse:
+    """A row for each day, user and version or, with `by=group`, for each day and group."""
     calls, _days = _audited_period(request, "export-usage")
-    columns = _CSV_GROUPS | _CSV_SUMS | _CSV_SLUG
+    names = dict(Group.objects.values_list("pk", "name"))
+    if request.GET.get("by") == "group":
+        columns = {"day": "day", "group": "group"} | _CSV_SUMS
+        each_day = groupby(spending.grouped(calls, "day", "group_ids"), itemgetter("day"))
+        rows = [
+            row | {"day": day, "group": names.get(row["group"], "")}
+            for day, of_day in each_day
+            for row in spending.rolled_up(spending.by_group(of_day, names), "group")
+        ]
+    else:
+        columns = _CSV_GROUPS | _CSV_SUMS | _CSV_SLUG | {"groups": "groups"}
+        rows = spending.grouped(calls, *_CSV_GROUPS.values(), *_CSV_SLUG.values(), "group_ids")
+        for row in rows:
+            row["groups"] = "; ".join(names[pk] for pk in read_ids(row["group_ids"]) if pk in names)
     text = io.StringIO()
     sheet = csv.writer(text)
     sheet.writerow(columns.keys())
-    for row in spending.grouped(calls, *_CSV_GROUPS.values(), *_CSV_SLUG.values()):
+    for row in rows:
         sheet.writerow(_cell(row[name]) for name in columns.values())
     # With a byte-order mark, or Excel misreads names that are not Latin.
     return downloads.from_bytes(text.getvalue().encode("utf-8-sig"), "rawi-usage.csv", "text/csv; charset=utf-8")
@@ -100,25 +119,41 @@ def _charts(days: list[date], daily: list[Row]) -> list[charts.Chart]:
 
     counted = [row for row in daily if row["counted_input"]]
     shares: charts.Series = {row["day"]: row["counted_read"] / row["counted_input"] for row in counted}
-    waits = {"Hits": series("hit_ms"), "Misses": series("miss_ms")}
+    waits = {_("Hits"): series("hit_ms"), _("Misses"): series("miss_ms")}
     return [
-        charts.by_day("Spend", days, {"Spend": series("paid")}, dollars),
-        charts.by_day("Saving against uncached", days, {"Saving": series("saved")}, dollars),
-        charts.by_day("Share of input read from cache", days, {"Share": shares}, "{:.0%}".format),
-        charts.by_day("Mean time to first token", days, waits, "{:,.0f} ms".format),
+        charts.by_day(_("Spend"), days, {_("Spend"): series("paid")}, dollars),
+        charts.by_day(_("Saving against uncached"), days, {_("Saving"): series("saved")}, dollars),
+        charts.by_day(_("Share of input read from cache"), days, {_("Share"): shares}, "{:.0%}".format),
+        charts.by_day(_("Mean time to first token"), days, waits, "{:,.0f} ms".format),
     ]
 
 
-def _tables(calls: QuerySet[ModelCall], rows: list[Row], daily: list[Row]) -> list[tuple[str, list[Row]]]:
+def _tables(calls: QuerySet[ModelCall], rows: list[Row], daily: list[Row]) -> list[tuple[str, str, list[Row]]]:
     versions = AgentVersion.objects.select_related("agent")
-    by_user = spending.grouped(calls, "user")
+    by_user = spending.grouped(calls, "user", "group_ids")
     return [
-        ("Purpose", [row | {"label": row["purpose"]} for row in spending.costliest_first(rows, "purpose")]),
-        ("Agent", _costliest(rows, "agent", Agent.objects.all(), _agent_label)),
-        ("Agent version", _costliest(rows, "version", versions, _version_label)),
-        ("User", _costliest(by_user, "user", User.objects.all(), lambda user: user.username)),
-        ("Day", [row | {"label": row["day"]} for row in reversed(daily)]),
+        (
+            _("By purpose"),
+            _("Purpose"),
+            [
+                row | {"label": wording.PURPOSES.get(row["purpose"], row["purpose"])}
+                for row in spending.costliest_first(rows, "purpose")
+            ],
+        ),
+        (_("By agent"), _("Agent"), _costliest(rows, "agent", Agent.objects.all(), _agent_label)),
+        (_("By agent version"), _("Agent version"), _costliest(rows, "version", versions, _version_label)),
+        *([(_("By group"), _("Group"), by_group)] if (by_group := _by_group(by_user)) else []),
+        (_("By user"), _("User"), _costliest(by_user, "user", User.objects.all(), lambda user: user.username)),
+        (_("By day"), _("Day"), [row | {"label": row["day"]} for row in reversed(daily)]),
     ]
+
+
+def _by_group(rows: list[Row]) -> list[Row]:
+    """List every group that has spent, or nothing on a site where none has."""
+    names = dict(Group.objects.values_list("pk", "name"))
+    groups = spending.costliest_first(spending.by_group(rows, names), "group")
+    labelled = [row | {"label": names.get(row["group"]) or _("In no group")} for row in groups]
+    return labelled if any(row["group"] for row in groups) else []
 
 
 def _agent_label(agent: Agent) -> str:
@@ -126,7 +161,7 @@ def _agent_label(agent: Agent) -> str:
 
 
 def _version_label(version: AgentVersion) -> str:
-    return f"{_agent_label(version.agent)}, version {version.number}"
+    return _("%(agent)s, version %(number)s") % {"agent": _agent_label(version.agent), "number": version.number}
 
 
 def _costliest(rows: list[Row], field: str, owners: QuerySet[Any], label: Callable[[Any], str]) -> list[Row]:
@@ -134,11 +169,11 @@ def _costliest(rows: list[Row], field: str, owners: QuerySet[Any], label: Callab
     groups = spending.costliest_first(rows, field)
     costliest, others = groups[:TABLE_ROWS], groups[TABLE_ROWS:]
     by_id = owners.in_bulk([group[field] for group in costliest])
-    for_none = "Erased users, and the site itself" if field == "user" else "Search by meaning"
+    for_none = _("Erased users, and the site itself") if field == "user" else _("Search by meaning")
     for group in costliest:
         group["label"] = label(by_id[group[field]]) if group[field] else for_none
     if others:
-        costliest.append(spending.total(others) | {"label": f"The other {len(others):,}"})
+        costliest.append(spending.total(others) | {"label": _("The other %(count)s") % {"count": f"{len(others):,}"}})
     return costliest
 
 

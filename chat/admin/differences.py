@@ -3,6 +3,8 @@
 import difflib
 from typing import NamedTuple
 
+from django.utils.translation import gettext as _
+
 from chat.agents import versions
 from memory.models import AgentVersion
 
@@ -30,9 +32,9 @@ def between(old: AgentVersion | None, new: AgentVersion) -> list[Line]:
 
 def _lines(version: AgentVersion) -> list[str]:
     return [
-        f"Model: {version.provider}/{version.model}",
-        f"Reasoning effort: {version.reasoning_effort or 'default'}",
-        *(f"Tool: {tool}" for tool in versions.tools_of(version)),
-        *(f"Document: {line}" for line in version.documents.splitlines()),
+        _("Model: %(provider)s/%(model)s") % {"provider": version.provider, "model": version.model},
+        _("Reasoning effort: %(reasoning_effort)s") % {"reasoning_effort": version.reasoning_effort or "default"},
+        *(_("Tool: %(tool)s") % {"tool": tool} for tool in versions.tools_of(version)),
+        *(_("Document: %(line)s") % {"line": line} for line in version.documents.splitlines()),
         *version.system_prompt.splitlines(),
     ]

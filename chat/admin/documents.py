@@ -5,6 +5,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
 
 from chat import audit, limits
 from chat.admin.base import actor
@@ -29,7 +30,7 @@ def page(request: HttpRequest, agents: admin.ModelAdmin, pk: int) -> HttpRespons
     documents = list(agent.documents.order_by("id"))
     embedded = vectors.shares_embedded(documents)
     context = {
-        "title": f"Documents of {agent}",
+        "title": _("Documents of %(agent)s") % {"agent": agent},
         "agent": agent,
         "documents": [(each, remarks.about(each, shelf), embedded.get(each.pk)) for each in documents],
         "is_reading": any(each.status == Readiness.READING for each in documents),

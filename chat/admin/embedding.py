@@ -8,6 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
+from django.utils.translation import gettext_lazy
 
 from chat.admin.base import Audited
 from chat.embedding import choice, engine
@@ -16,25 +17,30 @@ from memory import vectors
 from memory.models import Embedding
 
 FAULTS = {
-    "no-provider": "Its provider is no longer set up.",
-    engine.OTHER_DIMENSIONS: "Its vectors have changed in length, so it is another model. Embed everything again.",
-    "wrong-key": "The provider refused the API key.",
-    "no-credit": "The provider's account is out of credit.",
-    "unknown-model": "The provider has no such model, or makes no embeddings.",
-    "refused": "The provider refused the request. Check that this is an embedding model.",
-    "unreachable": "The provider cannot be reached.",
-    "silent": "The provider stopped responding.",
-    "unreadable": "The provider's answer was not a list of vectors.",
-    "local-failed": "The built-in model is not available:",
-    "internal": "Something went wrong in Rawi. The server's log has more.",
+    "no-provider": gettext_lazy("Its provider is no longer set up."),
+    engine.OTHER_DIMENSIONS: gettext_lazy(
+        "Its vectors have changed in length, so it is another model. Embed everything again."
+    ),
+    "wrong-key": gettext_lazy("The provider refused the API key."),
+    "no-credit": gettext_lazy("The provider's account is out of credit."),
+    "unknown-model": gettext_lazy("The provider has no such model, or makes no embeddings."),
+    "refused": gettext_lazy("The provider refused the request. Check that this is an embedding model."),
+    "unreachable": gettext_lazy("The provider cannot be reached."),
+    "silent": gettext_lazy("The provider stopped responding."),
+    "unreadable": gettext_lazy("The provider's answer was not a list of vectors."),
+    "local-failed": gettext_lazy("The built-in model is not available:"),
+    "internal": gettext_lazy("Something went wrong in Rawi. The server's log has more."),
 }
+_IS_FAILING = gettext_lazy("The provider is failing.")
 
 
 class ChoiceForm(forms.ModelForm):
     afresh = forms.BooleanField(
-        label="Embed everything again",
+        label=gettext_lazy("Embed everything again"),
         required=False,
-        help_text="For when the same name now stands for another model. Choosing another model does this by itself.",
+        help_text=gettext_lazy(
+            "For when the same name now stands for another model. Choosing another model does this by itself."
+        ),
     )
 
     class Meta:
@@ -75,12 +81,13 @@ class EmbeddingAdmin(Audited):
         obj.save(update_fields=["chosen", "price"])  # the rest may be changing meanwhile
         choice.put_in_force(afresh=form.cleaned_data.get("afresh", False))
 
+    @admin.display(description=gettext_lazy("status"))
     def status(self, site: Embedding) -> str:
         context: dict[str, Any] = {"site": site, "is_fixed": choice.is_fixed()}
         if site.model:
             code, _space, detail = (site.fault or (engine.running.query_fault if engine.running else "")).partition(" ")
             context |= vectors.counts(site)
-            context["fault"] = code and f"{FAULTS.get(code, 'The provider is failing.')} {detail}"
+            context["fault"] = code and f"{FAULTS.get(code, _IS_FAILING)} {detail}"
             context["is_still_queuing"] = vectors.is_still_queuing()
             if running := engine.running:
                 context["loading"] = running.embedder.loading

@@ -10,6 +10,8 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.decorators import method_decorator
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views.decorators.debug import sensitive_post_parameters
 
 from chat.admin.base import ForAdministrators
@@ -23,10 +25,12 @@ _SEARCH_FIELDS = ["search_service", "search_url", "search_key"]
 
 class FeaturesForm(forms.ModelForm):
     search_key = forms.CharField(
-        label="API key",
+        label=gettext_lazy("API key"),
         required=False,
         widget=forms.PasswordInput({"autocomplete": "new-password", "class": "vTextField"}),
-        help_text="Of Brave or Tavily. It is stored encrypted, and never shown. Empty keeps the stored one.",
+        help_text=gettext_lazy(
+            "Of Brave or Tavily. It is stored encrypted, and never shown. Empty keeps the stored one."
+        ),
     )
 
     def clean(self) -> dict[str, Any]:
@@ -48,23 +52,23 @@ class FeaturesAdmin(ForAdministrators):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         fixed = features.search_of_the_environment()
-        about_search = "Once this is on, the agent Rawi can search and read pages. Tick those tools for any other."
+        about_search = _("Once this is on, the agent Rawi can search and read pages. Tick those tools for any other.")
         if fixed:
-            about_search = f"The environment has set up {SearchService(fixed.service).label}."
+            about_search = _("The environment has set up %(label)s.") % {"label": SearchService(fixed.service).label}
         titles = (
-            {"fields": ["titles"]} if settings.RAWI_TITLES else {"fields": [], "description": "RAWI_TITLES is off."}
+            {"fields": ["titles"]} if settings.RAWI_TITLES else {"fields": [], "description": _("RAWI_TITLES is off.")}
         )
         return [
             (
-                "Web search",
+                _("Web search"),
                 {"description": about_search, "fields": [*([] if fixed else _SEARCH_FIELDS), "search_price"]},
             ),
-            ("Titles", titles),
-            ("Dictation", {"fields": ["dictation_model", "dictation_price"]}),
+            (_("Titles"), titles),
+            (_("Dictation"), {"fields": ["dictation_model", "dictation_price"]}),
         ]
 
     def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
-        return super().formfield_for_choice_field(db_field, request, choices=[("", "Off"), *SearchService.choices])
+        return super().formfield_for_choice_field(db_field, request, choices=[("", _("Off")), *SearchService.choices])
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if not self.has_view_permission(request):
@@ -96,6 +100,6 @@ def _try(request: HttpRequest, service: features.Search) -> None:
     try:
         found = asyncio.run(services.search(service, "weather"))
     except ToolError as error:
-        messages.warning(request, f"A trial search failed. {error}")
+        messages.warning(request, _("A trial search failed. %(error)s") % {"error": error})
     else:
-        messages.success(request, f"A trial search worked. Results: {len(found)}.")
+        messages.success(request, _("A trial search worked. Results: %(count)s.") % {"count": len(found)})

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy
 
 from chat import audit
 from chat.accounts import keys, rights
@@ -28,7 +29,7 @@ class KeyAdmin(ReadOnly):
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_suspend_permission(request)
 
-    @admin.action(description="Revoke", permissions=["suspend"])
+    @admin.action(description=gettext_lazy("Revoke"), permissions=["suspend"])
     def revoke(self, request: HttpRequest, chosen: QuerySet[ApiKey]) -> None:
         act_on_each(request, chosen, _revoke)
 

@@ -7,6 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
 
 from chat import audit, providers
 from chat.admin.base import actor, warn_of_unpriced_offers
@@ -53,7 +54,7 @@ def page(request: HttpRequest, provider: str, models: admin.ModelAdmin) -> HttpR
     default = providers.configured()[provider].default_model or _in_use(provider) or first_for_chat(list(entries))
     names = dict.fromkeys(filter(None, [default, *(model for model in known if known[model].offered), *entries]))
     context = {
-        "title": f"Models of {provider}",
+        "title": _("Models of %(provider)s") % {"provider": provider},
         "rows": [_row(provider, model, entries.get(model, {}), known.get(model)) for model in names],
         "default": default,
         "may_set_default": stored is not None,
@@ -96,4 +97,7 @@ def _save(request: HttpRequest, provider: str, entries: dict[str, Json], stored:
     if budgets.site_has_a_cost_limit():
         warn_of_unpriced_offers(request)
     if "then_chat" not in given:
-        messages.success(request, f"Models of {provider} that users may pick: {len(ticked)}.")
+        messages.success(
+            request,
+            _("Models of %(provider)s that users may pick: %(count)s.") % {"provider": provider, "count": len(ticked)},
+        )

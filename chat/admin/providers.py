@@ -9,8 +9,9 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
-from django.utils import translation
 from django.utils.decorators import method_decorator
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views.decorators.debug import sensitive_post_parameters
 
 from chat import audit, providers, wording
@@ -22,17 +23,16 @@ from chat.providers.services import SERVICES
 from memory.models import ProviderKind, StoredProvider, User
 
 _ADVICE = {
-    "wrong-key": "The provider refused this key.",
-    "unreachable": "Nothing answers at this address. Check it, and that the server is running.",
-    "silent": "The server did not answer in time.",
-    "not-found": "There is no list of models at this address. It usually ends in /v1.",
-    "unreadable": "What answers at this address gave no list of models. It usually ends in /v1.",
+    "wrong-key": gettext_lazy("The provider refused this key."),
+    "unreachable": gettext_lazy("Nothing answers at this address. Check it, and that the server is running."),
+    "silent": gettext_lazy("The server did not answer in time."),
+    "not-found": gettext_lazy("There is no list of models at this address. It usually ends in /v1."),
+    "unreadable": gettext_lazy("What answers at this address gave no list of models. It usually ends in /v1."),
 }
 
 
 def why_it_failed(error: ProviderError) -> str:
-    with translation.override("en"):
-        return _ADVICE.get(error.code) or f"{wording.ENDINGS[error.code]} {error.detail}".strip()
+    return str(_ADVICE.get(error.code) or f"{wording.ENDINGS[error.code]} {error.detail}").strip()
 
 
 class ServiceChoice(forms.RadioSelect):
@@ -46,12 +46,12 @@ class ServiceChoice(forms.RadioSelect):
 
 class ProviderForm(forms.ModelForm):
     key = forms.CharField(
-        label="API key",
+        label=gettext_lazy("API key"),
         required=False,
         widget=forms.PasswordInput({"autocomplete": "new-password", "class": "vTextField"}),
-        help_text="The stored one is never shown. Empty keeps it, unless the address changes.",
+        help_text=gettext_lazy("The stored one is never shown. Empty keeps it, unless the address changes."),
     )
-    has_no_key = forms.BooleanField(label="It needs no key", required=False)
+    has_no_key = forms.BooleanField(label=gettext_lazy("It needs no key"), required=False)
 
     class Meta:
         model = StoredProvider
@@ -72,28 +72,32 @@ class ProviderForm(forms.ModelForm):
 
 class NewProviderForm(ProviderForm):
     service = forms.ChoiceField(
+        label=gettext_lazy("Service"),
         choices=[(name, service.label) for name, service in SERVICES.items()],
         widget=ServiceChoice,
         initial=next(iter(SERVICES)),
     )
     name = forms.CharField(
+        label=gettext_lazy("Name"),
         required=False,
         max_length=40,
         validators=StoredProvider._meta.get_field("name").validators,
-        help_text="For agents and the API to go by. Empty names it after its service.",
+        help_text=gettext_lazy("For agents and the API to go by. Empty names it after its service."),
     )
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.fields["url"].required = False
-        self.fields["url"].help_text = "Empty uses the service's usual one."
-        self.fields["key"].help_text = "It is stored encrypted, and never shown again. Your own server may need none."
+        self.fields["url"].help_text = _("Empty uses the service's usual one.")
+        self.fields["key"].help_text = _(
+            "It is stored encrypted, and never shown again. Your own server may need none."
+        )
 
     def _fill_in(self, provider: StoredProvider, given: dict[str, Any]) -> None:
         service = SERVICES[given["service"]]
         taken = {*providers.of_the_environment(), *StoredProvider.objects.values_list("name", flat=True)}
         if given["name"] in taken:
-            raise ValidationError({"name": "There is a provider of this name already."})
+            raise ValidationError({"name": _("There is a provider of this name already.")})
         names = (f"{given['service']}{number if number > 1 else ''}" for number in range(1, len(taken) + 2))
         provider.name = given["name"] = given["name"] or next(name for name in names if name not in taken)
         provider.kind = service.kind
@@ -118,15 +122,16 @@ class ProviderAdmin(ForAdministrators, OwnDeletion):
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["kind", "standing"] if obj else []
 
+    @admin.display(description=gettext_lazy("status"))
     def standing(self, provider: StoredProvider) -> str:
         if provider.name in providers.of_the_environment():
-            return "Not in use: the environment has a provider of this name, and wins."
+            return _("Not in use: the environment has a provider of this name, and wins.")
         if sealing.unseal(provider.sealed_key, provider.url) is None:
-            return "Its key cannot be read, since the site's secret key has changed. Type it again."
-        return "In use"
+            return _("Its key cannot be read, since the site's secret key has changed. Type it again.")
+        return _("In use")
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        return super().changelist_view(request, {"fixed": providing.of_the_environment(), "title": "Providers"})
+        return super().changelist_view(request, {"fixed": providing.of_the_environment(), "title": _("Providers")})
 
     @method_decorator(sensitive_post_parameters("key"))
     def changeform_view(self, request: HttpRequest, *args: Any, **options: Any) -> HttpResponse:
@@ -143,7 +148,7 @@ class ProviderAdmin(ForAdministrators, OwnDeletion):
         providing.save(obj)
 
     def response_add(self, request: HttpRequest, obj: StoredProvider, post_url_continue: Any = None) -> HttpResponse:
-        self.message_user(request, f"The provider {obj} is in use.")
+        self.message_user(request, _("The provider %(name)s is in use.") % {"name": obj})
         return redirect("admin:choose_models", obj.name)
 
     def check_deletion(self, by: User, target: StoredProvider) -> None:
@@ -171,4 +176,4 @@ class ProviderAdmin(ForAdministrators, OwnDeletion):
             count = len(providing.models_at(form.proposed))
         except ProviderError as error:
             return JsonResponse({"works": False, "text": why_it_failed(error)})
-        return JsonResponse({"works": True, "text": f"It works. Models that it lists: {count}."})
+        return JsonResponse({"works": True, "text": _("It works. Models that it lists: %(count)s.") % {"count": count}})

@@ -1,6 +1,7 @@
 """The audit log and the ledger, which nobody can edit."""
 
 from django.contrib import admin
+from django.utils.translation import gettext_lazy as _
 
 from chat.admin.base import ReadOnly
 from chat.web.numbers import dollars
@@ -38,6 +39,6 @@ class LedgerAdmin(ReadOnly):
     sortable_by = ()
     ordering = ["-id"]
 
-    @admin.display(description="cost")
+    @admin.display(description=_("cost"))
     def paid(self, call: ModelCall) -> str:
         return dollars(call.cost)

@@ -6,6 +6,7 @@ from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from chat.admin.base import Audited
 from chat.conversations import saved_prompts
@@ -22,7 +23,7 @@ class PromptForm(forms.ModelForm):
     def clean_name(self) -> str:
         if name := saved_prompts.tidy_name(self.cleaned_data["name"]):
             return name
-        raise forms.ValidationError("Give it a name.")
+        raise forms.ValidationError(_("Give it a name."))
 
 
 @admin.register(SavedPrompt)

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.db.models import Model
+from django.utils.translation import gettext as _
 
 from memory.values import to_json
 
@@ -29,8 +30,11 @@ class NoticesChanges(forms.ModelForm):
         earlier = dict(pair.partition(":")[::2] for pair in self.opened_with.split())
         changed = [name for name, mark in self._marks().items() if earlier.get(name, mark) != mark]
         if changed and self.instance.pk:
-            self.changed_meanwhile = [f"{self[name].label} is now: {self._shown(name)}" for name in changed]
-            self.add_error(None, "Nothing was saved, because this has been changed since you opened it.")
+            self.changed_meanwhile = [
+                _("%(label)s is now: %(name)s") % {"label": self[name].label, "name": self._shown(name)}
+                for name in changed
+            ]
+            self.add_error(None, _("Nothing was saved, because this has been changed since you opened it."))
         return super().clean()
 
     def _marks(self) -> dict[str, str]:
@@ -40,7 +44,7 @@ class NoticesChanges(forms.ModelForm):
     def _shown(self, name: str) -> str:
         value = self.initial.get(name)
         text = ", ".join(map(str, value)) if isinstance(value, list) else str("" if value is None else value)
-        text = {"True": "on", "False": "off", "": "empty"}.get(text, text)
+        text = {"True": _("on"), "False": _("off"), "": _("empty")}.get(text, text)
         return text if len(text) <= VALUE_CHARACTERS else f"{text[:VALUE_CHARACTERS]}…"
 
 

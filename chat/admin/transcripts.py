@@ -3,11 +3,12 @@
 from collections import defaultdict
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from chat import audit
-from chat.admin.base import actor
+from chat.admin.base import act_on_each, actor
+from chat.moderation import reports as reporting
 from chat.rendering import messages
 from chat.rendering.viewing import SeenMessage, Viewer, as_seen
 from memory import branches
@@ -33,14 +34,21 @@ def audit_and_read(request: HttpRequest, chat: Chat) -> Json:
         audit.record(actor(request), "read-notes", chat.user, chat.user_id, f"as search results in chat {chat.pk}")
 
     alternatives = branches.siblings(chat, listed)
-    reports = defaultdict(list)
-    for report in Report.objects.filter(message__in=listed).order_by("id"):
+    reports: dict[int | None, list[Report]] = defaultdict(list)
+    for report in Report.objects.filter(message__in=listed).select_related("rule").order_by("id"):
         reports[report.message_id].append(report)
     views = []
     for each in seen:
         view = messages.template_context(each, alternatives.get(each.message.pk))
         views.append(view | {"reports": reports[each.message.pk]})
     return {"title": chat.title or str(chat), "chat": chat, "page": page, "views": views, "for_staff": True}
+
+
+def resolve_posted(request: HttpRequest, reports: QuerySet[Report]) -> None:
+    """Resolve the one among these whose button was pressed."""
+    action, _colon, number = request.POST.get("action", "").partition(":")
+    if action == "resolve" and number.isdecimal() and len(number) < 18:
+        act_on_each(request, reports.filter(pk=number), reporting.resolve)
 
 
 def _page(request: HttpRequest, chat: Chat) -> Page[Message]:

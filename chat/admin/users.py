@@ -3,8 +3,10 @@ from typing import Any
 from allauth.account import admin as accounts_admin
 from allauth.account.forms import default_token_generator
 from allauth.account.utils import user_pk_to_url_str
+from allauth.mfa import admin as second_factor_admin
 from allauth.socialaccount import admin as social_admin
-from django.contrib import admin
+from django.conf import settings
+from django.contrib import admin, messages
 from django.contrib.auth import admin as django_auth
 from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group
@@ -12,27 +14,35 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.urls import reverse
+from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from chat import audit
-from chat.accounts import addresses, erasure, rights, suspension
-from chat.admin.base import Audited, OwnDeletion, act_on_each, actor, may_read_transcripts, warn_of_unpriced
+from chat.accounts import addresses, erasure, rights, second_factor, suspension
+from chat.admin import user_lists
+from chat.admin.base import OwnDeletion, act_on_each, actor, may_read_transcripts, warn_of_unpriced
 from chat.agents import lookup
 from chat.errors import Refusal
+from chat.people import groups, welcomes
 from chat.usage import budgets
 from chat.web.numbers import count, dollars
 from memory.models import User
 
-_RIGHTS = ("is_staff", "is_superuser", "groups", "user_permissions")
+_RIGHTS = ("is_staff", "is_superuser", "user_permissions")
 
 # Sign-in providers come from the environment, and whoever could edit these could sign in as anyone.
-admin.site.unregister(
-    [accounts_admin.EmailAddress, social_admin.SocialAccount, social_admin.SocialApp, social_admin.SocialToken, Group]
-)
+admin.site.unregister([accounts_admin.EmailAddress, second_factor_admin.Authenticator])
+admin.site.unregister([social_admin.SocialAccount, social_admin.SocialApp, social_admin.SocialToken])
 
 
 class UserForm(UserChangeForm):
+    def clean_groups(self) -> list[Group]:
+        """Keep those that were not among the choices, being an administrator's to give and take."""
+        choices: Any = self.fields["groups"]
+        return [*self.cleaned_data["groups"], *self.instance.groups.exclude(pk__in=choices.queryset)]
+
     def clean(self) -> dict[str, Any] | None:
         stays_administrator = all(
             self.cleaned_data.get(name, True) for name in ("is_active", "is_staff", "is_superuser")
@@ -49,15 +59,38 @@ class UserForm(UserChangeForm):
 class UserAdmin(OwnDeletion, django_auth.UserAdmin):
     about_people = True
     form = UserForm
-    list_display = ["username", "standing", "tier", "is_staff", "date_joined", "chats"]
+    list_display = ["username", "whole_name", "its_groups", "standing", "is_staff", "chats"]
+    change_list_template = "admin/memory/user/list.html"
     list_filter = ["awaiting_approval", "is_active", "is_staff", "groups", ("owner", admin.RelatedOnlyFieldListFilter)]
-    actions = ["activate", "suspend", "reset_link"]
-    readonly_fields = ["standing", "left_today", "left_this_month", "last_login", "date_joined"]
+    actions = ["activate", "suspend", "reset_link", "welcome_by_mail", "welcome_on_paper", "remove_second_factor"]
+    readonly_fields = ["standing", "has_second_factor", "left_today", "left_this_month", "last_login", "date_joined"]
     fieldsets = [
-        (None, {"fields": ["username", "password", "email", "standing", "is_active", "last_login", "date_joined"]}),
-        ("Spending", {"fields": ["tier", "daily_token_limit", "left_today", "monthly_cost_limit", "left_this_month"]}),
-        ("Rights", {"fields": _RIGHTS}),
+        (None, {"fields": ["username", "first_name", "last_name", "email", "groups"]}),
+        (
+            gettext_lazy("Signing in"),
+            {"fields": ["standing", "is_active", "password", "has_second_factor", "last_login", "date_joined"]},
+        ),
+        (
+            gettext_lazy("Spending"),
+            {"fields": ["tier", "daily_token_limit", "left_today", "monthly_cost_limit", "left_this_month"]},
+        ),
+        (gettext_lazy("Rights"), {"fields": _RIGHTS}),
     ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return User.objects.prefetch_related("groups")
+
+    def get_urls(self) -> list[URLPattern]:
+        return [path("import/", self.admin_site.admin_view(user_lists.page), name="import_users"), *super().get_urls()]
+
+    def get_actions(self, request: HttpRequest) -> Any:
+        actions = super().get_actions(request)
+        return {name: each for name, each in actions.items() if name != "welcome_by_mail" or settings.RAWI_MAIL_URL}
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        if db_field.name == "groups":
+            options |= {"queryset": groups.givable_by(actor(request)).order_by("name"), "help_text": ""}
+        return super().formfield_for_manytomany(db_field, request, **options)
 
     def get_list_display(self, request: HttpRequest) -> Any:
         return [*self.list_display, "their_notes"] if may_read_transcripts(request) else self.list_display
@@ -78,7 +111,7 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         fixed = super().get_readonly_fields(request, obj)
         # An end user is found by their name, and must never have rights.
-        return [*fixed, "username", "email", *_RIGHTS] if obj and obj.owner_id else fixed
+        return [*fixed, "username", "email", "groups", *_RIGHTS] if obj and obj.owner_id else fixed
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_change_permission(request, obj) and _may_touch(request, obj)
@@ -98,44 +131,59 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
     def check_deletion(self, by: User, target: User) -> None:
         rights.require(by, "delete_user", over=target.pk)
         if target == by:
-            raise Refusal("To erase your own account, use Settings.")
+            raise Refusal(_("To erase your own account, use Settings."))
 
     def delete_one(self, by: User, target: User) -> None:
         self.check_deletion(by, target)
         audit.record(by, "erase", target)
         erasure.erase(target)
 
-    @admin.display(description="status")
+    @admin.display(description=gettext_lazy("status"))
     def standing(self, user: User) -> str:
         if user.is_active:
-            return "End user" if user.owner_id else "Active"
-        return "Awaiting approval" if user.awaiting_approval else "Suspended"
+            return _("End user") if user.owner_id else _("Active")
+        return _("Awaiting approval") if user.awaiting_approval else _("Suspended")
 
+    @admin.display(description=gettext_lazy("name"), ordering="last_name")
+    def whole_name(self, user: User) -> str:
+        return format_html("<bdi>{}</bdi>", user.get_full_name())
+
+    @admin.display(description=gettext_lazy("groups"))
+    def its_groups(self, user: User) -> str:
+        return ", ".join(sorted(group.name for group in user.groups.all()))
+
+    @admin.display(description=gettext_lazy("second factor"), boolean=True)
+    def has_second_factor(self, user: User) -> bool:
+        return second_factor.is_set_up(user)
+
+    @admin.display(description=gettext_lazy("chats"))
     def chats(self, user: User) -> str:
         chat_list = reverse("admin:memory_chat_changelist")
-        return format_html('<a href="{}?user__id__exact={}">Chats</a>', chat_list, user.pk)
+        return format_html('<a href="{}?user__id__exact={}">{}</a>', chat_list, user.pk, _("Chats"))
 
-    @admin.display(description="notes")
+    @admin.display(description=gettext_lazy("notes"))
     def their_notes(self, user: User) -> str:
-        return format_html('<a href="{}">Notes</a>', reverse("admin:notes", args=[user.pk]))
+        return format_html('<a href="{}">{}</a>', reverse("admin:notes", args=[user.pk]), _("Notes"))
 
+    @admin.display(description=gettext_lazy("left today"))
     def left_today(self, user: User) -> str:
         tokens = budgets.daily_tokens(user)
-        return f"{count(tokens.left)} tokens" if tokens else "No limit"
+        return _("%(count)s tokens") % {"count": count(tokens.left)} if tokens else _("No limit")
 
+    @admin.display(description=gettext_lazy("left this month"))
     def left_this_month(self, user: User) -> str:
         cost = budgets.monthly_cost(user)
-        return dollars(cost.left) if cost else "No limit"
+        return dollars(cost.left) if cost else _("No limit")
 
-    @admin.action(description="Approve or reinstate", permissions=["suspend"])
+    @admin.action(description=gettext_lazy("Approve or reinstate"), permissions=["suspend"])
     def activate(self, request: HttpRequest, users: QuerySet[User]) -> None:
         act_on_each(request, users, lambda by, user: suspension.set_active(by, user, True))
 
-    @admin.action(description="Suspend", permissions=["suspend"])
+    @admin.action(description=gettext_lazy("Suspend"), permissions=["suspend"])
     def suspend(self, request: HttpRequest, users: QuerySet[User]) -> None:
         act_on_each(request, users, lambda by, user: suspension.set_active(by, user, False))
 
-    @admin.action(description="Make a link that resets the password", permissions=["change"])
+    @admin.action(description=gettext_lazy("Make a link that resets the password"), permissions=["change"])
     def reset_link(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse:
         links = []
 
@@ -147,21 +195,34 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
             audit.record(by, "reset-link", user)
 
         act_on_each(request, users, make)
-        context = self.admin_site.each_context(request) | {"title": "Password reset links", "links": links}
+        context = self.admin_site.each_context(request) | {"title": _("Password reset links"), "links": links}
         return TemplateResponse(request, "admin/reset_links.html", context)
 
+    @admin.action(description=gettext_lazy("Mail new people a link to choose a password"), permissions=["change"])
+    def welcome_by_mail(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse | None:
+        return _welcome(request, users, by_mail=True)
 
-@admin.register(Group)
-class GroupAdmin(Audited, django_auth.GroupAdmin):
-    """Groups, which only administrators may write, since they grant rights."""
+    @admin.action(description=gettext_lazy("Print new people a link to choose a password"), permissions=["change"])
+    def welcome_on_paper(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse | None:
+        return _welcome(request, users, by_mail=False)
 
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return actor(request).is_superuser
+    @admin.action(description=gettext_lazy("Remove the second factor"), permissions=["change"])
+    def remove_second_factor(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        def remove(by: User, user: User) -> bool:
+            rights.require(by, "change_user", over=user.pk)
+            return second_factor.remove(by, user)
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return actor(request).is_superuser
+        act_on_each(request, users, remove)
 
-    has_delete_permission = has_change_permission
+
+def _welcome(request: HttpRequest, chosen: QuerySet[User], by_mail: bool) -> HttpResponse | None:
+    mailed, slips = welcomes.renew(actor(request), chosen, by_mail)
+    if mailed:
+        messages.success(request, _("Mails on their way: %(count)s.") % {"count": count(mailed)})
+    if passed_over := chosen.count() - mailed - len(slips):
+        sentence = _("Left out, since they have signed in, have a password, or are not yours to change: %(count)s.")
+        messages.warning(request, sentence % {"count": count(passed_over)})
+    return user_lists.sheet(request, slips) if slips else None
 
 
 def _may_touch(request: HttpRequest, user: User | None) -> bool:

@@ -15,11 +15,13 @@ from chat.providers.facts import Facts
 from memory import clients
 from memory.clients import Asking, ClientSettings
 from memory.models import Agent, Chat, User
+from memory.prompt import EFFORTS
 from memory.scope import Scope
 
 HISTORY_SHARE = 0.6  # of a model's context, with the prefix. The rest is for notes, the new message and the answer.
 FEWEST_HISTORY_TOKENS = 256
 UNLIMITED = 10**9
+CLASSIFIER_OUTPUT_TOKENS = 2000  # with room to think
 
 
 class Choice(NamedTuple):
@@ -92,6 +94,17 @@ def unasked(agent: Agent) -> Agent:
     agent = copy(agent)
     agent.asking = None
     return agent
+
+
+def as_classifier(agent: Agent, model_id: str) -> Agent:
+    """Return an unsaved copy that has this model, no tools, and the least effort. The ledger shows it as the agent."""
+    classifier = _with_choice(agent, Choice(model_id))
+    classifier.tools = []
+    classifier.cache_ttl = "short"
+    classifier.max_output_tokens = CLASSIFIER_OUTPUT_TOKENS
+    efforts = describe(classifier).efforts
+    classifier.reasoning_effort = next((effort for effort in EFFORTS if effort in efforts), "")
+    return classifier
 
 
 def agent_with(agent: Agent, choice: Choice) -> Agent:

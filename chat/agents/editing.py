@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
 
 from chat import limits, providers
 from chat.agents import versions
@@ -32,14 +33,19 @@ def check(agent: Agent, stored: Agent | None) -> None:
 
     faults = {}
     if agent.provider not in known_providers:
-        faults["provider"] = f"Choose a provider that is set up: {', '.join(providers.configured())}."
+        faults["provider"] = _("Choose a provider that is set up: %(names)s.") % {
+            "names": ", ".join(providers.configured())
+        }
     if unknown_tools:
-        faults["tools"] = f"There is no tool named {unknown_tools[0]}."
+        faults["tools"] = _("There is no tool named %(name)s.") % {"name": unknown_tools[0]}
     if not set(agent.confirm_tools) <= set(agent.tools):
-        faults["confirm_tools"] = "Only tools that the agent has can wait for approval."
+        faults["confirm_tools"] = _("Only tools that the agent has can wait for approval.")
     suggestions = agent.suggestion_list
     if len(suggestions) > limits.SUGGESTIONS or any(len(each) > limits.SUGGESTION_CHARACTERS for each in suggestions):
-        faults["suggestions"] = f"Give at most {limits.SUGGESTIONS}, of {limits.SUGGESTION_CHARACTERS} characters each."
+        faults["suggestions"] = _("Give at most %(suggestions)s, of %(suggestion_characters)s characters each.") % {
+            "suggestions": limits.SUGGESTIONS,
+            "suggestion_characters": limits.SUGGESTION_CHARACTERS,
+        }
     if faults:
         raise ValidationError(faults)
 
@@ -79,22 +85,30 @@ def warnings(agent: Agent) -> list[str]:
     """List what staff should know of an agent that they have just saved."""
     model = describe(agent)
     if model.provider is None:
-        return [f"The provider {agent.provider} is not set up, so this agent takes no messages."]
+        return [
+            _("The provider %(provider)s is not set up, so this agent takes no messages.")
+            % {"provider": agent.provider}
+        ]
     found = []
     size = versions.prefix_of(agent).tokens
     minimum = model.cache_rules(long_cache=False).minimum
     if size < minimum:
         found.append(
-            f"The tools and system prompt come to about {size:,} tokens, under this model's cacheable minimum of "
-            f"{minimum:,}. Chats will not share them, and each is cached only once it grows past the minimum."
+            _(
+                "The tools and system prompt come to about %(size)s tokens, under this model's cacheable minimum "
+                "of %(minimum)s. Chats will not share them, and each is cached only once it grows past the minimum."
+            )
+            % {"size": f"{size:,}", "minimum": f"{minimum:,}"}
         )
     if REMEMBER in agent.tools and notes.is_one(REMEMBER) and not rules_of(agent).writes_notes:
-        found.append("An agent of this memory mode has no notes, so its remember and forget tools will always fail.")
+        found.append(_("An agent of this memory mode has no notes, so its remember and forget tools will always fail."))
     if web.WEB_SEARCH in agent.tools and versions.lacks_a_search_service() and not versions.has_own_search(agent):
         found.append(
-            "This agent cannot search until a search service is set up. Only Anthropic and OpenAI search by "
-            "themselves, and their searches cannot wait for approval."
+            _(
+                "This agent cannot search until a search service is set up. Only Anthropic and OpenAI search by "
+                "themselves, and their searches cannot wait for approval."
+            )
         )
     if not model.is_priced and (agent.max_reply_cost is not None or budgets.any_cost_limit(agent.project)):
-        found.append("This model has no price, so cost limits cannot see what it spends. Set its prices.")
+        found.append(_("This model has no price, so cost limits cannot see what it spends. Set its prices."))
     return found

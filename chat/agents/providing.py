@@ -3,11 +3,14 @@
 import asyncio
 import re
 from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from chat import providers
 from chat.agents import ready_made
@@ -22,8 +25,8 @@ from memory.values import Json, clean
 
 KEY_CHARACTERS = 4000
 _KEY = re.compile(f"[!-~]{{1,{KEY_CHARACTERS}}}")
-_NO_KEY = "This holds a space or a character that no key has. Paste it again."
-_NO_ADDRESS = "Give an address that starts with https:// or http://, with no password and no ? in it."
+_NO_KEY = gettext_lazy("This holds a space or a character that no key has. Paste it again.")
+_NO_ADDRESS = gettext_lazy("Give an address that starts with https:// or http://, with no password and no ? in it.")
 
 
 def of_the_environment() -> list[StoredProvider]:
@@ -39,17 +42,17 @@ def prepare(provider: StoredProvider, key: str | None) -> None:
     """Check a provider, and seal its key into it. None keeps the key that it has. Raises ValidationError."""
     stored = StoredProvider.objects.filter(pk=provider.pk).first() if provider.pk else None
     provider.url = _tidy_url(provider.url, provider.kind)
-    faults = {}
+    faults: dict[str, Any] = {}
     if provider.name == providers.LOCAL or (not stored and provider.name in providers.of_the_environment()):
-        faults["name"] = "This name is taken by the environment or the built-in model. Choose another."
+        faults["name"] = _("This name is taken by the environment or the built-in model. Choose another.")
     if not _is_address(provider.url):
         faults["url"] = _NO_ADDRESS
     if key is None and stored and stored.sealed_key and stored.url != provider.url:
-        faults["key"] = "The address has changed, so type the key again."
+        faults["key"] = _("The address has changed, so type the key again.")
     elif key and not _KEY.fullmatch(key):
         faults["key"] = _NO_KEY
     elif provider.kind != ProviderKind.COMPATIBLE and not (provider.sealed_key if key is None else key):
-        faults["key"] = "This provider needs a key."
+        faults["key"] = _("This provider needs a key.")
     if faults:
         raise ValidationError(faults)
     if key is not None:
@@ -66,7 +69,7 @@ def save(provider: StoredProvider) -> None:
 def check_deletion(provider: StoredProvider) -> None:
     is_named = settings.RAWI_EMBEDDING_MODEL.lower().startswith(f"{provider.name}/")
     if is_named and provider.name not in providers.of_the_environment():  # the next start would be refused
-        raise Conflict("RAWI_EMBEDDING_MODEL names this provider. Change that first.", "provider_in_use")
+        raise Conflict(_("RAWI_EMBEDDING_MODEL names this provider. Change that first."), "provider_in_use")
 
 
 def delete(provider: StoredProvider) -> None:
@@ -84,12 +87,14 @@ def prepare_features(row: Features, search_key: str) -> None:
     faults = {} if features.search_of_the_environment() else _prepare_search(row, search_key)
     if row.dictation_model and not features.audio_model_named(row.dictation_model):
         able = ", ".join(name for name, provider in providers.configured().items() if provider.may_transcribe)
-        faults["dictation_model"] = f"Give PROVIDER/MODEL. The providers that may take audio are: {able or 'none'}."
+        faults["dictation_model"] = _("Give PROVIDER/MODEL. The providers that may take audio are: %(able)s.") % {
+            "able": able or "none"
+        }
     if faults:
         raise ValidationError(faults)
 
 
-def _prepare_search(row: Features, key: str) -> dict[str, str]:
+def _prepare_search(row: Features, key: str) -> dict[str, Any]:
     row.search_url = row.search_url.strip().rstrip("/")
     if row.search_service in ("", SearchService.PROVIDER):
         return {}
@@ -101,7 +106,7 @@ def _prepare_search(row: Features, key: str) -> dict[str, str]:
     elif key and _KEY.fullmatch(key):
         row.sealed_search_key = sealing.seal(key, url)
     elif key or not sealing.unseal(row.sealed_search_key, url):
-        return {"search_key": _NO_KEY if key else "Type the key of this service."}
+        return {"search_key": _NO_KEY if key else _("Type the key of this service.")}
     return {}
 
 

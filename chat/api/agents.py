@@ -92,7 +92,7 @@ class AgentSerializer(serializers.ModelSerializer[Agent]):
 class ProjectSerializer(serializers.ModelSerializer[Project]):
     class Meta:
         model = Project
-        fields = ["slug", "name", "monthly_cost_limit", "retention_days"]
+        fields = ["slug", "name", "monthly_cost_limit", "retention_days", "hold_days", "is_screened"]
 
 
 class AgentView(View):

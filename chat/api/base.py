@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from django.db.models import QuerySet
 from rest_framework import generics, serializers
 from rest_framework.response import Response
 
 from chat.accounts.credentials import Credential
-from memory.models import User
+from chat.conversations import holds
+from memory.models import Chat, User
 
 
 class View(generics.GenericAPIView[Any]):
@@ -30,3 +32,9 @@ class View(generics.GenericAPIView[Any]):
 
     def list_response(self, rows: Any) -> Response:
         return self.get_paginated_response(self.get_serializer(self.page_of(rows), many=True).data)
+
+
+def hold_headers(about_to_go: QuerySet[Chat]) -> dict[str, str]:
+    """Tell the caller if staff will keep a copy of any of these."""
+    days = holds.days_for(about_to_go)
+    return {"X-Held-Days": str(days)} if days else {}

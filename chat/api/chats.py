@@ -1,11 +1,11 @@
-from django.db.models import prefetch_related_objects
+from django.db.models import QuerySet, prefetch_related_objects
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from chat import limits
-from chat.api.base import View
+from chat.api.base import View, hold_headers
 from chat.api.paging import LimitQuery, OffsetQuery, page_response, read_query, rows_needed
 from chat.api.schema import Shape, Text, UIMessage
 from chat.conversations import changing, chats, deleting, listing
@@ -110,8 +110,7 @@ class Chats(View):
         """Delete all of the user's chats. It needs `?all=true`, so that an empty id cannot do this by accident."""
         if request.query_params.get("all") != "true":
             raise serializers.ValidationError("To delete every chat, add ?all=true.")
-        deleting.delete_chats(self.user.chats.all(), **read_query(request, DeletionQuery))
-        return Response(status=204)
+        return _delete(request, self.user.chats.all())
 
 
 class OneChat(View):
@@ -131,8 +130,13 @@ class OneChat(View):
 
     @extend_schema(parameters=[DeletionQuery])
     def delete(self, request: Request, id: str) -> Response:
-        deleting.delete_chat(chats.get(self.user, id, lone_turns_too=True), **read_query(request, DeletionQuery))
-        return Response(status=204)
+        return _delete(request, self.user.chats.filter(pk=chats.get(self.user, id, lone_turns_too=True).pk))
+
+
+def _delete(request: Request, own: QuerySet[Chat]) -> Response:
+    headers = hold_headers(own)
+    deleting.delete_chats(own, **read_query(request, DeletionQuery))
+    return Response(status=204, headers=headers)
 
 
 class Messages(View):

@@ -1,14 +1,17 @@
 from allauth.account.adapter import get_adapter
+from allauth.mfa.base.forms import AuthenticateForm
 from django.core.exceptions import ValidationError
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from chat.accounts import credentials, tokens
+from chat import site
+from chat.accounts import credentials, devices, second_factor, terms, tokens
 from chat.api.base import View
 from chat.api.schema import Shape
-from chat.errors import OverLimit, Unauthenticated
+from chat.errors import Forbidden, OverLimit, Unauthenticated
+from memory.models import User
 
 THROTTLE_SECONDS = 300
 
@@ -16,6 +19,10 @@ THROTTLE_SECONDS = 300
 class SignIn(Shape):
     username = serializers.CharField(max_length=254)
     password = serializers.CharField(max_length=4096, trim_whitespace=False)
+    code = serializers.CharField(
+        max_length=100, required=False, allow_blank=True, help_text="Of the account's second factor, if it has one."
+    )
+    accept_terms = serializers.BooleanField(default=False, help_text="Accept the site's terms, which are at /terms.")
 
 
 class Refresh(Shape):
@@ -37,15 +44,16 @@ class Obtain(OpenView):
         """Sign in. Failed attempts are throttled together with those on the sign-in page."""
         given = self.read_body(SignIn)
         try:
-            user = get_adapter().authenticate(request._request, **given)
+            user = get_adapter().authenticate(request._request, username=given["username"], password=given["password"])
         except ValidationError:
-            sentence = "Too many failed attempts. Try again later."
-            raise OverLimit(sentence, "too_many_attempts", retry_after=THROTTLE_SECONDS) from None
+            raise _too_many_attempts() from None
         if user is None:
             raise Unauthenticated("The username or password is wrong.", "wrong_password")
         if not user.is_active:
             raise Unauthenticated("This account is suspended, or not yet approved.", "suspended")
-        return Response(tokens.issue(user))
+        _check_second_factor(user, given.get("code", ""))
+        _check_terms(user, given["accept_terms"])
+        return Response(tokens.issue(user, **devices.origin_of(request._request)))
 
 
 class Renew(OpenView):
@@ -61,3 +69,29 @@ class Revoke(OpenView):
         """Sign out. The access tokens of this sign-in stop working too."""
         credentials.sign_out(self.read_body(Refresh)["refresh"])
         return Response({})
+
+
+def _check_second_factor(user: User, code: str) -> None:
+    second_factor.check_not_lacking(user)
+    if not second_factor.is_set_up(user):
+        return
+    if not code:
+        raise Unauthenticated("This account has a second factor. Send its code as `code`.", "code_required")
+    form = AuthenticateForm(user=user, data={"code": code})
+    if form.has_error("code", "too_many_login_attempts"):
+        raise _too_many_attempts()
+    if not form.is_valid():
+        raise Unauthenticated("The code is wrong, or has been used already.", "wrong_code")
+    form.authenticator.record_usage()
+
+
+def _check_terms(user: User, accepts: bool) -> None:
+    if not site.has_terms_for(user):
+        return
+    if not accepts:
+        raise Forbidden("Read the terms at /terms, and sign in again with `accept_terms`.", "terms_not_accepted")
+    terms.accept(user)
+
+
+def _too_many_attempts() -> OverLimit:
+    return OverLimit("Too many failed attempts. Try again later.", "too_many_attempts", retry_after=THROTTLE_SECONDS)

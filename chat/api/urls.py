@@ -5,8 +5,10 @@ from drf_spectacular.views import SpectacularJSONAPIView
 from chat.api import (
     agents,
     chats,
+    devices,
     documents,
     files,
+    groups,
     keys,
     memory,
     notes,
@@ -16,6 +18,7 @@ from chat.api import (
     shares,
     tokens,
     usage,
+    user_lists,
     users,
 )
 
@@ -33,6 +36,11 @@ _V1 = [
     path("models", providers.Models.as_view()),
     path("users", users.Users.as_view()),
     path("users/<int:id>", users.OneUser.as_view()),
+    path("users/import", user_lists.ImportUsers.as_view()),
+    path("groups", groups.Groups.as_view()),
+    path("groups/<int:id>", groups.OneGroup.as_view()),
+    path("devices", devices.Devices.as_view()),
+    path("devices/<slug:id>", devices.OneDevice.as_view()),
     path("me", users.Me.as_view()),
     path("keys", keys.Keys.as_view()),
     path("keys/<slug:id>", keys.OneKey.as_view()),

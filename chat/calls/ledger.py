@@ -43,6 +43,7 @@ def enter(call: Call) -> None:
     row = ModelCall(
         user=call.user,
         owner_id=call.user.owner_id if call.user else None,
+        group_ids=budgets.group_ids_for(call.user),
         chat=call.chat,
         agent=call.agent,
         version_id=call.agent.version_id,
@@ -102,7 +103,7 @@ def measure(call: Call, outcome: Outcome, estimated_output: int | None, was_refu
 
 
 def save(call: Call) -> None:
-    """Store a measured row, add it to its project's total, and report it to the metrics and the log."""
+    """Store a measured row, add it to the running totals, and report it to the metrics and the log."""
     row = call.row
     # The autopilot changes several of a chat's rows, and would deadlock with its deletion unless they take turns.
     with writing(row.user_id if call.agent.is_on_autopilot else None):
@@ -110,7 +111,7 @@ def save(call: Call) -> None:
         unfinished = ModelCall.objects.filter(pk=row.pk, outcome=Outcome.UNFINISHED)
         is_first_save = unfinished.update(**{name: getattr(row, name) for name in _MEASURED})
         if is_first_save:
-            budgets.charge_project(row)
+            budgets.charge(row)
             warmth.record(call)
     _observe(row)
 

@@ -30,8 +30,9 @@ def admit(call: Call) -> None:
     """
     call.model.load_prices()  # here, since `ledger.measure` runs on the event loop
     planning.plan(call)
-    is_an_operators = call.purpose is Purpose.CHECK
-    with writing() if is_an_operators else budgets.spending(call.user, call.agent.project):
+    # A spent budget must not switch screening off.
+    is_never_refused = call.purpose in (Purpose.CHECK, Purpose.SCREENING)
+    with writing() if is_never_refused else budgets.spending(call.user, call.agent.project):
         ledger.enter(call)
 
 

@@ -1,7 +1,8 @@
 """The one way to call a model for something other than a reply.
 
 A side call has the agent's own tools and settings, and adds one instruction to turns that were sent before. So it
-reads them from the cache. Side calls differ only in that instruction and in their purpose.
+reads them from the cache. Side calls differ only in that instruction and in their purpose. Screening alone
+brings a prefix of its own, since no agent's prompt or history may sway it.
 """
 
 from collections.abc import Awaitable, Callable
@@ -18,7 +19,7 @@ from memory.blocks import StoredMessage
 from memory.cache import PreviousRequest
 from memory.models import Agent, Chat, Purpose, User
 from memory.parts import Part
-from memory.prompt import Preamble, Prompt
+from memory.prompt import Preamble, Prefix, Prompt
 from memory.tool_calls import State
 
 ANNOUNCEMENT_CHARACTERS = 200
@@ -35,6 +36,7 @@ class SideCall:
     agent: Agent
     user: User | None = None  # who pays
     chat: Chat | None = None
+    prefix: Prefix | None = None  # in place of the agent's
     preamble: Preamble = field(default_factory=Preamble)
     turns: list[StoredMessage] = field(default_factory=list)
     previous: PreviousRequest | None = None  # the request that sent those turns
@@ -44,7 +46,7 @@ class SideCall:
     def prompt(self, so_far: list[Part]) -> Prompt:
         instruction = StoredMessage("user", [parts.text_part(self.instruction)])
         messages = [*self.turns, instruction, StoredMessage("assistant", so_far)]
-        return prompt.build(versions.record_prefix(self.agent), self.preamble, messages)
+        return prompt.build(self.prefix or versions.record_prefix(self.agent), self.preamble, messages)
 
 
 @dataclass(frozen=True)

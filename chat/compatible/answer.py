@@ -20,6 +20,10 @@ _FAILURES = {
     "no-tools": (400, "no-tools"),
     "rate-limited": (429, "rate_limit_exceeded"),
     "budget": (429, "insufficient_quota"),
+    "blocked": (400, "content_filter"),
+    "reply-blocked": (400, "content_filter"),
+    "withheld": (503, "screening_unavailable"),
+    "screening-down": (503, "screening_unavailable"),
     "overloaded": (503, "overloaded"),
     "internal": (500, "internal"),
 }
@@ -132,7 +136,7 @@ def failure_of(ended: ReplyState) -> Refusal | None:
     reason = ended.metadata.get("reason", "")
     if ended.status == Status.STOPPED:
         return _refusal("This reply was stopped.", 409, "stopped")
-    if ended.status in (Status.FAILED, Status.INTERRUPTED) or reason == "budget":
+    if ended.status in (Status.FAILED, Status.INTERRUPTED) or reason in _FAILURES:
         return _refusal(
             wording.ending(ended.status, ended.metadata), *_FAILURES.get(reason, (502, reason or ended.status))
         )

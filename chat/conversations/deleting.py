@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from chat.calls import summaries
+from chat.conversations import holds
 from chat.notes import keeping
 from chat.replies import stopping
 from chat.runtime import topics
@@ -31,6 +32,7 @@ def delete_chats(chats: QuerySet[Chat], keep_notes: bool = False) -> int:
                 # Filtered again, since one may have had a new message meanwhile, and no longer be overdue.
                 doomed = chats.filter(pk__in=chat_ids)
                 stopping.abandon(Message.objects.filter(chat__in=doomed))
+                holds.before_deleting(doomed)
                 if keep_notes:
                     keeping.part_from(doomed)
                 count, _by_model = doomed.delete()

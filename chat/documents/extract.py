@@ -5,6 +5,8 @@ import re
 import sys
 import time
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from chat import limits
 from chat.documents.readers.found import Found, Progress, Unreadable
@@ -33,15 +35,9 @@ def kind_of(data: bytes) -> str:
 
 def read(data: bytes, name: str, progress: Progress = lambda _share: None, page_at: str = "") -> Found:
     """Raises Unreadable."""
-    try:
+    with _naming_faults():
         is_web_page = page_at and kind_of(data) == "text"
         found = _main_text(data, page_at) if is_web_page else _by_kind(data, name, progress)
-    except Unreadable:
-        raise
-    except (MemoryError, RecursionError):
-        raise Unreadable("heavy") from None
-    except Exception:
-        raise Unreadable("damaged") from None
     texts = found.get("pages", [found.get("text", "")])
     if len(texts) > limits.DOCUMENT_PAGES:
         raise Unreadable("pages")
@@ -50,6 +46,36 @@ def read(data: bytes, name: str, progress: Progress = lambda _share: None, page_
     if not (any(map(str.strip, texts)) or found.get("picture") or found.get("scans")):
         raise Unreadable("scan" if "pages" in found or found.get("gaps", {}).get("pictures") else "empty")
     return found
+
+
+def read_cells(data: bytes) -> Found:
+    """Raises Unreadable."""
+    from chat.documents.readers import archives, sheets
+
+    with _naming_faults():
+        if kind_of(data) == "zip":
+            archives.opened(data)  # which refuses one that swells
+        return sheets.read_cells(data)
+
+
+def read_logo(data: bytes) -> Found:
+    """Raises Unreadable."""
+    from chat.documents.readers import images
+
+    with _naming_faults():
+        return images.read_logo(data)
+
+
+@contextmanager
+def _naming_faults() -> Iterator[None]:
+    try:
+        yield
+    except Unreadable:
+        raise
+    except (MemoryError, RecursionError):
+        raise Unreadable("heavy") from None
+    except Exception:
+        raise Unreadable("damaged") from None
 
 
 def _main_text(data: bytes, url: str) -> Found:
@@ -115,12 +141,12 @@ def _zipped(data: bytes, archive: zipfile.ZipFile) -> Found:
 
 
 def main() -> None:
-    """The input is a line with the file's name and its address, if it is a web page, and then its bytes."""
+    """The input is a line of JSON that says what is wanted, and then the file's bytes."""
     if sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    name, page_at = json.loads(sys.stdin.buffer.readline())
+    wanted = json.loads(sys.stdin.buffer.readline())
     data = sys.stdin.buffer.read()
     told_at = time.monotonic()
 
@@ -131,7 +157,11 @@ def main() -> None:
             print(json.dumps({"progress": share}), flush=True)
 
     try:
-        print(json.dumps({"found": read(data, name, tell, page_at)}))
+        if "as" in wanted:
+            found = {"cells": read_cells, "logo": read_logo}[wanted["as"]](data)
+        else:
+            found = read(data, wanted["name"], tell, wanted["page_at"])
+        print(json.dumps({"found": found}))
     except Unreadable as fault:
         print(json.dumps({"fault": str(fault)}))
 

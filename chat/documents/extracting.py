@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 
 from chat.documents import extract
-from chat.documents.readers.found import Found, Progress, Unreadable
+from chat.documents.readers.found import Found, Picture, Progress, Unreadable
 from chat.runtime import children
 
 QUICK_TEXT_BYTES = 100_000  # less is read sooner than a process starts
@@ -16,6 +16,20 @@ def read(data: bytes, name: str, seconds: float, progress: Progress = lambda _sh
     may_be_markup = page_at or b"<" in data[:2000] or name.lower().endswith((".html", ".htm"))
     if len(data) < QUICK_TEXT_BYTES and extract.kind_of(data) == "text" and not may_be_markup:
         return extract.read(data, name)
+    return _in_a_child({"name": name, "page_at": page_at}, data, seconds, progress)
+
+
+def cells(data: bytes, seconds: float) -> dict[str, list[list[str]]]:
+    """Return a spreadsheet's rows, by sheet. Raises Unreadable."""
+    return _in_a_child({"as": "cells"}, data, seconds)["sheets"]
+
+
+def logo(data: bytes, seconds: float) -> Picture:
+    """Raises Unreadable."""
+    return _in_a_child({"as": "logo"}, data, seconds)["picture"]
+
+
+def _in_a_child(wanted: dict[str, str], data: bytes, seconds: float, progress: Progress = lambda _share: None) -> Found:
     with children.start("chat.documents.extract") as child:
         assert child.stdin
         assert child.stdout
@@ -24,7 +38,7 @@ def read(data: bytes, name: str, seconds: float, progress: Progress = lambda _sh
         watchdog.start()
         try:
             with suppress(BrokenPipeError), child.stdin:
-                child.stdin.write(json.dumps([name, page_at]).encode() + b"\n" + data)
+                child.stdin.write(json.dumps(wanted).encode() + b"\n" + data)
             for line in child.stdout:
                 said = json.loads(line) if line.startswith(b"{") and line.endswith(b"\n") else {}
                 if "progress" in said:

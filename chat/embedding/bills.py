@@ -33,13 +33,14 @@ def enter(payers: list[Payer]) -> list[ModelCall]:
     trace_id = token_hex(16)
     with writing():
         # Some may have been erased since their texts were read.
-        users = User.objects.filter(pk__in=[user for user, _project in estimates if user])
-        owners: dict[int | None, int | None] = dict(users.values_list("pk", "owner"))
+        still_there = User.objects.filter(pk__in=[user for user, _project in estimates if user])
+        users: dict[int | None, User] = {user.pk: user for user in still_there}
         return ModelCall.objects.bulk_create(
             ModelCall(
                 purpose=Purpose.EMBEDDING.value,
-                user_id=user_id if user_id in owners else None,
-                owner_id=owners.get(user_id),
+                user=users.get(user_id),
+                owner_id=users[user_id].owner_id if user_id in users else None,
+                group_ids=budgets.group_ids_for(users.get(user_id)),
                 project_id=project_id,
                 trace_id=trace_id,
                 input_tokens=estimate,
@@ -64,5 +65,5 @@ def settle(bill: list[ModelCall], ending: Ending, price: float | None) -> None:
             unfinished = ModelCall.objects.filter(pk=row.pk, outcome=Outcome.UNFINISHED)
             measured = {"input_tokens": share, "cost": row.cost, "uncached_cost": row.cost, "reported": is_reported}
             if unfinished.update(outcome=outcome.value, **measured):
-                budgets.charge_project(row)
+                budgets.charge(row)
     metrics.tokens.labels("embedded").inc(total)

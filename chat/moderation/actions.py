@@ -5,6 +5,7 @@ from chat.accounts import rights
 from chat.calls import titles
 from chat.conversations import chats, deleting
 from chat.replies import stopping
+from chat.screening import turns
 from memory import discarding
 from memory.models import Chat, Message, Report, User
 from memory.storage import writing
@@ -17,11 +18,12 @@ def set_hidden(actor: User, message: Message, hidden: bool) -> bool:
     chat = message.chat
     with writing(chat.user_id):
         has_changed = Message.objects.filter(pk=message.pk).exclude(hidden=hidden).update(hidden=hidden)
+        has_overruled = _overrule_screening(message, hidden)
         has_resolved = hidden and Report.objects.filter(message=message, resolved=False).update(resolved=True)
-        if not (has_changed or has_resolved):
+        if not (has_changed or has_overruled or has_resolved):
             return False
         if hidden:
-            _take_out_of_memory(message)
+            discarding.for_hidden(message)
         else:
             discarding.those_lacking(message)
         chat.refresh_from_db(fields=["title", "title_words", "metadata"])  # a model may have just titled it
@@ -54,13 +56,18 @@ def stop(actor: User, chat: Chat) -> bool:
 def delete(actor: User, chat: Chat) -> None:
     rights.require(actor, "delete_chat", over=chat.user_id)
     audit.record(actor, "delete", chat, chat.user_id)
-    deleting.delete_chat(chat)
+    with writing(chat.user_id):  # staff have seen to it, so nothing is held for them
+        Report.objects.filter(message__chat=chat).update(resolved=True)
+        Chat.objects.filter(pk=chat.pk).update(locked=False)
+        deleting.delete_chat(chat)
 
 
-def _take_out_of_memory(message: Message) -> None:
-    discarding.readers_of(Message.objects.filter(pk=message.pk))
-    for note in message.notes.all():  # which are themselves out of sight while it is
-        discarding.repeaters_of(note)
+def _overrule_screening(message: Message, hidden: bool) -> bool:
+    """Keep screening from showing what a moderator hides, and from calling blocked what they show."""
+    screening = turns.screening_of(message)
+    overruled = ("withheld",) if hidden else ("withheld", "blocked")
+    kept = {name: value for name, value in screening.items() if name not in overruled}
+    return kept != screening and bool(Message.objects.filter(pk=message.pk).update(screening=kept))
 
 
 def _let_title_follow(chat: Chat, message: Message, hidden: bool) -> None:

@@ -1,6 +1,7 @@
 """Settings and usage."""
 
 from django.contrib import auth, messages
+from django.db.models import Count, Max
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -9,7 +10,7 @@ from django.utils.translation import gettext as _
 from chat import limits
 from chat.accounts import erasure
 from chat.agents import lookup
-from chat.conversations import deleting
+from chat.conversations import deleting, holds
 from chat.errors import Refusal
 from chat.notes import keeping
 from chat.pages import notes, sidebar
@@ -22,8 +23,11 @@ from memory.values import clean
 
 @signed_in("GET")
 def settings_page(request: HttpRequest, user: User) -> HttpResponse:
-    retained = Project.objects.open_to(user).filter(retention_days__isnull=False)
-    context = {"retained": retained, "most_bytes": limits.IMPORT_BYTES}
+    context = {
+        "projects": Project.objects.open_to(user),
+        "held": user.held_chats.aggregate(count=Count("id"), until=Max("until")),
+        "most_bytes": limits.IMPORT_BYTES,
+    }
     return render(request, "account/settings.html", sidebar.context(user) | context)
 
 
@@ -46,7 +50,7 @@ def instructions(request: HttpRequest, user: User) -> HttpResponse:
     return HttpResponse(_("Saved."))
 
 
-@signed_in("GET")
+@signed_in("GET", needs_terms=False)
 def export(request: HttpRequest, user: User) -> HttpResponseBase:
     return downloads.export_of(user)
 
@@ -61,9 +65,13 @@ def delete_chats(request: HttpRequest, user: User) -> HttpResponse:
     return redirect("settings")
 
 
-@signed_in("POST")
+@signed_in("GET", "POST", needs_terms=False)
 def delete_account(request: HttpRequest, user: User) -> HttpResponse:
+    """Erase the account, or on GET draw what staff would keep."""
+    hold_days = holds.days_for(user.chats.all())
+    if request.method == "GET":
+        return render(request, "account/held.html", {"hold_days": hold_days})
     erasure.erase(User.objects.get(pk=user.pk))  # a copy, since signing out needs the request's own
     auth.logout(request)
     # In the address, since a message would go to whichever of their tabs reached that page first.
-    return redirect(reverse("account_login", query={"erased": "1"}))
+    return redirect(reverse("account_login", query={"erased": "1"} | ({"held": str(hold_days)} if hold_days else {})))

@@ -1,23 +1,29 @@
-"""Fits allauth to Rawi: RAWI_SIGNUP, for passwords and single sign-on alike, and the throttle."""
+"""Fits allauth to Rawi: RAWI_SIGNUP, for passwords and single sign-on alike, the throttle, and second factors."""
 
+import base64
 import re
+import secrets
 import threading
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.mfa.adapter import DefaultMFAAdapter
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from chat.accounts import credentials
+from chat import site
+from chat.accounts import credentials, devices, second_factor
 from chat.pages import errors
+from chat.providers import sealing
 from memory.models import User
 
 # allauth counts an attempt as failed until its password is checked, so many right ones at once would be throttled.
 _password_checks = threading.BoundedSemaphore(2)
+_SEALED_FOR = "second factor"
 
 
 class AccountAdapter(DefaultAccountAdapter):
@@ -40,6 +46,7 @@ class AccountAdapter(DefaultAccountAdapter):
     def post_login(self, request: HttpRequest, user: User, **options: Any) -> HttpResponse:
         """Go on to where the browser was, unless that is a chat of whoever used it before."""
         response: HttpResponse = super().post_login(request, user, **options)
+        devices.note_visit(request, user)
         if _is_anothers_chat(response["Location"], user):
             response["Location"] = settings.LOGIN_REDIRECT_URL
         return response
@@ -56,6 +63,9 @@ class AccountAdapter(DefaultAccountAdapter):
             sentence = _("Rawi could not send the mail. Try again later, or ask an administrator for help.")
             raise ImmediateHttpResponse(errors.other_server_is_down(self.request, sentence, failure)) from None
 
+    def format_email_subject(self, subject: str) -> str:
+        return str(settings.ACCOUNT_EMAIL_SUBJECT_PREFIX.replace("Rawi", site.name()) + subject)
+
     def set_password(self, user: User, password: str) -> None:
         super().set_password(user, password)
         credentials.recheck_streams(user)
@@ -71,6 +81,24 @@ class AccountAdapter(DefaultAccountAdapter):
     ) -> None:
         if message_template != "account/messages/logged_in.txt":  # the page that follows says as much
             super().add_message(request, level, message_template, *args, **kwargs)
+
+
+class SecondFactorAdapter(DefaultMFAAdapter):
+    def get_totp_issuer(self) -> str:
+        return site.name()
+
+    def get_totp_label(self, user: User) -> str:
+        return user.username
+
+    def encrypt(self, text: str) -> str:
+        return sealing.seal(text, _SEALED_FOR)
+
+    def decrypt(self, encrypted_text: str) -> str:
+        # Under another secret key, no code must match.
+        return sealing.unseal(encrypted_text, _SEALED_FOR) or base64.b32encode(secrets.token_bytes(20)).decode()
+
+    def can_delete_authenticator(self, authenticator: Any) -> bool:
+        return not second_factor.is_required(authenticator.user)
 
 
 def _is_anothers_chat(path: str, user: User) -> bool:

@@ -16,7 +16,7 @@ from chat.agents.choosing import Choice
 from chat.agents.lookup import get_agent
 from chat.conversations import chats, folders
 from chat.pages.errors import is_from_a_script, show
-from chat.web import refusals
+from chat.web import conditions, refusals
 from chat.zones import is_time_zone
 from memory.models import Chat, User
 from memory.scope import Scope
@@ -25,7 +25,7 @@ from memory.values import clean
 PageView = Callable[..., HttpResponseBase]
 
 
-def signed_in(*methods: str) -> Callable[[PageView], PageView]:
+def signed_in(*methods: str, needs_terms: bool = True) -> Callable[[PageView], PageView]:
     """Keep a view for signed-in users, and for these methods.
 
     It gets the user as its second argument, runs in their time zone, and may raise a Refusal.
@@ -42,6 +42,10 @@ def signed_in(*methods: str) -> Callable[[PageView], PageView]:
                         raise errors.signed_out()
                     return redirect_to_login(request.get_full_path())
                 user_id = request.user.pk
+                if first := conditions.detour(request, request.user, needs_terms=needs_terms):
+                    if is_from_a_script(request):
+                        conditions.check(request.user)
+                    return first
                 zone = unquote(request.COOKIES.get("timeZone", ""))
                 with timezone.override(zone if is_time_zone(zone) else "UTC"):
                     return view(request, request.user, **arguments)

@@ -19,6 +19,7 @@ from chat.pages.base import scope_in, signed_in, whole_number
 from chat.providers import features
 from chat.providers.local.provider import LocalModel
 from chat.rendering import messages, receipts, viewing
+from chat.usage import warnings
 from chat.web import downloads, numbers
 from memory.models import Agent, Chat, Message, Readiness, User
 from memory.scope import Scope, rules_of
@@ -40,6 +41,7 @@ def new_chat(request: HttpRequest, user: User) -> HttpResponse:
     if agent:
         scope = Scope(user, agent, Chat(user=user, agent=agent, folder=folder))
         context |= {"folder": folder, "shelved": _shelved(scope, remembering.shelf(scope))}
+        context["budget"] = warnings.for_user(user, agent.project)
         context["picker"] = picker.button(user, agent, picker.for_a_new_chat(user, agent))
     choices = [each for each in context["agents"] if rules_of(each).keeps_chats or not context["is_temporary"]]
     return _page(request, context, agent, choices)
@@ -193,6 +195,7 @@ def _thread(user: User, chat: Chat, before: int | None, sought: Message | None) 
         "shelved": _shelved(scope, shelf),
         "picker": picker.button(user, chat.agent, Choice.of(chat)),
         "total": _total(chat),
+        "budget": warnings.for_user(user, chat.agent.project),
         "why_locked": _why_locked(user, chat),
         "cut": None if viewing_key else remembering.window_line(scope, chat),
     }

@@ -30,7 +30,7 @@ def first_administrator(request: HttpRequest, token: str) -> HttpResponse:
     try:
         user = _make_administrator(request, token)
     except NotFound as refusal:
-        user = _just_signed_up(request)
+        user = just_signed_up(request)
         if user is None:
             return errors.show(request, refusal)
     if user is None:
@@ -49,7 +49,7 @@ class SignUp(views.SignupView):
             return self.form_invalid(self.get_form())
 
     def form_invalid(self, form: Any) -> HttpResponse:
-        if user := _just_signed_up(self.request):
+        if user := just_signed_up(self.request):
             return _sign_in(self.request, user)
         return super().form_invalid(form)
 
@@ -75,9 +75,9 @@ def _make_administrator(request: HttpRequest, token: str) -> User | None:
     return None
 
 
-def _just_signed_up(request: HttpRequest) -> User | None:
+def just_signed_up(request: HttpRequest, by: str = "date_joined") -> User | None:
     """Return the account that this same form made a moment ago. Trying an older one would count against its owner."""
-    recent = User.objects.filter(date_joined__gt=timezone.now() - DOUBLE_CLICK)
+    recent = User.objects.filter(**{f"{by}__gt": timezone.now() - DOUBLE_CLICK})
     return _owner_of_taken_name(request) if recent.filter(username__iexact=_username(request)).exists() else None
 
 

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from chat.errors import Forbidden, InternalError, NotFound, Refusal, Unavailable
 from chat.web import refusals
 
-_WAYS_IN = ("/accounts/login/", "/accounts/signup/", "/setup/")
+_WAYS_IN = ("/accounts/login/", "/accounts/signup/", "/setup/", "/welcome/", "/join/", "/accounts/2fa/authenticate/")
 
 logger = logging.getLogger("rawi.pages")
 

@@ -6,8 +6,9 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.templatetags.static import static
 from django.utils import translation
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
+
+from chat import site
 
 ICON_SIZES = (192, 512)
 
@@ -20,15 +21,15 @@ def manifest(request: HttpRequest) -> HttpResponse:
     ]
     fields = {
         "id": "/",
-        "name": _("Rawi"),
-        "short_name": _("Rawi"),
+        "name": site.name(),
+        "short_name": site.name(),
         "lang": translation.get_language(),
         "dir": "rtl" if translation.get_language_bidi() else "ltr",
         "start_url": "/",
         "scope": "/",
         "display": "standalone",
         "background_color": "#ffffff",
-        "theme_color": "#0f6b5c",
+        "theme_color": site.stored.accent or "#0f6b5c",
         "icons": icons,
     }
     return JsonResponse(fields, content_type="application/manifest+json")

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from chat import limits, wording
 from chat.agents import lookup
+from chat.conversations import holds
 from chat.embedding import queries
 from chat.errors import NotFound, Refusal
 from chat.notes import keeping, pasted
@@ -85,10 +86,11 @@ def read_imported(request: HttpRequest, user: User) -> HttpResponse:
 
 
 def that_would_go(request: HttpRequest, chats: QuerySet[Chat]) -> HttpResponse:
-    """Draw, for a confirmation, the notes that came from these chats."""
+    """Draw, for a confirmation, the notes that came from these chats, and whether staff would keep a copy."""
     notes = keeping.from_chats(chats)
     listed = notes[:NOTES_IN_A_WARNING]
     context = {
+        "hold_days": holds.days_for(chats),
         "notes": listed,
         "more": notes.count() - len(listed),
         "returning": keeping.returning_without(chats)[:NOTES_IN_A_WARNING],

@@ -1,15 +1,18 @@
 from django.conf import settings
 from django.urls import include, path
+from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
 from chat.pages import (
     account,
+    branding,
     conversation,
     documents,
     entrance,
     errors,
     folders,
     installing,
+    joining,
     keys,
     memory_panel,
     monitoring,
@@ -19,10 +22,12 @@ from chat.pages import (
     printing,
     saved_prompts,
     searching,
+    security,
     selection,
     shares,
     sidebar,
     speaking,
+    terms,
     usage,
 )
 
@@ -69,6 +74,7 @@ urlpatterns = [
     path("settings", account.settings_page, name="settings"),
     path("settings/instructions", account.instructions, name="instructions"),
     path("settings/keys", keys.page, name="keys"),
+    path("settings/security", security.page, name="security"),
     path("settings/prompts", saved_prompts.page, name="prompts"),
     path("settings/shares", shares.listing, name="shares"),
     path("settings/import", account.import_chats, name="import"),
@@ -77,8 +83,14 @@ urlpatterns = [
     path("settings/delete-account", account.delete_account, name="delete_account"),
     path("usage", usage.of_month, name="usage"),
     path("setup/<slug:token>", entrance.first_administrator),
+    path("welcome/<slug:code>", joining.welcome),
+    path("join/<slug:token>", joining.invitation),
+    path("terms", terms.page, name="terms"),
+    path("site/logo", branding.logo),
+    path("site/style.css", branding.style),
     path("language", set_language, name="set_language"),
     path("accounts/signup/", entrance.SignUp.as_view()),
+    path("accounts/2fa/", RedirectView.as_view(pattern_name="security")),
     # allauth has these pages whether or not there is anything behind them.
     *([] if settings.RAWI_MAIL_URL else [path("accounts/email/", errors.not_found)]),
     *([] if settings.RAWI_OIDC_APPS else [path("accounts/3rdparty/", errors.not_found)]),

@@ -31,6 +31,7 @@ def of_month(request: HttpRequest, user: User) -> HttpResponse:
         ],
         "tokens": budgets.daily_tokens(user),
         "cost": budgets.monthly_cost(user),
+        "of_groups": budgets.shared_by(user),
     }
     return render(request, "account/usage.html", sidebar.context(user) | context)
 

@@ -93,6 +93,8 @@ class Provider(ABC):
     is_small = False
     may_embed = False  # whether it may have a /v1/embeddings
     may_transcribe = False  # or a /v1/audio/transcriptions
+    may_moderate = False  # or a /v1/moderations
+    moderation_model = ""  # its usual one
     can_search = False  # the web, by a tool of its own
     may_cut_requests = False
     options: tuple[str, ...] = ()  # of a request, which some accounts and servers refuse, and Rawi can do without
@@ -194,6 +196,15 @@ class Provider(ABC):
         if not (isinstance(answer, dict) and isinstance(answer.get("text"), str)):
             raise ProviderError("unreadable")
         return answer
+
+    async def moderate(self, model: str, what: str | list[Json]) -> list[str]:
+        """Return the categories that /v1/moderations finds, if it `may_moderate`. Raises ProviderError."""
+        await self.ready()
+        answer = await self._post("/moderations", {"model": model, "input": what})
+        try:
+            return [name for name, is_found in json.loads(answer)["results"][0]["categories"].items() if is_found]
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise ProviderError("unreadable") from error
 
     async def stream(self, request: Request, sink: Sink, report: Report, began: Callable[[], None]) -> None:
         """Make one call, retrying while it has written nothing. Raises ProviderError."""

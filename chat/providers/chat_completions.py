@@ -25,6 +25,7 @@ _EMBEDS = re.compile("embed|minilm|bge-", re.I)
 class ChatCompletions(Provider):
     may_embed = True
     may_transcribe = True
+    may_moderate = True
     may_cut_requests = True
     options = (_SESSION,)
 

@@ -44,6 +44,8 @@ class OpenAIResponses(Provider):
     fallback_model = "gpt-6.1-sol"
     may_embed = True
     may_transcribe = True
+    may_moderate = True
+    moderation_model = "omni-moderation-latest"
     can_search = True
     options = (_SUMMARY,)  # which an organisation must be verified for
 

@@ -1,4 +1,4 @@
-"""This process's copy of the stored providers, models and features, so that asking about them never makes a query.
+"""This process's copy of the stored providers, models, features and site, so that asking about them makes no query.
 
 Whoever changes one calls `announce`. Every process then reads them again, and does so anyway every few seconds.
 """
@@ -9,16 +9,16 @@ from functools import lru_cache
 
 from django.db import connection, transaction
 
-from chat import providers
+from chat import providers, site
 from chat.providers import features, sealing
 from chat.providers.base import Provider
 from chat.providers.facts import Facts
 from chat.runtime import topics
-from memory.models import Features, KnownModel, StoredProvider
+from memory.models import Features, KnownModel, Site, StoredProvider
 from memory.storage import writing
 from memory.values import Json
 
-_TABLES = ("ai_providers", "ai_models", "ai_features")
+_TABLES = ("ai_providers", "ai_models", "ai_features", "ai_site")
 _STAMP = " UNION ALL ".join(f"SELECT id, changed_at FROM {table}" for table in _TABLES) + " ORDER BY 1, 2"
 
 
@@ -47,6 +47,7 @@ def refresh() -> None:
         providers.stored = {row[0]: _adapter(*row) for row in rows}
         known = {row.model_id: _known(row) for row in KnownModel.objects.prefetch_related("groups").order_by("id")}
         features.stored = Features.objects.first() or Features()
+        site.stored = Site.objects.first() or Site()
         _stamp = stamp
 
 

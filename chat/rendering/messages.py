@@ -12,10 +12,11 @@ from django.utils.translation import gettext as _
 from chat import wording
 from chat.providers.description import shown_name
 from chat.rendering import citing, direction, disguises, markdown, receipts
-from chat.rendering.viewing import SeenMessage
+from chat.rendering.viewing import SeenMessage, is_blocked_question
 from chat.replies import rows
 from chat.tools import registry
 from memory import parts, references, refused, tool_calls, web
+from memory.metadata import as_screened
 from memory.models import Status
 from memory.parts import Kind, Part
 from memory.tool_calls import State
@@ -38,7 +39,10 @@ class Branch:
 def template_context(seen: SeenMessage, alternatives: list[str] | None = None) -> Json:
     """Return the `view` that chat/message.html draws. `alternatives` are the keys of the message and its siblings."""
     message = seen.message
-    context: Json = {"message": message, "text": seen.text}
+    screening = message.screened
+    is_screened_out = bool(screening.get("blocked") or screening.get("withheld"))
+    context: Json = {"message": message, "text": seen.text, "is_screened_out": is_screened_out}
+    context |= {"advice": screening.get("notices"), "is_blocked_question": is_blocked_question(message)}
     if alternatives:
         context["branch"] = _branch(message.key, alternatives)
     if message.role == "user":
@@ -48,12 +52,15 @@ def template_context(seen: SeenMessage, alternatives: list[str] | None = None) -
     drawn = {index: part for index, part in seen.numbered_parts.items() if is_drawn(part)}
     sources = citing.sources_of(seen.parts)
     usage = message.metadata.get("usage", {})
+    ended_with = message.metadata if message.status == Status.STREAMING else as_screened(message.metadata, screening)
+    if ended_with.get("reason") in ("blocked", "reply-blocked"):  # whose detail is drawn as advice
+        ended_with = ended_with | {"detail": ""}
     return context | {
         "parts": [part_html(index, part, is_waiting=is_waiting, sources=sources) for index, part in drawn.items()],
         "text": citing.spelt_out(seen.text, sources),
         "web_pages": [source for source in sources.values() if isinstance(source, citing.WebPage)],
         "repeated_tools": _tools_that_regenerating_repeats(seen),
-        "notice": wording.ending(message.status, message.metadata),
+        "notice": wording.ending(message.status, ended_with),
         "is_left_out": message.metadata.get("reason") in refused.REASONS and not message.chat.holds_lone_turns,
         "can_retry": message.status in (Status.FAILED, Status.INTERRUPTED),
         "model": shown_name(message.metadata.get("model", "")),

@@ -57,7 +57,13 @@ def plain_text(message: Message, viewer: Viewer) -> str:
     return parts.text_of(_readable_parts(message, viewer))
 
 
+def is_blocked_question(message: Message) -> bool:
+    return message.role == "user" and message.screened.get("blocked", False)
+
+
 def _readable_parts(message: Message, viewer: Viewer) -> list[Part]:
+    if is_blocked_question(message) and viewer in (Viewer.OWNER, Viewer.EXPORT):  # whose own words these are
+        return parts.of_kind(message.parts, Kind.TEXT)
     if message.hidden and viewer is not Viewer.STAFF:
         return []
     if viewer in (Viewer.READER, Viewer.READER_WITH_FILES):
@@ -88,7 +94,9 @@ def _shared(message: Message, with_files: bool) -> Iterator[Part]:
 
 def ui_metadata(message: Message) -> Json:
     """Return the `metadata` that clients get with a message."""
-    identity = {"key": message.key, "createdAt": message.created_at.isoformat()}
+    identity: Json = {"key": message.key, "createdAt": message.created_at.isoformat()}
+    if advice := message.screened.get("notices"):
+        identity["advice"] = advice
     if message.role == "user":
         return identity
     shown: Json = {"status": message.status, **metadata.public(message.metadata)}

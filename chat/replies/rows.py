@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from django.db import connection
 
 from chat.runtime import topics
-from memory import index, log, tool_calls
-from memory.metadata import ReplyMetadata
+from memory import index, log, parts, tool_calls
+from memory.metadata import ReplyMetadata, as_screened
 from memory.models import UNFINISHED, Chat, Message, Status, User
 from memory.models.fields import new_key
 from memory.parts import Part
@@ -48,8 +48,19 @@ class ReplyState:
 
 
 def state_of(reply: Message) -> ReplyState:
+    """Return it as its user may see it."""
+    if is_withheld(reply) and reply.status == Status.STREAMING:
+        return withheld(reply.metadata)
     content = [] if reply.hidden else reply.parts
-    return ReplyState(content, reply.status, reply.metadata, reply.revision)
+    return ReplyState(content, reply.status, as_screened(reply.metadata, reply.screening), reply.revision)
+
+
+def withheld(metadata: ReplyMetadata) -> ReplyState:
+    return ReplyState([parts.step_start() | {"waiting": "screening"}], Status.STREAMING, metadata)
+
+
+def is_withheld(reply: Message) -> bool:
+    return reply.screened.get("withheld", False)
 
 
 def is_stale(reply: Message) -> bool:
@@ -129,7 +140,8 @@ def finish(reply: Message, state: ReplyState) -> str | None:
         return state.status
     # Someone ended it first, from its last checkpoint. Their status stands, but this text is whole.
     ended_elsewhere = row.filter(status__in=(Status.STOPPED, Status.INTERRUPTED))
-    if ended_elsewhere.update(parts=tool_calls.close_all(state.parts), **columns):
+    may_be_unscreened = is_withheld(reply)
+    if not may_be_unscreened and ended_elsewhere.update(parts=tool_calls.close_all(state.parts), **columns):
         index.add_messages(reply.user, [(reply.pk, state.parts)])
     return row.values_list("status", flat=True).first()
 

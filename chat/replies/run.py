@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
 
@@ -15,6 +16,8 @@ from chat.replies import rows, running
 from chat.replies.agent_loop import AgentLoop
 from chat.replies.rows import ReplyState
 from chat.runtime import tasks, threads, topics
+from chat.screening import turns
+from chat.screening.turns import Outcome, ScreenedTurn
 from memory import history, references
 from memory.models import Message, Status
 from memory.scope import Scope
@@ -41,18 +44,22 @@ MOVES: dict[Phase, set[Phase]] = {
 def start_on_commit(scope: Scope, reply: Message, *, is_new_chat: bool = False) -> None:
     """Have a streaming reply written, once the transaction that stored it has committed."""
     choice = Choice(*reply.metadata.get("choice", ()))
-    run = Run(choosing.applied(scope, choice, reply.metadata.get("client")), reply, is_new_chat)
+    screened = turns.prepare(scope, reply)
+    run = Run(choosing.applied(scope, choice, reply.metadata.get("client")), reply, is_new_chat, screened)
     transaction.on_commit(lambda: tasks.soon(run.start))
 
 
 class Run:
-    def __init__(self, scope: Scope, reply: Message, is_new_chat: bool) -> None:
+    def __init__(self, scope: Scope, reply: Message, is_new_chat: bool, screened: ScreenedTurn | None) -> None:
         assert reply.parent
         self.phase = Phase.NEW
         self._scope = scope
         self._reply = reply
         self._topic = topics.reply(reply.pk)
-        self._draft = Draft(reply.parts, reply.revision, self._topic.publish, running.batch_seconds)
+        self._screened = screened
+        self._is_withheld = screened is not None and screened.withholds_reply
+        publish = (lambda _event: None) if self._is_withheld else self._topic.publish
+        self._draft = Draft(reply.parts, reply.revision, publish, running.batch_seconds)
         save = partial(running.save_now, reply.pk)
         self._agent_loop = AgentLoop(scope, reply.parent, self._draft, reply.metadata, is_new_chat, save)
         self._answering: asyncio.Task[str]
@@ -62,13 +69,18 @@ class Run:
         self._move(Phase.ANSWERING)
         running.here[self._reply.pk] = self
         titles.give_way(self._scope.agent.provider)
-        self._answering = tasks.spawn(self._agent_loop.answer())
+        if self._screened:
+            self._screened.start_on_question()
+        self._answering = tasks.spawn(self._answer())
         # A task of its own, so that cancelling the answer cannot cancel the saving.
         tasks.spawn(self._save_when_answered())
 
     def state(self) -> ReplyState:
         so_far = self._draft.snapshot()
         return ReplyState(so_far, Status.STREAMING, self._agent_loop.metadata, self._draft.revision)
+
+    def state_to_show(self) -> ReplyState:
+        return rows.withheld(self._agent_loop.metadata) if self._is_withheld else self.state()
 
     def cancel(self, status: str) -> None:
         """End the reply with this status. Only the first request counts, and only while it is being written."""
@@ -82,13 +94,34 @@ class Run:
             raise ValueError(f"a run cannot go from {self.phase.name} to {phase.name}")
         self.phase = phase
 
+    async def _answer(self) -> str:
+        match await self._screened.wait_for_question() if self._screened else Outcome.PASSED:
+            case Outcome.BLOCKED:
+                self._agent_loop.metadata = self._agent_loop.metadata | {"reason": "blocked"}
+                return Status.COMPLETE
+            case Outcome.UNAVAILABLE:
+                self._agent_loop.metadata = self._agent_loop.metadata | {"reason": "screening-down"}
+                return Status.FAILED
+        return await self._agent_loop.answer()
+
+    async def _screen(self, screened: ScreenedTurn, final: ReplyState) -> ReplyState:
+        """Have a withheld reply judged before it ends, and add what staff's rules tell the user."""
+        if self._is_withheld:
+            await threads.query_retrying(rows.checkpoint, {self._reply.pk: self.state()})
+            await screened.wait_for_reply()
+        return replace(final, metadata=await threads.query_retrying(screened.with_advice, final.metadata))
+
     async def _save_when_answered(self) -> None:
         try:
             await asyncio.wait([self._answering])
             self._move(Phase.SAVING)
             final = self._final_state()
+            if self._screened:
+                final = await self._screen(self._screened, final)
             stored_status = await threads.query_retrying(self._save, final)
             self._tell_viewers(final, stored_status)
+            if self._screened:
+                self._screened.start_on_reply()
             self._move(Phase.ENDED)
         finally:
             # After an approval, the reply's next run may have taken this one's place already.
@@ -120,11 +153,11 @@ class Run:
     def _start_title(self, final: ReplyState) -> None:
         shown = self._agent_loop.context
         if shown and titles.is_awaited(self._scope):
-            turns = shown.with_reply(references.for_the_model(self._scope, final.parts))
-            titles.start_if_worth_it(self._scope, self._reply, shown.preamble, turns, shown.previous)
+            so_far = shown.with_reply(references.for_the_model(self._scope, final.parts))
+            titles.start_if_worth_it(self._scope, self._reply, shown.preamble, so_far, shown.previous)
 
     def _tell_viewers(self, final: ReplyState, stored_status: str | None) -> None:
-        if stored_status != final.status:
+        if stored_status != final.status or self._is_withheld:  # only the row knows whether it has passed
             self._topic.publish({"reread": True})
             return
         self._topic.publish(

@@ -23,7 +23,7 @@ from chat.runtime import tasks, threads, topics
 from chat.socket import frames, origins
 from chat.socket.frames import Frame
 from chat.streams import stream
-from chat.web import bodies, chat_request
+from chat.web import bodies, chat_request, conditions
 from memory.models import User
 from memory.values import Json
 
@@ -193,6 +193,8 @@ def _begin(credential: Credential, request: _OpenRequest) -> tuple[User, ReplyTo
         slug = frame.agent_slug()
         if frame.type == "resume":
             return user, sending.resume(user, slug, frames.chat_id(request.given))
+        if credential.session_key:
+            conditions.check(user)
         asked = chat_request.parse(request.given, frame.body)
         if isinstance(asked, NewMessage) and credential.session_key:
             asked = replace(asked, is_from_the_pages=True)

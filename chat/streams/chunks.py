@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from chat import wording
 from chat.replies.rows import ReplyState
 from memory import parts, tool_calls
 from memory.models import Status
@@ -53,7 +54,7 @@ class ChunkWriter:
 
 def _finish_reason(state: ReplyState) -> str:
     ended_early = state.metadata.get("reason")
-    if ended_early == "content-filter":
+    if ended_early in wording.FILTERED:
         return "content-filter"
     if ended_early:
         return "length"

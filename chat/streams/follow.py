@@ -38,7 +38,7 @@ async def follow(reply_id: int) -> AsyncGenerator[ReplyState]:
 
 async def _read(reply_id: int) -> ReplyState:
     if run := running.here.get(reply_id):  # fresher than its row, and costs no query
-        return run.state()
+        return run.state_to_show()
     return await threads.query_retrying(_stored, reply_id)
 
 

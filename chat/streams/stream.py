@@ -80,6 +80,8 @@ def _seen_at_its_end(followed: ReplyToFollow, state: ReplyState) -> SeenMessage:
     ended.status = state.status
     ended.metadata = state.metadata
     ended.parts = state.parts
+    if ended.screening is not None:  # whose outcome is in the state
+        ended.hidden, ended.screening = False, None
     return viewing.as_seen(followed.scope, ended)
 
 

@@ -9,16 +9,18 @@ from typing import IO
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import OuterRef, QuerySet, Subquery
 
+from chat.accounts import devices, second_factor
 from chat.rendering.viewing import Viewer, as_seen
 from chat.transfer import filing, memories
 from chat.transfer.formats.rawi import VERSION
 from memory import metadata, parts, tool_calls, web
-from memory.models import Attachment, Chat, Message, Rating, Report, Share, Summary, User, Window
+from memory.models import Attachment, Chat, Message, Origin, Rating, Share, Summary, User, Window
 from memory.parts import Kind, Part
 from memory.scope import Scope
 from memory.values import Json
 
-_PROFILE = ("username", "email", "first_name", "last_name", "tier", "date_joined")
+_PROFILE = ("username", "email", "first_name", "last_name", "tier", "date_joined", "terms_accepted_at")
+_DEVICES = ("kind", "program", "address", "seen_at")
 _KEYS = ("name", "for_end_users", "created_at", "last_used_at", "expires_at")
 _SHARES = ("chat__session_id", "end__key", "title", "public", "with_files", "created_at")
 _USAGE = (
@@ -158,7 +160,12 @@ def _account(user: User) -> Json:
     return {
         "profile": {name: getattr(user, name) for name in _PROFILE},
         "summaries": list(windows.values("chat__session_id", "agent__slug", "summary")),
-        "reports": list(Report.objects.filter(message__user=user).values("message__key", "reason", "created_at")),
+        "reports": list(user.reports.filter(origin=Origin.USER).values("message__key", "reason", "created_at")),
+        "flags": list(user.reports.exclude(origin=Origin.USER).values("message__key", "origin", "created_at")),
+        "held_chats": list(user.held_chats.values("deleted_at", "until")),  # whose text is for staff alone
+        "groups": [group.name for group in user.memberships],
+        "has_second_factor": second_factor.is_set_up(user),
+        "devices": [{name: getattr(device, name) for name in _DEVICES} for device in devices.of(user)],
         "ratings": list(Rating.objects.filter(message__user=user).values("message__key", "is_up", "created_at")),
         "shares": list(Share.objects.filter(chat__user=user).order_by("id").values(*_SHARES)),
         "keys": list(user.api_keys.order_by("id").values(*_KEYS)),

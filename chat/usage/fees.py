@@ -18,6 +18,7 @@ def record(purpose: Purpose, scope: Scope, cost: float | None, **counts: int) ->
             outcome=Outcome.COMPLETE.value,
             user=user,
             owner_id=scope.user.owner_id if user else None,
+            group_ids=budgets.group_ids_for(user),
             chat=chat,
             agent_id=scope.agent.pk,
             version_id=scope.agent.version_id,
@@ -28,4 +29,4 @@ def record(purpose: Purpose, scope: Scope, cost: float | None, **counts: int) ->
             uncached_cost=cost,
             **counts,
         )
-        budgets.charge_project(row)
+        budgets.charge(row)

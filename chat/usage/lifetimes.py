@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from chat.providers.description import ModelDescription, describe
 from memory.models import WARMING, Agent, ModelCall, Purpose
 
-_NOT_REPLAYED = (*WARMING, Purpose.SEARCH, Purpose.DICTATION)
+_NOT_REPLAYED = (*WARMING, Purpose.SEARCH, Purpose.DICTATION, Purpose.SCREENING)
 REPLAYED_CALLS = 50_000
 
 

@@ -1,27 +1,46 @@
 """What the ledger says about a period: its totals, and what misses cost."""
 
 from collections import defaultdict
+from collections.abc import Container, Iterable
 from typing import Any
 
 from django.db.models import Count, F, Q, QuerySet, Sum
+from django.utils.translation import gettext_lazy
 
 from memory.cache import MISSES, Verdict
 from memory.models import WARMING, ModelCall, Outcome, Purpose
+from memory.models.ledger import read_ids
 
 REMEDIES = {
-    Verdict.FIRST_TURN: "Nothing to mend: a conversation has to be written once.",
-    Verdict.BELOW_MINIMUM: "Lengthen the system prompt with something useful, or choose a model with a lower minimum.",
-    Verdict.EXPIRED: "People pause for longer than the cache lives. The lifetime auto bridges the pauses worth it.",
-    Verdict.WINDOW_MOVED: "Raise the agent's limits of messages and tokens, so that the window is cut less often.",
-    Verdict.HISTORY_CHANGED: "Edits, deletions and hidden messages cause these, once each. Nothing to mend.",
-    Verdict.OTHER_BRANCH: "Someone went on from another branch of a chat. Nothing to mend.",
-    Verdict.OTHER_CHAT: "Two chats that share one history were answered at once. A linked agent avoids that.",
-    Verdict.STARTED_AFRESH: "Someone had the agent start afresh. Nothing to mend.",
-    Verdict.SUMMARY_CHANGED: "Someone corrected or cleared a summary. Nothing to mend.",
-    Verdict.NOT_WRITTEN: "Auto saves the price of writing where chats seldom go on. These did. Nothing to mend.",
-    Verdict.AGENT_CHANGED: "Edit prompts and tools less often, and at quiet times.",
-    Verdict.UNREPORTED: "Start vLLM with --enable-prompt-tokens-details, or SGLang with --enable-cache-report.",
-    Verdict.UNEXPLAINED: "Run check_cache. A proxy may be changing requests, or the server may be short of memory.",
+    Verdict.FIRST_TURN: gettext_lazy("Nothing to mend: a conversation has to be written once."),
+    Verdict.BELOW_MINIMUM: gettext_lazy(
+        "Lengthen the system prompt with something useful, or choose a model with a lower minimum."
+    ),
+    Verdict.EXPIRED: gettext_lazy(
+        "People pause for longer than the cache lives. The lifetime auto bridges the pauses worth it."
+    ),
+    Verdict.WINDOW_MOVED: gettext_lazy(
+        "Raise the agent's limits of messages and tokens, so that the window is cut less often."
+    ),
+    Verdict.HISTORY_CHANGED: gettext_lazy(
+        "Edits, deletions and hidden messages cause these, once each. Nothing to mend."
+    ),
+    Verdict.OTHER_BRANCH: gettext_lazy("Someone went on from another branch of a chat. Nothing to mend."),
+    Verdict.OTHER_CHAT: gettext_lazy(
+        "Two chats that share one history were answered at once. A linked agent avoids that."
+    ),
+    Verdict.STARTED_AFRESH: gettext_lazy("Someone had the agent start afresh. Nothing to mend."),
+    Verdict.SUMMARY_CHANGED: gettext_lazy("Someone corrected or cleared a summary. Nothing to mend."),
+    Verdict.NOT_WRITTEN: gettext_lazy(
+        "Auto saves the price of writing where chats seldom go on. These did. Nothing to mend."
+    ),
+    Verdict.AGENT_CHANGED: gettext_lazy("Edit prompts and tools less often, and at quiet times."),
+    Verdict.UNREPORTED: gettext_lazy(
+        "Start vLLM with --enable-prompt-tokens-details, or SGLang with --enable-cache-report."
+    ),
+    Verdict.UNEXPLAINED: gettext_lazy(
+        "Run check_cache. A proxy may be changing requests, or the server may be short of memory."
+    ),
 }
 _HIT = Q(verdict=Verdict.HIT)
 _MISSED = Q(verdict__in=MISSES)
@@ -65,6 +84,15 @@ def rolled_up(rows: list[Row], field: str) -> list[Row]:
     for row in rows:
         groups[row[field]].append(row)
     return [total(members) | {field: key} for key, members in groups.items()]
+
+
+def by_group(rows: Iterable[Row], existing: Container[int]) -> list[Row]:
+    """Repeat each row for each of its groups, as `group`. Someone who is in two counts toward both."""
+    repeated = []
+    for row in rows:
+        its_groups: list[int | None] = [pk for pk in read_ids(row["group_ids"]) if pk in existing]
+        repeated += [row | {"group": group} for group in its_groups or [None]]
+    return repeated
 
 
 def costliest_first(rows: list[Row], field: str) -> list[Row]:

@@ -9,16 +9,19 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 
-from chat import wording
-from chat.accounts import setup
+from chat import site, wording
+from chat.accounts import second_factor, setup
 from chat.rendering.direction import direction
 from chat.web import numbers
 from memory.models import Agent
 from memory.scope import rules_of
 
 _SPRITE = static("icons.svg")
+_LOGO = static("logo.svg")
 
 register = template.Library()
+register.simple_tag(site.name, name="site_name")
+register.filter("needs_second_factor", second_factor.is_required)
 register.filter(direction)
 register.filter(numbers.dollars)
 register.filter(numbers.count)
@@ -34,7 +37,22 @@ def icon(name: str) -> SafeString:
 
 @register.simple_tag
 def site_setting(name: str) -> Any:
-    return {"signup": settings.RAWI_SIGNUP, "mail": bool(settings.RAWI_MAIL_URL)}[name]
+    of_the_environment = {"signup": settings.RAWI_SIGNUP, "mail": bool(settings.RAWI_MAIL_URL)}
+    return (of_the_environment | {"notice": site.stored.notice, "terms": bool(site.stored.terms)})[name]
+
+
+@register.simple_tag
+def site_logo() -> str:
+    return _of_the_site("logo") if site.stored.logo_type else _LOGO
+
+
+@register.simple_tag
+def site_style() -> str:
+    return format_html('<link rel="stylesheet" href="{}">', _of_the_site("style.css")) if site.stored.accent else ""
+
+
+def _of_the_site(name: str) -> str:
+    return f"/site/{name}?{site.stored.changed_at.timestamp()}"
 
 
 @register.simple_tag
@@ -62,3 +80,8 @@ def remembers(mode: str) -> object:
 @register.filter
 def keeps_chats(agent: Agent) -> bool:
     return rules_of(agent).keeps_chats
+
+
+@register.filter
+def colour_scheme(theme: str) -> str:
+    return theme if theme in ("light", "dark") else "light dark"

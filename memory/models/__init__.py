@@ -1,16 +1,21 @@
-from memory.models.accounts import ApiKey, TokenSession, User
+from memory.models.accounts import ApiKey, Browser, TokenSession, User, Welcome
 from memory.models.agents import DEFAULT_AGENT, DEFAULT_PROJECT, Agent, AgentVersion, Mode, Project
 from memory.models.chats import UNFINISHED, Attachment, Chat, Message, Status
 from memory.models.documents import Document, Passage, Readiness, Scan
 from memory.models.features import Features, SearchService
 from memory.models.folders import Folder
+from memory.models.groups import GroupLimits, GroupMonth, Invitation
+from memory.models.holds import HeldChat, HeldFile, HeldMessage
 from memory.models.ledger import WARMING, ModelCall, Outcome, ProjectMonth, Purpose, Reliance
-from memory.models.moderation import AuditEntry, Rating, Report
+from memory.models.moderation import AuditEntry, Origin, Rating, Report
 from memory.models.notes import Note, Reading
+from memory.models.outbox import Delivery, Occasion, Recipient
 from memory.models.providers import KnownModel, ProviderKind, StoredProvider
 from memory.models.saved_prompts import SavedPrompt
+from memory.models.screening import Check, Judge, Rule
 from memory.models.search import Backlog, Embedding, Source, Vector
 from memory.models.shares import Share
+from memory.models.site import Site
 from memory.models.warmth import WarmChat, WarmPrefix
 from memory.models.windows import Summary, SummarySource, Window
 
@@ -25,16 +30,28 @@ __all__ = [
     "Attachment",
     "AuditEntry",
     "Backlog",
+    "Browser",
     "Chat",
+    "Check",
+    "Delivery",
     "Document",
     "Embedding",
     "Features",
     "Folder",
+    "GroupLimits",
+    "GroupMonth",
+    "HeldChat",
+    "HeldFile",
+    "HeldMessage",
+    "Invitation",
+    "Judge",
     "KnownModel",
     "Message",
     "Mode",
     "ModelCall",
     "Note",
+    "Occasion",
+    "Origin",
     "Outcome",
     "Passage",
     "Project",
@@ -44,12 +61,15 @@ __all__ = [
     "Rating",
     "Readiness",
     "Reading",
+    "Recipient",
     "Reliance",
     "Report",
+    "Rule",
     "SavedPrompt",
     "Scan",
     "SearchService",
     "Share",
+    "Site",
     "Source",
     "Status",
     "StoredProvider",
@@ -60,5 +80,6 @@ __all__ = [
     "Vector",
     "WarmChat",
     "WarmPrefix",
+    "Welcome",
     "Window",
 ]

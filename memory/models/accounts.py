@@ -1,28 +1,36 @@
-from django.contrib.auth.models import AbstractUser
+from functools import cached_property
+
+from django.contrib.auth.models import AbstractUser, Group
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext_lazy as _
 
 from memory.models.fields import between, dollars, new_key
 
 
 class User(AbstractUser):
-    awaiting_approval = models.BooleanField(default=False)
+    awaiting_approval = models.BooleanField(_("awaiting approval"), default=False)
     tier = models.CharField(
+        _("tier"),
         max_length=40,
         default="standard",
-        validators=[RegexValidator(r"^[\w .+-]+\Z", "Use letters, digits, spaces and . + - _ only.")],
-        help_text="A label that agents see with each message.",
+        validators=[RegexValidator(r"^[\w .+-]+\Z", _("Use letters, digits, spaces and . + - _ only."))],
+        help_text=_("A label that agents see with each message."),
     )
     daily_token_limit = models.PositiveBigIntegerField(
+        _("daily token limit"),
         null=True,
         blank=True,
         validators=between(0, 10**15),
-        help_text="Input, cached or not, plus output. Empty uses the site's default.",
+        help_text=_("Input, cached or not, plus output. Empty goes by their groups, or else the site."),
     )
-    monthly_cost_limit = dollars(help_text="In US dollars. Empty uses the site's default.")
+    monthly_cost_limit = dollars(
+        _("monthly cost limit"), help_text=_("In US dollars. Empty goes by their groups, or else the site.")
+    )
     instructions = models.TextField(
         blank=True, default="", db_default="", editable=False
     )  # standing ones, for every chat
@@ -33,10 +41,16 @@ class User(AbstractUser):
     # A new one ends every session.
     session_salt = models.CharField(max_length=20, default="", db_default="", editable=False)
     # Of an end user: whose keys act as them, and whose limits their spending counts toward too.
-    owner = models.ForeignKey("self", models.CASCADE, null=True, editable=False, related_name="end_users")
+    owner = models.ForeignKey(
+        "self", models.CASCADE, null=True, editable=False, related_name="end_users", verbose_name=_("owner")
+    )
+    terms_version = models.PositiveIntegerField(null=True, editable=False)  # of the site's, that they last accepted
+    terms_accepted_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         db_table = "ai_users"
+        verbose_name_plural = _("users")
+        verbose_name = _("user")
         permissions = [("suspend_user", "Can suspend users and approve sign-ups")]
 
     def clean(self) -> None:
@@ -51,6 +65,11 @@ class User(AbstractUser):
     @property
     def with_owner(self) -> list["User"]:
         return [self, self.owner] if self.owner else [self]
+
+    @cached_property
+    def memberships(self) -> list[Group]:
+        """Their groups, with the limits of each. Like their own limits, these are as they were when first read."""
+        return list(self.groups.select_related("limits").order_by("pk"))
 
     def has_a_namesake(self) -> bool:
         """Signing in ignores case, so two such users would lock each other out."""
@@ -70,6 +89,11 @@ class TokenSession(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="token_sessions")
     refresh_id = models.CharField(max_length=64)
     expires_at = models.DateTimeField(db_index=True)
+    # For the list of a user's devices.
+    program = models.CharField(max_length=100, default="", db_default="")
+    address = models.CharField(max_length=45, default="", db_default="")
+    password_mark = models.CharField(max_length=16, default="", db_default="")  # which its tokens hold
+    seen_at = models.DateTimeField(null=True)
 
     class Meta:
         db_table = "ai_token_sessions"
@@ -78,22 +102,58 @@ class TokenSession(models.Model):
         return f"Token session of user {self.user_id}"
 
 
+class Browser(models.Model):
+    """What is known of one sign-in to the pages, for the list of a user's devices."""
+
+    key = models.CharField(max_length=20, default=new_key, unique=True)
+    user = models.ForeignKey(User, models.CASCADE, related_name="browsers")
+    session = models.OneToOneField(Session, models.CASCADE, related_name="+", db_constraint=False)
+    program = models.CharField(max_length=100)
+    address = models.CharField(max_length=45)
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "ai_browsers"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Browser of user {self.user_id}"
+
+
+class Welcome(models.Model):
+    """The link with which an imported person chooses their first password."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="welcomes")
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "ai_welcomes"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Welcome of user {self.user_id}"
+
+
 class ApiKey(models.Model):
     key = models.CharField(max_length=20, default=new_key, unique=True)  # its id, which is no secret
-    user = models.ForeignKey(User, models.CASCADE, related_name="api_keys")
-    name = models.CharField(max_length=100)
+    user = models.ForeignKey(User, models.CASCADE, related_name="api_keys", verbose_name=_("user"))
+    name = models.CharField(_("name"), max_length=100)
     digest = models.CharField(max_length=64, unique=True)
-    ending = models.CharField(max_length=4)  # of the secret, by which its owner can tell it from their others
-    for_end_users = models.BooleanField(default=False)
-    created_at = models.DateTimeField(default=timezone.now)
-    last_used_at = models.DateTimeField(null=True)
-    expires_at = models.DateTimeField(null=True)
+    ending = models.CharField(
+        _("ending"), max_length=4
+    )  # of the secret, by which its owner can tell it from their others
+    for_end_users = models.BooleanField(_("for end users"), default=False)
+    created_at = models.DateTimeField(_("created at"), default=timezone.now)
+    last_used_at = models.DateTimeField(_("last used at"), null=True)
+    expires_at = models.DateTimeField(_("expires at"), null=True)
 
     secret = ""  # only on one that has just been made
 
     class Meta:
         db_table = "ai_api_keys"
-        verbose_name = "API key"
+        verbose_name_plural = _("API keys")
+        verbose_name = _("API key")
         default_permissions = ()  # staff see and revoke them by the right to suspend
 
     def __str__(self) -> str:

@@ -1,6 +1,7 @@
 from django.contrib.auth.models import Group
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from memory.clients import Asking, ClientSettings
 from memory.models.accounts import User
@@ -14,10 +15,10 @@ DEFAULT_AGENT = "rawi"  # with which the pages start new chats
 class Mode(models.TextChoices):
     """What an agent remembers. memory.scope has the rules of each."""
 
-    NONE = "none", "Nothing: it sees one message at a time, and no chat is kept"
-    SESSION = "session", "This chat"
-    LINKED = "linked", "This chat, the user's notes, and search of their other chats"
-    USER = "user", "All of the user's chats with this project's agents of this kind, and their notes"
+    NONE = "none", _("Nothing: it sees one message at a time, and no chat is kept")
+    SESSION = "session", _("This chat")
+    LINKED = "linked", _("This chat, the user's notes, and search of their other chats")
+    USER = "user", _("All of the user's chats with this project's agents of this kind, and their notes")
 
 
 class ProjectQuerySet(models.QuerySet["Project"]):
@@ -29,23 +30,48 @@ class ProjectQuerySet(models.QuerySet["Project"]):
 
 
 class Project(models.Model):
-    slug = models.SlugField(max_length=64, unique=True)
-    name = models.CharField(max_length=100)
+    slug = models.SlugField(_("slug"), max_length=64, unique=True)
+    name = models.CharField(_("name"), max_length=100)
     groups = models.ManyToManyField(
-        Group, blank=True, help_text="Who may use its agents, besides staff. The default project admits everyone."
+        Group,
+        blank=True,
+        help_text=_("Who may use its agents, besides staff. The default project admits everyone."),
+        verbose_name=_("groups"),
     )
-    monthly_cost_limit = dollars(help_text="In US dollars, for all users together. Empty means no limit.")
+    monthly_cost_limit = dollars(
+        _("monthly cost limit"), help_text=_("In US dollars, for all users together. Empty means no limit.")
+    )
     retention_days = models.PositiveIntegerField(
+        _("retention days"),
         null=True,
         blank=True,
         validators=between(1, 36_500),
-        help_text="Delete chats this many days after their last message. Empty keeps them.",
+        help_text=_("Delete chats this many days after their last message. Empty keeps them."),
+    )
+    is_screened = models.BooleanField(default=False, db_default=False, editable=False)  # if it has an enabled rule
+    stops_unscreened = models.BooleanField(
+        _("stop messages while screening is down"),
+        default=False,
+        db_default=False,
+        help_text=_("Otherwise they pass, and are screened once it is back."),
+    )
+    hold_days = models.PositiveIntegerField(
+        _("days to hold a deleted chat"),
+        null=True,
+        blank=True,
+        validators=between(1, 3650),
+        help_text=_(
+            "If it has an open report or a lock, staff alone keep a copy for this long, and its user is told so. "
+            "Empty lets it be erased."
+        ),
     )
 
     objects = ProjectQuerySet.as_manager()
 
     class Meta:
         db_table = "ai_projects"
+        verbose_name_plural = _("projects")
+        verbose_name = _("project")
 
     def __str__(self) -> str:
         return self.name
@@ -55,91 +81,124 @@ class Project(models.Model):
 
 
 class Agent(models.Model):
-    slug = models.SlugField(max_length=64, unique=True, help_text="Its name in addresses and in the API.")
-    name = models.CharField(max_length=100)
-    description = models.CharField(max_length=200, blank=True, help_text="Shown in the picker, and in a new chat.")
-    suggestions = models.TextField(
-        blank=True, default="", db_default="", help_text="Ways to begin, which a new chat offers. One to a line."
+    slug = models.SlugField(_("slug"), max_length=64, unique=True, help_text=_("Its name in addresses and in the API."))
+    name = models.CharField(_("name"), max_length=100)
+    description = models.CharField(
+        _("description"), max_length=200, blank=True, help_text=_("Shown in the picker, and in a new chat.")
     )
-    project = models.ForeignKey(Project, models.PROTECT, related_name="agents")
-    enabled = models.BooleanField(default=True, help_text="A disabled agent keeps its chats, but takes no messages.")
+    suggestions = models.TextField(
+        _("suggestions"),
+        blank=True,
+        default="",
+        db_default="",
+        help_text=_("Ways to begin, which a new chat offers. One to a line."),
+    )
+    project = models.ForeignKey(Project, models.PROTECT, related_name="agents", verbose_name=_("project"))
+    enabled = models.BooleanField(
+        _("enabled"), default=True, help_text=_("A disabled agent keeps its chats, but takes no messages.")
+    )
 
-    provider = models.CharField(max_length=64)
-    model = models.CharField(max_length=200, blank=True, help_text="Empty uses the provider's default model.")
+    provider = models.CharField(_("provider"), max_length=64)
+    model = models.CharField(
+        _("model"), max_length=200, blank=True, help_text=_("Empty uses the provider's default model.")
+    )
     model_choice = models.BooleanField(
-        default=False, db_default=False, help_text="Let users pick another of the models on offer."
+        _("model choice"),
+        default=False,
+        db_default=False,
+        help_text=_("Let users pick another of the models on offer."),
     )
     system_prompt = models.TextField(
+        _("system prompt"),
         blank=True,
         max_length=500_000,
-        help_text="Leave out dates and names. Rawi adds the time, locale and tier to each message.",
+        help_text=_("Leave out dates and names. Rawi adds the time, locale and tier to each message."),
     )
     tools = models.JSONField(default=list, blank=True)
     confirm_tools = models.JSONField(default=list, blank=True)
-    sees_images = models.BooleanField(null=True, blank=True, help_text="Unknown goes by what is known of the model.")
+    sees_images = models.BooleanField(
+        _("sees images"), null=True, blank=True, help_text=_("Unknown goes by what is known of the model.")
+    )
     reasoning_effort = models.CharField(
+        _("reasoning effort"),
         max_length=10,
         blank=True,
         choices=[(level, level) for level in EFFORTS],
-        help_text="Empty leaves it to the model.",
+        help_text=_("Empty leaves it to the model."),
     )
 
-    memory_mode = models.CharField("remembers", max_length=10, choices=Mode.choices, default=Mode.NONE)
+    memory_mode = models.CharField(_("remembers"), max_length=10, choices=Mode.choices, default=Mode.NONE)
     memory_window = models.PositiveIntegerField(
-        default=20, validators=between(0, 100_000), help_text="The most earlier messages that are sent."
+        _("memory window"),
+        default=20,
+        validators=between(0, 100_000),
+        help_text=_("The most earlier messages that are sent."),
     )
     memory_max_tokens = models.PositiveIntegerField(
+        _("memory max tokens"),
         default=32_000,
         validators=between(0, 100_000_000),
-        help_text="The most tokens of earlier messages that are sent. The tighter limit wins.",
+        help_text=_("The most tokens of earlier messages that are sent. The tighter limit wins."),
     )
-    memory_summary = models.BooleanField(default=True, help_text="Carry a summary of what left the window.")
+    memory_summary = models.BooleanField(
+        _("memory summary"), default=True, help_text=_("Carry a summary of what left the window.")
+    )
     document_tokens = models.PositiveIntegerField(
+        _("document tokens"),
         default=50_000,
         db_default=50_000,
         validators=between(0, 2_000_000),
-        help_text="Documents are sent whole up to this total, or half the model's context. Others are searched.",
+        help_text=_("Documents are sent whole up to this total, or half the model's context. Others are searched."),
     )
     user_instructions = models.BooleanField(
+        _("user instructions"),
         default=True,
         db_default=True,
-        help_text="Send it the standing instructions that a user has in Settings.",
+        help_text=_("Send it the standing instructions that a user has in Settings."),
     )
     cache_ttl = models.CharField(
-        "cache lifetime",
+        _("cache lifetime"),
         max_length=5,
         choices=[
-            ("auto", "Auto: Rawi chooses for each request, and keeps the cache warm where that pays"),
-            ("short", "Short: Anthropic 5 minutes, OpenAI 30"),
-            ("long", "Long: Anthropic 1 hour, OpenAI 12"),
+            ("auto", _("Auto: Rawi chooses for each request, and keeps the cache warm where that pays")),
+            ("short", _("Short: Anthropic 5 minutes, OpenAI 30")),
+            ("long", _("Long: Anthropic 1 hour, OpenAI 12")),
         ],
         default="short",
-        help_text="Long costs more to write. Auto learns from how long this agent's users pause.",
+        help_text=_("Long costs more to write. Auto learns from how long this agent's users pause."),
     )
 
     max_steps = models.PositiveIntegerField(
-        default=12, validators=between(1, 200), help_text="The most model calls in one reply."
+        _("max steps"), default=12, validators=between(1, 200), help_text=_("The most model calls in one reply.")
     )
     max_output_tokens = models.PositiveIntegerField(
-        null=True, blank=True, validators=between(1, 10_000_000), help_text="The most that one model call may write."
+        _("max output tokens"),
+        null=True,
+        blank=True,
+        validators=between(1, 10_000_000),
+        help_text=_("The most that one model call may write."),
     )
     max_reply_tokens = models.PositiveIntegerField(
+        _("max reply tokens"),
         null=True,
         blank=True,
         validators=between(1, 1_000_000_000),
-        help_text="A reply makes no further call once it has read and written this many.",
+        help_text=_("A reply makes no further call once it has read and written this many."),
     )
-    max_reply_cost = dollars(help_text="A reply makes no further call once it has cost this many US dollars.")
+    max_reply_cost = dollars(
+        _("max reply cost"), help_text=_("A reply makes no further call once it has cost this many US dollars.")
+    )
     context_tokens = models.PositiveIntegerField(
+        _("context tokens"),
         null=True,
         blank=True,
         validators=between(1, 1_000_000_000),
-        help_text="How much the model can read, if Rawi does not know it. Longer attachments are refused.",
+        help_text=_("How much the model can read, if Rawi does not know it. Longer attachments are refused."),
     )
-    input_price = dollars()
-    output_price = dollars()
-    cache_read_price = dollars()
-    cache_write_price = dollars()
+    input_price = dollars(_("input price"))
+    output_price = dollars(_("output price"))
+    cache_read_price = dollars(_("cache read price"))
+    cache_write_price = dollars(_("cache write price"))
 
     version = models.ForeignKey("AgentVersion", models.SET_NULL, null=True, editable=False, related_name="+")
     # For a ready-made agent, the values that Rawi last gave it. Fields that still hold them follow the settings.
@@ -153,6 +212,8 @@ class Agent(models.Model):
 
     class Meta:
         db_table = "ai_endpoints"
+        verbose_name_plural = _("agents")
+        verbose_name = _("agent")
 
     def __str__(self) -> str:
         return self.name

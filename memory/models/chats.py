@@ -1,10 +1,14 @@
 """Chats and what is derived from them. Triggers delete these rows (memory.triggers), hence DO_NOTHING."""
 
+from typing import cast
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from memory import words
+from memory.metadata import Screening
 from memory.models.accounts import User
 from memory.models.agents import Agent
 from memory.models.fields import new_key
@@ -36,14 +40,16 @@ class ChatQuerySet(models.QuerySet["Chat"]):
 
 class Chat(models.Model):
     session_id = models.CharField(max_length=64)  # its id in addresses and in the API
-    user = models.ForeignKey(User, models.CASCADE, related_name="chats", db_index=False)
-    agent = models.ForeignKey(Agent, models.PROTECT, related_name="chats", db_column="endpoint_id")
-    title = models.CharField(max_length=TITLE_LENGTH, blank=True)
+    user = models.ForeignKey(User, models.CASCADE, related_name="chats", db_index=False, verbose_name=_("user"))
+    agent = models.ForeignKey(
+        Agent, models.PROTECT, related_name="chats", db_column="endpoint_id", verbose_name=_("agent")
+    )
+    title = models.CharField(_("title"), max_length=TITLE_LENGTH, blank=True)
     title_words = models.TextField(blank=True, editable=False)
     metadata = models.JSONField(default=dict, blank=True)
     pinned = models.BooleanField(default=False)
     archived = models.BooleanField(default=False)
-    locked = models.BooleanField(default=False)
+    locked = models.BooleanField(_("locked"), default=False)
     temporary = models.BooleanField(default=False)  # never listed, searched or exported, and soon deleted
     incognito = models.BooleanField(default=False, db_default=False)  # temporary because its user asked for that
     remembered = models.BooleanField(default=True)  # False keeps it out of the log, other chats' search, and notes
@@ -56,12 +62,14 @@ class Chat(models.Model):
     client = models.JSONField(null=True, editable=False)
     sent_branch_end = models.BigIntegerField(null=True)  # while another branch is in view: where the last-used one ends
     created_at = models.DateTimeField(default=timezone.now)
-    updated_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(_("updated at"), default=timezone.now)
 
     objects = ChatQuerySet.as_manager()
 
     class Meta:
         db_table = "ai_chats"
+        verbose_name_plural = _("chats")
+        verbose_name = _("chat")
         constraints = [models.UniqueConstraint(fields=["user", "session_id"], name="one_chat_an_id")]
         indexes = [
             models.Index(fields=["user", "-updated_at", "-id"], name="chats_newest"),
@@ -76,7 +84,7 @@ class Chat(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"Chat {self.pk}"  # not the title: it is message text, and this reaches logs
+        return _("Chat %(number)s") % {"number": self.pk}  # not the title: it is message text, and this reaches logs
 
     def get_absolute_url(self) -> str:
         return f"/chat/{self.session_id}"
@@ -114,7 +122,7 @@ class Message(models.Model):
     depth = models.PositiveIntegerField()
     shown = models.BooleanField(default=True)  # on the branch that the chat shows
     left_at = models.FloatField(null=True)  # when it was last on that branch, so that its fork opens on it again
-    hidden = models.BooleanField(default=False)  # by a moderator
+    hidden = models.BooleanField(default=False)  # by a moderator, or by screening
     forgotten = models.BooleanField(default=False)  # by the user, who had the agent start afresh
     log_position = models.BigIntegerField(null=True)  # when its turn joined the `user` log, in microseconds
     term_count = models.PositiveIntegerField(default=0)
@@ -122,11 +130,12 @@ class Message(models.Model):
     heartbeat = models.FloatField(default=0)  # when a running reply was last saved
     created_at = models.DateTimeField(default=timezone.now)
     header = models.TextField(blank=True)  # a question's <context> line
-    # These four may be null so that SQLite could add them without copying the table.
+    # These five may be null so that SQLite could add them without copying the table.
     told_notes = models.JSONField(null=True)  # the notes that a question's header tells of: see memory.note_lines
     excerpts = models.JSONField(null=True)  # the passages that its header holds, as {"ids": [...], "tokens": 0}
     disowned = models.BooleanField(null=True)  # its user removed a note that came from it, so no side call may
     fingerprint = models.CharField(max_length=24, null=True)  # noqa: DJ001 (by which a client's question is found)
+    screening = models.JSONField(null=True)  # a memory.metadata.Screening, or null if it was never screened
     metadata = models.JSONField(default=dict)
     parts = models.JSONField(default=list)
 
@@ -148,6 +157,10 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return f"Message {self.pk}"
+
+    @property
+    def screened(self) -> Screening:
+        return cast(Screening, self.screening or {})
 
 
 class Attachment(models.Model):

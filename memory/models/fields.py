@@ -20,6 +20,6 @@ def between(low: float, high: float) -> list[Any]:
     return [MinValueValidator(low), MaxValueValidator(high)]
 
 
-def dollars(name: str | None = None, help_text: str = "") -> "models.FloatField[float | None, float | None]":
+def dollars(name: Any = None, help_text: Any = "") -> "models.FloatField[float | None, float | None]":
     validators = [validate_finite, *between(0, 1e9)]
     return models.FloatField(name, null=True, blank=True, validators=validators, help_text=help_text)

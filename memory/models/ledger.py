@@ -1,11 +1,13 @@
 """What was spent. These rows hold no text, and outlive chats and users."""
 
+from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from memory.cache import Lifetime, PreviousRequest
 from memory.models.accounts import User
@@ -24,6 +26,7 @@ class Purpose(StrEnum):
     TITLE = "title"
     SEARCH = "search"  # of the web, at a service. A model's own searches are in the row of the call that made them.
     DICTATION = "dictation"
+    SCREENING = "screening"
 
 
 # Rawi makes these on its own account, so they count toward no user's daily tokens.
@@ -49,10 +52,23 @@ def utc_today() -> date:
     return timezone.now().date()
 
 
+def written_ids(ids: Iterable[int]) -> str | None:
+    """Write a call's `group_ids`."""
+    listed = ",".join(map(str, sorted(set(ids))))
+    return f",{listed}," if listed else None
+
+
+def read_ids(written: str | None) -> list[int]:
+    return [int(each) for each in (written or "").split(",") if each]
+
+
 class ModelCallQuerySet(models.QuerySet["ModelCall"]):
     def paid_by(self, user: User) -> "ModelCallQuerySet":
         """Return the user's own, and those of their end users."""
         return self.filter(Q(user=user) | Q(owner=user))
+
+    def of_group(self, group_id: int) -> "ModelCallQuerySet":
+        return self.filter(group_ids__contains=written_ids([group_id]))
 
     def to_provider(self, provider: str) -> "ModelCallQuerySet":
         as_its_own = Q(chosen_model=None, version__provider=provider)
@@ -64,34 +80,39 @@ class ModelCallQuerySet(models.QuerySet["ModelCall"]):
 
 
 class ModelCall(models.Model):
-    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="calls", db_index=False)
+    user = models.ForeignKey(
+        User, models.SET_NULL, null=True, related_name="calls", db_index=False, verbose_name=_("user")
+    )
     # Of an end user. It is kept here, so that erasing them gives their owner no budget back.
     owner = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
+    group_ids = models.TextField(null=True)  # noqa: DJ001 (those that either was in, as ",3,7,")
     chat = models.ForeignKey(Chat, models.DO_NOTHING, null=True, related_name="calls")
     # An embedding has no agent, and has a project only if its text does.
-    agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="calls", db_index=False)
+    agent = models.ForeignKey(
+        Agent, models.PROTECT, null=True, related_name="calls", db_index=False, verbose_name=_("agent")
+    )
     version = models.ForeignKey(AgentVersion, models.PROTECT, null=True, related_name="calls", db_index=False)
     project = models.ForeignKey(Project, models.PROTECT, null=True, related_name="calls", db_index=False)
     # As provider/model, if it is not the version's. It may be null so that SQLite could add it without a copy.
     chosen_model = models.CharField(max_length=265, null=True)  # noqa: DJ001
     trace_id = models.CharField(max_length=32)
-    purpose = models.CharField(max_length=10)  # a Purpose
-    outcome = models.CharField(max_length=12, default=Outcome.UNFINISHED.value)
-    started_at = models.DateTimeField(default=timezone.now)
-    day = models.DateField(default=utc_today)
+    purpose = models.CharField(_("purpose"), max_length=10)  # a Purpose
+    outcome = models.CharField(_("outcome"), max_length=12, default=Outcome.UNFINISHED.value)
+    started_at = models.DateTimeField(_("started at"), default=timezone.now)
+    day = models.DateField(_("day"), default=utc_today)
     first_token_ms = models.PositiveIntegerField(null=True)
 
     reported = models.BooleanField(default=False)  # False: the provider gave no counts, and these are estimates
-    input_tokens = models.PositiveIntegerField(default=0)
-    cache_read_tokens = models.PositiveIntegerField(null=True)
+    input_tokens = models.PositiveIntegerField(_("input tokens"), default=0)
+    cache_read_tokens = models.PositiveIntegerField(_("cache read tokens"), null=True)
     cache_write_tokens = models.PositiveIntegerField(null=True)
-    output_tokens = models.PositiveIntegerField(default=0)
+    output_tokens = models.PositiveIntegerField(_("output tokens"), default=0)
     cost = models.FloatField(null=True)  # while it runs, that of its input by estimate
     held_cost = models.FloatField(null=True)  # what budgets set aside for its output, while it runs
     uncached_cost = models.FloatField(null=True)
     searches = models.PositiveSmallIntegerField(null=True)  # of the web, whose fees are in its cost
 
-    verdict = models.CharField(max_length=20, blank=True)
+    verdict = models.CharField(_("verdict"), max_length=20, blank=True)
     miss_cost = models.FloatField(null=True)  # what reading the previous request back would have saved
     gap_seconds = models.FloatField(null=True)  # since the conversation's previous request
     reusable_tokens = models.PositiveIntegerField(default=0)  # how much of that request this one repeats
@@ -122,6 +143,8 @@ class ModelCall(models.Model):
 
     class Meta:
         db_table = "ai_model_calls"
+        verbose_name_plural = _("model calls")
+        verbose_name = _("model call")
         indexes = [
             models.Index(fields=["user", "day"], name="calls_by_user"),
             models.Index(fields=["user", "agent", "id"], name="calls_by_log"),
@@ -173,6 +196,7 @@ class ProjectMonth(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="months")
     month = models.DateField()
     cost = models.FloatField(default=0)
+    warned_at_limit = models.FloatField(null=True)  # staff are warned once for each limit
 
     class Meta:
         db_table = "ai_project_months"

@@ -2,6 +2,7 @@
 
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from memory.models.fields import dollars
 
@@ -59,12 +60,12 @@ class Embedding(models.Model):
     """The site's one row about search by meaning."""
 
     chosen = models.CharField(
-        "embedding model",
+        _("embedding model"),
         max_length=200,
         blank=True,
-        help_text="Either local, or a provider and its model, as in openai/text-embedding-3-small. Empty is off.",
+        help_text=_("Either local, or a provider and its model, as in openai/text-embedding-3-small. Empty is off."),
     )
-    price = dollars(help_text="In US dollars a million tokens. Empty uses the price list.")
+    price = dollars(_("price"), help_text=_("In US dollars a million tokens. Empty uses the price list."))
     model = models.CharField(max_length=200, blank=True, editable=False)  # in force: the environment's, or the chosen
     made_with = models.CharField(max_length=200, blank=True, editable=False)  # which outlasts turning it off
     generation = models.PositiveIntegerField(default=0, editable=False)  # vectors of another cannot be compared
@@ -75,11 +76,11 @@ class Embedding(models.Model):
 
     class Meta:
         db_table = "ai_embedding"
-        verbose_name = verbose_name_plural = "search by meaning"
+        verbose_name = verbose_name_plural = _("search by meaning")
         default_permissions = ("view", "change")
 
     def __str__(self) -> str:
-        return "Search by meaning"
+        return str(_("Search by meaning"))
 
     @classmethod
     def get(cls) -> "Embedding":

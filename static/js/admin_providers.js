@@ -8,11 +8,11 @@ function showUsualAddress() {
 
 async function test({ target: button }) {
   const output = $('.testing output');
-  Object.assign(output, { className: '', value: 'Asking…' });
+  Object.assign(output, { className: '', value: button.dataset.asking });
   const body = new FormData(button.form);
   const answer = await fetch(button.dataset.url, { method: 'POST', body })
     .then(response => response.json())
-    .catch(() => ({ text: 'Rawi did not answer. Reload this page.' }));
+    .catch(() => ({ text: button.dataset.silent }));
   Object.assign(output, { className: answer.works ? 'works' : 'fails', value: answer.text });
 }
 

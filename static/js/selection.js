@@ -195,10 +195,10 @@ actions['move-selected'] = async () => {
 
 actions['delete-selected'] = async () => {
   const chats = [...selected.keys()];
-  const notesThatWouldGo = await fetchHtml('/selection/delete', { chats: chats.join(), ask: 1 });
-  const takesNotes = notesThatWouldGo.children.length > 0;
-  if (takesNotes && !(await askToConfirm(bar.dataset.deleteThese, notesThatWouldGo, { isFinal: false }))) return;
-  const deletion = { chats, keepNotes: takesNotes && $('#keep-notes').checked, askedAt: Date.now() };
+  const consequences = await fetchHtml('/selection/delete', { chats: chats.join(), ask: 1 });
+  const mustAsk = consequences.children.length > 0;
+  if (mustAsk && !(await askToConfirm(bar.dataset.deleteThese, consequences, { isFinal: false }))) return;
+  const deletion = { chats, keepNotes: mustAsk && Boolean($('#keep-notes')?.checked), askedAt: Date.now() };
   for (const chat of chats) leaving.add(chat);
   offerUndo('deleted', chats.length, { undo: () => bringBack(chats), deletion });
 };

@@ -19,7 +19,7 @@ for (const form of $$('[data-confirm]')) {
   form.onsubmit = toastingErrors(async event => {
     if (!event.submitter) return; // this is the submit that follows the confirmation
     event.preventDefault();
-    const details = form.keep_notes ? await fetchHtml(form.action) : '';
+    const details = await fetchHtml(form.action);
     if (!(await askToConfirm(form.dataset.confirm, details))) return;
     if (form.keep_notes) form.keep_notes.value = Boolean($('#keep-notes')?.checked);
     form.requestSubmit();

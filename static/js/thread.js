@@ -76,18 +76,25 @@ function removeUnwanted(shown, wanted) {
 function showDetails() {
   const { title, total, cut: sentence, cutBefore } = thread.dataset;
   $('h1').textContent = title || $('h1').dataset.untitled;
-  document.title = title && !chat.temporary ? `${title} · Rawi` : 'Rawi'; // which the browser's history keeps
+  const { site } = document.documentElement.dataset;
+  document.title = title && !chat.temporary ? `${title} · ${site}` : site; // which the browser's history keeps
   Object.assign($('#total > a'), { hidden: !total, textContent: total, href: `/chat/${chat.chat}/usage` });
   const { folderName, folderUrl, shelved } = thread.dataset;
   Object.assign($('#shelf a'), { hidden: !folderName, href: folderUrl });
   $('#shelf bdi').textContent = folderName;
   $('#shelf span').textContent = shelved;
   $('#shelf').hidden = !folderName && !shelved;
+  showBudget(thread.dataset.budget);
   showModel();
   windowLine.textContent = sentence;
   windowLine.remove();
   if (sentence && cutBefore) articleOf(cutBefore)?.before(windowLine);
   else if (sentence && !thread.dataset.newer) thread.append(windowLine);
+}
+
+function showBudget(warning = '') {
+  $('#budget').hidden = !warning;
+  if ($('#budget span').textContent !== warning) $('#budget span').textContent = warning;
 }
 
 export function showModel() {

@@ -257,6 +257,7 @@ def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
     found = []
     lists = [f"memory/{name}/" for name in ("chat", "report", "user", "agent", "auditentry", "modelcall", "apikey")]
     forms = [f"memory/{name}/1/change/" for name in ("agent", "user", "project")]
+    forms += ["memory/rule/add/", "auth/group/add/"]
     if theme == "dark":  # only the colours differ, and one of Django's lists or forms has those of all
         lists, forms = lists[:2], forms[:1]
     for path in (
@@ -272,6 +273,7 @@ def test_no_staff_page_breaks_wcag(user, staff, agent, server, visit, theme):
         "memory/knownmodel/of/selfhosted/",
         "memory/embedding/",
         "memory/features/",
+        "memory/user/import/",
         "../api/docs",
     ):
         page.goto(f"/admin/{path}", wait_until="networkidle" if "api" in path else "load")

@@ -8,7 +8,8 @@ POST /control/rules {...}              context: most tokens a request may hold; 
                                        filtered, declined: a word that gets any request a 400, or Claude's refusal;
                                        echo: a pattern, of which a summary then repeats every match that it has read;
                                        warming: keep-alives are "refused", or are "useless" and renew nothing;
-                                       title: an order for titles; transcription: what that route answers, or a status
+                                       title: an order for titles; transcription: what that route answers, or a status;
+                                       screening: an order for a classifier, in place of its verdict
 """
 
 import asyncio
@@ -47,6 +48,19 @@ def frame(event: dict[str, Any] | str) -> bytes:
     return f"{name}data: {json.dumps(event)}\n\n".encode()
 
 
+def verdict(body: dict[str, Any], question: str) -> dict[str, str]:
+    """A simulated classifier understands one kind of policy: "Flag WORD". The word `image` stands for any."""
+    word = re.findall(r"The policy:\\nFlag (\w+)", json.dumps(body))[0]
+    return {"text": f"FLAG: it speaks of {word}." if word in question else "PASS"}
+
+
+async def moderate(request: web.Request) -> web.Response:
+    body = await request.json()
+    calls.append({"path": request.path, "status": 200, "body": body, "screening": True})
+    found = {name: name in str(body["input"]) for name in ("violence", "self-harm/intent")}
+    return web.json_response({"results": [{"flagged": any(found.values()), "categories": found}]})
+
+
 async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
     await request.read()  # so that a listed call is never half filled in
     call: dict[str, Any] = {"path": request.path, "received": time.time(), "status": 200, "write": 0, "bill": 0}
@@ -59,6 +73,9 @@ async def complete(api: ModuleType, request: web.Request) -> web.StreamResponse:
         question = f"@sim{json.dumps(rules['summary'])}" if call["summary"] and "summary" in rules else prompt.question
         if call["title"]:
             question = f"@sim{json.dumps(rules.get('title', {'text': 'A short title'}))}"
+        call["screening"] = "You screen texts" in json.dumps(body)
+        if call["screening"]:
+            question = f"@sim{json.dumps(rules.get('screening') or verdict(body, prompt.question))}"
         call["warming"] = body.get("max_tokens") in (0, 1) or "prewarm" in body.get("prompt_cache_options", {})
         reply = plan(question, prompt.rounds_done, prompt.offered, answers)
         if call["warming"]:
@@ -193,5 +210,5 @@ app.add_routes([web.get("/v1/models", list_models), web.get("/control/calls", li
 app.add_routes([web.post("/control/answers", set_answers), web.post("/control/clock", age_cache)])
 app.add_routes([web.post("/control/rules", set_rules), web.post("/v1/audio/transcriptions", transcribe)])
 app.add_routes([web.post("/v1/embeddings", partial(embeddings.embed, rules))])
-app.add_routes([web.get("/control/embeddings", embeddings.list_calls)])
+app.add_routes([web.get("/control/embeddings", embeddings.list_calls), web.post("/v1/moderations", moderate)])
 web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None, backlog=2048)

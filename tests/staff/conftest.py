@@ -19,7 +19,7 @@ def new_chat(owner, name="c", text="SECRET WORDS"):
     question = Message.objects.create(**said, role="user", depth=0, client_id="q")
     reply = Message.objects.create(**said, role="assistant", depth=1, client_id="a", parent=question)
     file = Attachment.objects.create(message=question, name="a.txt", media_type="text/plain", tokens=1, data=b"x")
-    report = Report.objects.create(message=reply, reason="rude")
+    report = Report.objects.create(message=reply, reason="rude", user=owner, project=agent.project)
     call = ModelCall.objects.create(user=owner, chat=chat, agent=agent, version=agent.version, project=agent.project)
     note = Note.objects.create(user=owner, project=agent.project, text=text, source=question, quote=text)
     folder = Folder.objects.create(user=owner, name="Folder")

@@ -32,6 +32,7 @@ def form_of(client, url):
 @pytest.mark.parametrize("model", ["chat", "report", "user", "agent", "project", "auditentry", "modelcall"])
 def test_each_list_takes_a_fixed_number_of_queries(cast, model):
     client, counts = signed_in(cast.administrator), []
+    client.get("/admin/")  # the first visit records the device
     for turn in range(2):
         for n in range(1 + 9 * turn):
             person = User.objects.create_user(name := f"p{turn}{n}")
@@ -67,7 +68,8 @@ def test_a_moderator_raises_no_rights_and_does_not_touch_an_administrator(cast):
     cast.moderator.user_permissions.set(Permission.objects.filter(codename__regex="(change|delete)_(user|group)"))
     client, theirs = signed_in(cast.moderator), new_chat(cast.administrator)
     url = f"/admin/memory/user/{cast.owner.pk}/change/"
-    raised = {"is_superuser": "on", "is_staff": "on", "groups": Group.objects.get().pk, "tier": "gold"}
+    raised = {"is_superuser": "on", "is_staff": "on", "tier": "gold"}
+    assert client.post(url, form_of(client, url) | {"groups": Group.objects.get().pk}).status_code == 200
     assert client.post(url, form_of(client, url) | raised).status_code == 302
     assert client.patch(f"/api/v1/users/{cast.owner.pk}", {"is_staff": True}, "application/json").status_code == 200
     cast.owner.refresh_from_db()

@@ -40,7 +40,7 @@ def test_resolving_leaves_the_reply_and_each_new_report_is_kept(cast):
     stored = Report.objects.order_by("id").values_list("reason", "resolved")
     assert list(stored) == [("rude", True), ("still rude", False), ("and wrong", False)]
     transcript = signed_in(cast.moderator).get(f"/admin/memory/chat/{cast.chat.pk}/change/").text
-    assert (transcript.count("Reported:"), transcript.count("Reported, and resolved:")) == (2, 1)
+    assert (transcript.count("Reported by its user"), transcript.count('value="resolve:')) == (3, 2)
 
 
 @pytest.mark.parametrize("action", ["resolve", "hide", "suspend"])

@@ -4,12 +4,25 @@ import re
 from copy import deepcopy
 
 import pytest
+from django.contrib.auth.models import Group
 from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
 from chat import audit
-from chat.accounts import keys
-from memory.models import Chat, Embedding, Features, KnownModel, Message, SavedPrompt, StoredProvider
+from chat.accounts import keys, tokens
+from memory.models import (
+    Chat,
+    Embedding,
+    Features,
+    HeldChat,
+    Invitation,
+    KnownModel,
+    Message,
+    Recipient,
+    SavedPrompt,
+    Site,
+    StoredProvider,
+)
 from tests.staff.conftest import signed_in
 from tests.support.processes import free_port
 
@@ -79,6 +92,17 @@ RULES = {
     r"admin/memory/knownmodel/<path:object_id>/delete/": NOBODY,
     r"admin/(dashboard/(usage.csv)?|memory/agent/<int:pk>/(versions|documents)/)": ADMINISTRATOR,
     r"admin/(autocomplete/|r/.*|\(\?P<url>\.\*\)\$)": NOBODY,  # Django's own, which lead nowhere here
+    r"terms|site/(logo|style.css)|(welcome|join)/<slug:\w+>": NOBODY,  # until they are set up, or without their secret
+    r"accounts/2fa/(authenticate/)?": ANYONE,
+    r"settings/security|api/v1/devices|accounts/2fa/(reauthenticate|totp/activate|recovery-codes/generate)/": USERS,
+    r"accounts/2fa/(totp/deactivate/|recovery-codes/(download/)?)": NOBODY,  # who has no second factor
+    r"api/v1/devices/<slug:id>": OWNER,
+    r"api/v1/groups(/<int:id>)?": {"read": STAFF, "write": ADMINISTRATOR},
+    r"api/v1/users/import|admin/memory/user/import/": ADMINISTRATOR,
+    r"admin/memory/(invitation|rule|recipient)/(add/|<path:object_id>/((history|delete|change)/)?)?": ADMINISTRATOR,
+    r"admin/memory/site/(<path:object_id>/((history|change)/)?)?": ADMINISTRATOR,
+    r"admin/memory/site/(add/|<path:object_id>/delete/)|admin/memory/heldchat/add/": NOBODY,
+    r"admin/memory/heldchat/(files/<int:pk>/|<path:object_id>/((history|delete|change)/)?)?": STAFF,
     r"metrics|setup/<slug:token>": NOBODY,  # they need a secret, which nobody here has
 }
 
@@ -99,11 +123,21 @@ def address(route, cast):
     owned["storedprovider"] = StoredProvider.objects.get_or_create(name="lab", kind="compatible", url=NOWHERE)[0]
     owned["apikey"] = keys.make(cast.owner, "A key")
     owned |= {"features": Features.objects.create(pk=1), "savedprompt": SavedPrompt.objects.create(name="Staff's")}
+    project = cast.chat.agent.project
+    owned |= {"site": Site.objects.create(pk=1), "rule": project.rules.create(name="Rule", phrases="x")}
+    owned["invitation"] = Invitation.objects.create(group=Group.objects.create(name="7A"))
+    owned["recipient"] = Recipient.objects.create(webhook=NOWHERE)
+    owned["heldchat"] = HeldChat.objects.create(project=project, is_of_staff=False, was_locked=True, until=entry.at)
+    held_file = owned["heldchat"].files.create(name="a.txt", media_type="text/plain", data=b"x")
+    tokens.issue(cast.owner)
     link = cast.chat.shares.create(end=cast.reply, with_files=True)
     pk = next((target.pk for name, target in owned.items() if f"/{name}/" in route), cast.owner.pk)
     values = {
         r"<\w+:slug>": "anthropic",
         r"(?<=notes/)<slug:id>": cast.note.key,
+        r"(?<=devices/)<slug:id>": cast.owner.token_sessions.get().key,
+        r"(?<=groups/)<int:id>": str(owned["group"].pk),
+        r"(?<=heldchat/files/)<int:pk>": str(held_file.pk),
         r"(?<=keys/)<slug:id>": owned["apikey"].key,
         r"(?<=prompts/)<slug:id>": cast.owner.saved_prompts.create(name="Own", text="Text").key,
         r"(?<=shares/)<slug:id>|(?<=share/)<slug:token>": link.key,
@@ -159,6 +193,6 @@ def test_a_route_keeps_its_rule(cast, route):
         admitted = {who for who, outcome in outcomes.items() if outcome}
         assert admitted <= allowed, method
         takes_the_method = None not in outcomes.values()
-        needs_a_pending_step = "reauthenticate" in route
+        needs_a_pending_step = re.search("reauthenticate|/activate/|/generate/", route)
         if takes_the_method and allowed != ANYONE and not needs_a_pending_step:
             assert admitted == allowed, method

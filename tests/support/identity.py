@@ -14,7 +14,7 @@ import jwt
 @contextmanager
 def serving(handler):
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
-        server.daemon_threads, server.received = True, []
+        server.daemon_threads, server.received, server.claims = True, [], {}
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
@@ -23,7 +23,7 @@ def serving(handler):
 class IdentityProvider(BaseHTTPRequestHandler):
     def do_GET(self):
         url, asked = f"http://{self.headers['Host']}", urlsplit(self.path)
-        person = {"sub": "42", "preferred_username": "noor", "email": "noor@example.org"}
+        person = {"sub": "42", "preferred_username": "noor", "email": "noor@example.org"} | self.server.claims
         if asked.path == "/authorize":
             query = {name: value for name, (value,) in parse_qs(asked.query).items()}
             self.send_response(302)

@@ -89,7 +89,11 @@ class Simulator:
 
     def replies(self, skip=0):
         """The calls that are no side calls. `skip` counts calls of all kinds."""
-        return [call for call in self.calls(skip=skip) if not any(map(call.get, ("summary", "warming", "title")))]
+        side_calls = ("summary", "warming", "title", "screening")
+        return [call for call in self.calls(skip=skip) if not any(map(call.get, side_calls))]
+
+    def screenings(self):
+        return [call for call in self.calls() if call.get("screening")]
 
     def summaries(self):
         return [call for call in self.calls() if call.get("summary")]

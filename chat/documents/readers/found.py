@@ -33,6 +33,7 @@ class Found(TypedDict, total=False):
     scans: dict[str, Picture]  # by page
     encoding: str  # unless it is UTF-8
     gaps: Gaps
+    sheets: dict[str, list[list[str]]]  # by name, if a spreadsheet's cells were asked for
 
 
 RAISED_DIGITS = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")

@@ -10,6 +10,7 @@ from chat import limits
 from chat.documents.readers.found import Found, Picture, Unreadable
 
 IMAGE_EDGE = 1568  # providers scale larger images down to about this
+LOGO_EDGE = 128
 PIXELS_PER_TOKEN = 750
 MAX_PNG_BYTES = 1_000_000  # a larger one is sent as JPEG
 
@@ -23,6 +24,15 @@ def read(data: bytes) -> Found:
         return _fax(original)
     media_type = "image/jpeg" if original.format == "MPO" else Image.MIME[str(original.format)]
     return {"media_type": media_type, "picture": picture(original, is_photo=original.format in ("JPEG", "MPO", "HEIF"))}
+
+
+def read_logo(data: bytes) -> Found:
+    """Scale it down for the corner of a page. It keeps its transparency."""
+    logo = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGBA")
+    logo.thumbnail((LOGO_EDGE, LOGO_EDGE))
+    encoded = io.BytesIO()
+    logo.save(encoded, "PNG", optimize=True)
+    return {"picture": {"data": base64.b64encode(encoded.getvalue()).decode(), "media_type": "image/png", "tokens": 0}}
 
 
 def _fax(original: Any) -> Found:

@@ -9,6 +9,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from chat import limits
 from chat.documents.readers import cell_looks
 from chat.documents.readers.cell_looks import Look, Place
 from chat.documents.readers.found import Found, Unreadable, table_row
@@ -34,6 +35,24 @@ def read(data: bytes, media_type: str, archive: zipfile.ZipFile | None = None) -
             "pictures": sum(path.startswith("xl/drawings/drawing") for path in paths),
         },
     }
+
+
+def read_cells(data: bytes) -> Found:
+    """Return the visible sheets as rows of text, from row 1 on. It takes LibreOffice's files too."""
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    sheets = {}
+    for about in book.sheets_metadata:
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
+            sheet = _sheet(book, about.name)
+            last_row, last_column = sheet.end or (0, 0)
+            if last_row > 2 * limits.LIST_ROWS or last_column >= limits.LIST_COLUMNS:
+                raise Unreadable("heavy")
+            rows = [list(map(_cell, values)) for values in sheet.to_python(skip_empty_area=False)]
+            for (first, column), (last, _right) in sheet.merged_cell_ranges or ():
+                for row in rows[first + 1 : last + 1]:  # as a class's name is, beside its pupils
+                    row[column : column + 1] = rows[first][column : column + 1]
+            sheets[about.name] = rows
+    return {"sheets": sheets}
 
 
 def _sheet(book: Any, name: str) -> Any:

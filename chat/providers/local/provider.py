@@ -27,6 +27,7 @@ class LocalModel(ChatCompletions):
     is_small = True
     may_embed = False
     may_transcribe = False
+    may_moderate = False
     may_cut_requests = False
 
     def __init__(self, name: str, url: str, key: str, model: str) -> None:

@@ -13,7 +13,7 @@ from django.db.models import Model
 
 from config import environment, startup
 from memory import index
-from memory.models import Attachment, Chat, Document, Message, Scan, User
+from memory.models import Attachment, Chat, Document, HeldFile, Message, Scan, User
 
 SOURCE = "sqlite"
 BATCH = 1000
@@ -68,7 +68,7 @@ def _copy(model: type[Model], cursor: Any) -> None:
     placeholders = ", ".join("%s" for _field in fields)
     insert = f"INSERT INTO {quote(model._meta.db_table)} ({columns}) VALUES ({placeholders})"
     rows = model._base_manager.using(SOURCE).values_list(*(field.attname for field in fields))
-    for batch in _batches(rows, 1 if model in (Attachment, Scan) else BATCH):
+    for batch in _batches(rows, 1 if model in (Attachment, HeldFile, Scan) else BATCH):
         cursor.executemany(insert, [_for_postgresql(fields, row) for row in batch])
 
 

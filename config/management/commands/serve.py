@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.management.base import BaseCommand
 from django.db import connection
 
-from chat import housekeeping
+from chat import housekeeping, site
 from chat.accounts import setup
 from chat.embedding import choice
 from config import startup
@@ -32,7 +32,9 @@ class Command(BaseCommand):
         choice.put_in_force()  # only here, since a command may run without the server's environment
         if sqlite_lock:
             housekeeping.interrupt_all()
-        lines = _greeting(host, listener.getsockname()[1])
+        this_machine = "[::1]" if ":" in host else "127.0.0.1"
+        site.local_address = f"http://{this_machine}:{listener.getsockname()[1]}"
+        lines = _greeting(host)
         connection.close()
 
         # Late, because importing Daphne installs Twisted's reactor, which no other command should get.
@@ -56,10 +58,9 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _greeting(host: str, port: int) -> list[str]:
+def _greeting(host: str) -> list[str]:
     loopback = host in ("127.0.0.1", "localhost", "::1")
-    this_machine = "[::1]" if ":" in host else "127.0.0.1"
-    address = settings.RAWI_URL or f"http://{this_machine}:{port}"
+    address = site.address()
     lines = [f"Rawi is running at {address}, with its data in {settings.RAWI_DATA_DIR}"]
     if not loopback and not settings.RAWI_URL:
         lines.append("To reach it from another machine, set RAWI_URL to the address that people will type.")
