@@ -4,6 +4,7 @@ import base64
 import re
 import secrets
 import threading
+import time
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
@@ -24,6 +25,8 @@ from memory.models import User
 # allauth counts an attempt as failed until its password is checked, so many right ones at once would be throttled.
 _password_checks = threading.BoundedSemaphore(2)
 _SEALED_FOR = "second factor"
+_SIGNED_IN_AT = "signed_in_at"  # in a session
+RECENT_SECONDS = 300
 
 
 class AccountAdapter(DefaultAccountAdapter):
@@ -46,10 +49,18 @@ class AccountAdapter(DefaultAccountAdapter):
     def post_login(self, request: HttpRequest, user: User, **options: Any) -> HttpResponse:
         """Go on to where the browser was, unless that is a chat of whoever used it before."""
         response: HttpResponse = super().post_login(request, user, **options)
+        request.session[_SIGNED_IN_AT] = time.time()
         devices.note_visit(request, user)
         if _is_anothers_chat(response["Location"], user):
             response["Location"] = settings.LOGIN_REDIRECT_URL
         return response
+
+    def is_reauthentication_required(self, *, app: str) -> bool:
+        """Spare someone who has just signed in, and someone who has only single sign-on and so could not."""
+        has_just_signed_in = time.time() - self.request.session.get(_SIGNED_IN_AT, 0) < RECENT_SECONDS
+        if app == "allauth.mfa" and (has_just_signed_in or not self.get_reauthentication_methods(self.request.user)):
+            return False
+        return bool(super().is_reauthentication_required(app=app))
 
     def is_safe_url(self, url: str) -> bool:
         """Likewise for a tab that was left on the sign-in page, when someone has signed in from another."""

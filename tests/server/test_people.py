@@ -99,7 +99,7 @@ def test_links_and_alerts_go_by_mail(own_server, tmp_path):
         (letter,) = until(lambda: mail_to(mail, "noor@example.org"), "the mail")
         assert "Hill School" in letter
         link = re.search(f"{server.url}(/welcome/\\S+)", letter)[1]
-        assert PageSession(server.url).submit(link, password1=PASSWORD).url == f"{server.url}/"
+        assert PageSession(server.url).submit(link, password1=PASSWORD, password2=PASSWORD).url == f"{server.url}/"
         assert PageSession(server.url).open(link).status_code == 404
 
         (path := tmp_path / "more.csv").write_text("E-mail\nlina@example.org\nno address\n")

@@ -321,7 +321,9 @@ def test_the_dashboard_adds_up_the_users_that_it_does_not_list(cast):
     for number in range(23):
         user = User.objects.create(username=f"pupil{number}")
         ModelCall.objects.create(user=user, purpose="reply", cost=number + 1)
-    by_user = dict(signed_in(cast.administrator).get("/admin/dashboard/").context["tables"])["User"]
+    by_user = {
+        heading: rows for _, heading, rows in signed_in(cast.administrator).get("/admin/dashboard/").context["tables"]
+    }["User"]
     assert (len(by_user), by_user[-1]["label"], by_user[-1]["paid"]) == (21, "The other 4", 6)
 
 

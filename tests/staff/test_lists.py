@@ -172,5 +172,5 @@ def test_a_link_works_once_for_its_time_and_a_new_one_ends_it(send, cast):
     Welcome.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
     assert visitor.get(new_link).status_code == 404
     Welcome.objects.update(expires_at=timezone.now() + timedelta(days=1))
-    assert visitor.post(new_link, {"password1": "a-long-password"}).url == "/"
+    assert visitor.post(new_link, dict.fromkeys(["password1", "password2"], "a-long-password")).url == "/"
     assert signed_in(None).post(new_link, {"password1": "another-password"}).status_code == 404

@@ -193,6 +193,6 @@ def test_a_route_keeps_its_rule(cast, route):
         admitted = {who for who, outcome in outcomes.items() if outcome}
         assert admitted <= allowed, method
         takes_the_method = None not in outcomes.values()
-        needs_a_pending_step = re.search("reauthenticate|/activate/|/generate/", route)
+        needs_a_pending_step = "reauthenticate" in route
         if takes_the_method and allowed != ANYONE and not needs_a_pending_step:
             assert admitted == allowed, method

@@ -54,6 +54,12 @@ def test_a_second_factor_covers_the_pages_the_admin_and_tokens(head):
     assert [token(code="000000") for _ in range(6)][-1] == "too_many_attempts"
 
 
+def test_it_takes_the_password_again_unless_there_is_none(head, cast):
+    assert signed_in(head).get(ACTIVATE).url.startswith("/accounts/reauthenticate/")
+    assert not cast.moderator.has_usable_password()
+    assert signed_in(cast.moderator).get(ACTIVATE).status_code == 200
+
+
 def test_under_another_secret_key_no_code_works_until_it_is_removed(head, settings):
     secret, _codes = set_up(by_password()[0])
     settings.SECRET_KEY = "another" * 8
