@@ -15,6 +15,7 @@ from memory import words
 from memory.models import User
 
 _NAMED_ADDRESS = re.compile(r"[^<>@]*<([^<>]+)>")
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale|المجموع|الإجمالي)[\W\d]*", re.I)
 _AMBIGUOUS_NUMBER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _IN_THOUSANDS = re.compile(r"\d{1,3}([., ']\d{3})+")
 
@@ -26,6 +27,8 @@ def fields_of(row: Row) -> dict[str, Any]:
     given = {column.value: value for column, value in row.values.items()}
     if any("\n" in value for value in given.values()):
         raise Refusal(_("A cell runs over several lines. Look for a quotation mark that is not closed."))
+    if "email" not in given and _TOTAL.fullmatch(given.get("username") or given.get("name", "")):
+        raise Refusal(_("It looks like a row of totals. If it is a person, give them an email address."))
     whole_name = given.pop(Column.NAME, "")
     if whole_name and not given.keys() & {"first_name", "last_name"}:
         given |= _split_name(whole_name)

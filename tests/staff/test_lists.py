@@ -100,6 +100,7 @@ def test_a_bad_row_fails_alone_with_its_number_and_cause(send):
         "good,,7B,": "",
         ",,7A,": "no username",
         'd,,,"1,000"': "could mean two amounts",
+        "Total,,,12": "row of totals",
         "e,,,nan": "Monthly cost limit",
         "f,,,1,5": "more cells than the header",
         'g,Gina <g@example.org>,,"2,5"': "",
