@@ -76,3 +76,7 @@ def signed_out() -> Refusal:
 
 def database_unavailable() -> Refusal:
     return Unavailable(_("Rawi cannot use its database right now. Try again in a moment."), "database_unavailable", 5)
+
+
+def busy() -> Refusal:
+    return Unavailable(_("Rawi has more to do than it can take on. Try again in a moment."), "busy", 10)

@@ -19,13 +19,26 @@ from chat.replies import rows, running
 from chat.runtime import tasks, threads
 from chat.screening import checks
 from chat.transfer import reading
-from chat.usage import warnings
-from memory import index, reindexing, storage
-from memory.models import UNFINISHED, Chat, Check, Message, Project, Report, Status, TokenSession, Welcome, Window
+from chat.usage import totals, warnings
+from memory import index, reindexing, storage, summary
+from memory.models import (
+    UNFINISHED,
+    Chat,
+    Check,
+    Message,
+    Project,
+    Report,
+    Status,
+    Summary,
+    TokenSession,
+    Welcome,
+    Window,
+)
 from memory.storage import writing
 
 TIDY_SECONDS = 3
 EXPIRE_SECONDS = 600
+TOTAL_SECONDS = 60
 KEEP_ALIVE_SECONDS = 2
 # How long a turn of an agent that keeps no chats is stored.
 ENDED_TURN_SECONDS = 55  # so that it is gone within the minute
@@ -42,7 +55,8 @@ async def forever() -> None:
         _every(KEEP_ALIVE_SECONDS, keep_alives.send_due),
         _every(TIDY_SECONDS, checks.carry_out_due),
         _every(TIDY_SECONDS, partial(threads.in_thread, sending.send_due)),
-        _reindex(),
+        _every(TOTAL_SECONDS, partial(_work_off, totals.step)),
+        _work_off(reindexing.step),
     )
 
 
@@ -62,9 +76,10 @@ def tidy() -> None:
 
 
 def interrupt_all() -> None:
-    """End every streaming reply. It is for a start on SQLite, where no other process can be writing them."""
+    """End every reply and summary that is being written. It is for a start on SQLite, which has no other process."""
     for reply in Message.objects.filter(status=Status.STREAMING):
         rows.end(reply, Status.INTERRUPTED)
+    Summary.objects.filter(claimed_until__gt=0).delete()
 
 
 def purge_lone_turns(now: float) -> None:
@@ -113,7 +128,8 @@ def _awaits_staff(**which: OuterRef) -> Q:
 
 
 def _remake_summaries() -> None:
-    """Make again what was discarded elsewhere, as by a plain DELETE. A user whom retention is still sweeping waits."""
+    """Make again what was discarded elsewhere, or died with its process. A user whom retention is sweeping waits."""
+    summary.drop_lapsed_claims()
     windows = Window.objects.filter(may_lack_summary=True)
     if not windows.exists():
         return
@@ -130,12 +146,12 @@ def _delete_what_is_left_over(chats: QuerySet[Chat]) -> None:
     chats.exclude(has_messages).delete()
 
 
-async def _reindex() -> None:
-    """Work off what a migration has left to index again, leaving at least half of the time to others."""
+async def _work_off(step: Callable[[], bool]) -> None:
+    """Take steps until one says that it was the last, leaving at least half of the time to others."""
     while not tasks.draining:
         began = time.monotonic()
         try:
-            if not await threads.in_thread(reindexing.step):
+            if not await threads.in_thread(step):
                 return
         except threads.DATABASE_OUTAGE:
             await asyncio.sleep(TIDY_SECONDS)

@@ -11,6 +11,7 @@ from django.template.loader import get_template
 from django.urls import get_resolver
 
 from chat import housekeeping, providers
+from chat.accounts import lapses
 from chat.calls import warm_up
 from chat.embedding import background as embedding
 from chat.providers import registry
@@ -30,6 +31,8 @@ def start() -> None:
     tasks.spawn(events.bridge())
     tasks.spawn(running.save_forever())
     tasks.spawn(running.obey_stops())
+    tasks.spawn(lapses.obey_events())
+    tasks.spawn(lapses.sweep_forever())
     tasks.spawn(housekeeping.forever())
     tasks.spawn(embedding.follow_the_choice(has_replies=lambda: bool(running.here)))
     tasks.spawn(_load_ahead())

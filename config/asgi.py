@@ -1,6 +1,5 @@
 """The ASGI application. Run it with the `serve` command, which also starts what replies depend on."""
 
-import asyncio
 import ipaddress
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -9,11 +8,10 @@ from typing import Any
 from channels.routing import URLRouter
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
-from django.db import connection
 from django.urls import path, re_path
 
-from chat.runtime import tasks, threads
 from chat.socket.consumer import ChatSocket
+from config import health, waiting
 
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 
@@ -30,10 +28,12 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
     if scope["type"] == "websocket":
         return await _sockets(scope, receive, send)
     if scope["path"] == "/healthz":  # before the host check, since a load balancer asks by address
-        return await _health(send)
+        return await health.answer(send)
     # With an https address, TLS ends in front of Rawi.
     scheme = "https" if settings.SECURE_SSL_REDIRECT else "http"
     as_the_client_sees_it: Any = scope | {"scheme": scheme, "client": (client_address(scope), 0)}
+    if line := waiting.line_for(scope):
+        return await waiting.in_turn(line, _http, as_the_client_sees_it, receive, send)
     await _http(as_the_client_sees_it, receive, send)
 
 
@@ -52,18 +52,3 @@ def client_address(scope: dict[str, Any]) -> str:
 def _is_trusted_proxy(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> bool:
     plain = getattr(address, "ipv4_mapped", None) or address  # an IPv6 socket reports ::ffff:10.0.0.1
     return any(plain in network for network in settings.RAWI_TRUSTED_PROXIES)
-
-
-async def _health(send: Send) -> None:
-    def ask_database() -> None:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
-
-    try:
-        await asyncio.wait_for(threads.query(ask_database), 3)
-        state = b"stopping" if tasks.draining else b"ok"
-    except (*threads.DATABASE_OUTAGE, TimeoutError):
-        state = b"database unavailable"
-    headers = [(b"content-type", b"text/plain"), (b"cache-control", b"no-store")]
-    await send({"type": "http.response.start", "status": 200 if state == b"ok" else 503, "headers": headers})
-    await send({"type": "http.response.body", "body": state})

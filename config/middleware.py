@@ -8,9 +8,12 @@ from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext as _
 from servestatic.middleware import ServeStaticMiddleware
 
+from chat.errors import database_unavailable
 from chat.pages import errors
+from chat.runtime import threads
 
 _COMPRESSED = ("/static/js/", "/static/css/")  # small files, so it takes under a millisecond
+_WAYS_IN = ("/accounts/", "/admin/login/", "/welcome/", "/join/")
 _POLICY = [
     "default-src 'self'",
     "script-src 'self'",
@@ -50,6 +53,8 @@ class PageMiddleware(GZipMiddleware):
         return super().process_response(request, response)
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if isinstance(exception, threads.DATABASE_OUTAGE) and request.path.startswith(_WAYS_IN):
+            return errors.show(request, database_unavailable())
         # allauth asks the sign-on server for its addresses with requests, whose errors are all OSError.
         if request.path.startswith("/accounts/oidc/") and isinstance(exception, OSError):
             sentence = _("The sign-on server cannot be reached. Try again later, or tell an administrator.")

@@ -4,8 +4,10 @@ import asyncio
 import io
 import json
 import socket
+import tempfile
+import time
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 from daphne.server import Server as Daphne  # first, because it installs the reactor
 
@@ -23,6 +25,7 @@ STALLED_READER_SECONDS = 60
 POLL_SECONDS = 0.02
 UNREAD_FRAMES = 4
 CHUNK_BYTES = 256 * 1024
+LARGE_BYTES = limits.MB  # of a body or a frame, which then waits in chat.runtime.lines
 
 
 def body_limit(path: bytes) -> tuple[int, str]:
@@ -93,15 +96,33 @@ class PacedSocket(WebSocketProtocol):
     """Stops reading while the application is behind, and stops writing once either side has begun to close."""
 
     paused = False
+    spooled: IO[bytes] | None = None
 
     def handle_reply(self, message: dict[str, Any]) -> None:
         # Daphne tells the application only when the connection has gone, and until then a send would raise.
         if self.state not in (self.STATE_CLOSING, self.STATE_CLOSED):
             super().handle_reply(message)
 
+    def onMessageFrameData(self, payload: bytes) -> None:
+        """Put a large message into a file as it arrives, where it can wait for its turn."""
+        if self.message_data_total_length <= LARGE_BYTES or self.failedByMe:
+            super().onMessageFrameData(payload)
+            return
+        if self.spooled is None:
+            self.spooled = tempfile.TemporaryFile()  # noqa: SIM115 (the application closes it)
+            self.spooled.writelines(self.message_data)
+            self.message_data.clear()
+        self.spooled.write(payload)
+
     def onMessage(self, payload: bytes, isBinary: bool) -> None:
-        super().onMessage(payload, isBinary)
-        may_be_unread = UNREAD_FRAMES if len(payload) < limits.MB else 0
+        file, self.spooled = self.spooled, None
+        if file:
+            file.seek(0)
+            self.last_ping = time.time()
+            self.application_queue.put_nowait({"type": "websocket.receive.file", "file": file})
+        else:
+            super().onMessage(payload, isBinary)
+        may_be_unread = 0 if file else UNREAD_FRAMES
         if self.application_queue.qsize() > may_be_unread and not self.paused:
             self.paused = True
             self.transport.pauseProducing()
@@ -146,6 +167,7 @@ class Server(Daphne):
             asyncio.get_event_loop().call_soon(step)
 
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+        scope["has_large_body"] = getattr(protocol, "received", 0) > LARGE_BYTES
         queue = super().create_application(protocol, scope)
         # A large body is fed to the application from its file, a chunk at a time.
         if file := getattr(protocol, "body_file", None):

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import environ
 from corsheaders.defaults import default_headers
+from django.conf import global_settings
 
 from config import environment as env
 
@@ -31,6 +32,7 @@ RAWI_PUBLIC_SHARES = env.switch("RAWI_PUBLIC_SHARES", default=False)
 RAWI_SIGNUP = env.choice("RAWI_SIGNUP", "approval", "open", "closed")
 RAWI_MESSAGES_PER_MINUTE = env.number("RAWI_MESSAGES_PER_MINUTE", 60)
 RAWI_REPLIES_PER_USER = env.number("RAWI_REPLIES_PER_USER", 8)
+RAWI_REPLIES_PER_PROCESS = env.number("RAWI_REPLIES_PER_PROCESS", 1500)
 RAWI_DAILY_TOKEN_LIMIT = env.optional_number("RAWI_DAILY_TOKEN_LIMIT", int)
 RAWI_MONTHLY_COST_LIMIT = env.optional_number("RAWI_MONTHLY_COST_LIMIT", float)
 RAWI_PROVIDER_TIMEOUT = env.number("RAWI_PROVIDER_TIMEOUT", 180.0)
@@ -145,6 +147,11 @@ TIME_ZONE = "UTC"
 
 AUTH_USER_MODEL = "memory.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+# The others check what earlier releases stored, which is hashed again at its user's next sign-in.
+PASSWORD_HASHERS = [
+    "config.hashers.Argon2",
+    *(each for each in global_settings.PASSWORD_HASHERS if "Argon2" not in each),
+]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "chat.pages.passwords.LongEnough"},
     {"NAME": "chat.pages.passwords.NotTheUsersName"},

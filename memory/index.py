@@ -2,6 +2,7 @@
 
 Terms are hashed with a key of their user's. The index then holds no text, a query cannot be syntax,
 and other users' words are never read. Words that begin alike get hashes that do, so that half a word finds them.
+A message's terms are there once more without that key, so that staff can search all users at once.
 """
 
 import hashlib
@@ -31,6 +32,10 @@ _MATCH = {
     "sqlite": "SELECT group_concat(rowid) FROM {table} WHERE {table} MATCH %s",
     "postgresql": "SELECT string_agg({id}::text, ',') FROM {table} WHERE terms @@ %s::tsquery",
 }
+_NEWEST = {
+    "sqlite": "SELECT rowid FROM ai_search WHERE ai_search MATCH %s ORDER BY rowid DESC LIMIT %s",
+    "postgresql": "SELECT message_id FROM ai_search WHERE terms @@ %s::tsquery ORDER BY message_id DESC LIMIT %s",
+}
 MESSAGES = {"table": "ai_search", "id": "message_id"}
 PASSAGES = {"table": "ai_passage_search", "id": "passage_id"}
 
@@ -49,7 +54,8 @@ def hashed_terms(user: User, parts: list[Part]) -> tuple[list[str], int]:
     """Return the terms of a message's text and of its files' names as the index holds them, and its count of stems."""
     file_names = " ".join(part.get("filename", "") for part in parts)
     terms = words.terms(f"{text_of(parts)} {file_names}")
-    return hashed(user.search_key, terms.every), terms.stem_count
+    for_staff = [_for_staff(term) for term in terms.every if not term.endswith(words.AS_WRITTEN)]
+    return hashed(user.search_key, terms.every) + for_staff, terms.stem_count
 
 
 def add(entries: Iterable[tuple[int, list[str]]], table: dict[str, str] = MESSAGES) -> None:
@@ -75,8 +81,18 @@ def holders(keys: list[str], word: Sought, table: dict[str, str] = MESSAGES) -> 
     return Holders(of_the_stem, of_the_stem | of_other_forms)
 
 
+def newest_for_staff(wanted: list[Sought], count: int) -> list[int]:
+    """Return the ids of the newest messages, of any user, that hold all the words."""
+    if not wanted:
+        return []
+    forms = (_OR[connection.vendor].join(map(_for_staff, [word.stem, *word.loose])) for word in wanted)
+    with connection.cursor() as cursor:
+        cursor.execute(_NEWEST[connection.vendor], [_AND[connection.vendor].join(f"({each})" for each in forms), count])
+        return [pk for (pk,) in cursor.fetchall()]
+
+
 def matches_among(search_keys: list[str], wanted: list[Sought]) -> set[int]:
-    """Return the ids of any of these users' messages that hold all the words. It is for staff."""
+    """Do the same user by user, for the messages that a migration has left to be indexed again."""
     all_of = _AND[connection.vendor].join
     any_of = _OR[connection.vendor].join
 
@@ -135,6 +151,11 @@ def _other_terms(key: str, word: Sought) -> list[str]:
 @lru_cache(maxsize=20_000)
 def _hashed(key: str, term: str) -> str:
     return f"{_hashed_start(key, term[: words.LONGEST_START])}z{_digest(key + term)[-4:]}"
+
+
+@lru_cache(maxsize=30_000)
+def _for_staff(term: str) -> str:
+    return f"s{_digest(term)[:10]}"  # with a letter that begins no other hash
 
 
 def _hashed_start(key: str, start: str) -> str:

@@ -1,5 +1,6 @@
 """Write transactions, and making deletion final, on both databases."""
 
+import secrets
 import threading
 import time
 from collections.abc import Iterator
@@ -11,6 +12,10 @@ from memory import index
 from memory.models import User
 
 WAIT_SECONDS = 20
+_TRIAL_WRITE = """
+    INSERT INTO ai_cache (cache_key, value, expires) VALUES ('trial', %s, '2000-01-01 00:00:00')
+    ON CONFLICT (cache_key) DO UPDATE SET value = excluded.value
+"""
 # SQLite has one writer. Threads queue here, which is far quicker than its own sleep-and-retry.
 _sqlite_writer = threading.RLock()  # re-entrant, for what runs on commit
 
@@ -26,6 +31,13 @@ def writing(user_id: int | None = None) -> Iterator[None]:
         if user_id is not None and connection.vendor != "sqlite":
             User.objects.select_for_update(no_key=True).filter(pk=user_id).exists()
         yield
+
+
+def try_writing() -> None:
+    """Raise OperationalError if nothing can be stored, as on a full disk. Reading still works then."""
+    with writing(), connection.cursor() as cursor:
+        # New bytes each time, since SQLite skips a write that changes nothing.
+        cursor.execute(_TRIAL_WRITE, [secrets.token_hex(2000)])
 
 
 def scrub() -> None:

@@ -23,6 +23,7 @@ from django.db.models.functions import Greatest, Least
 from memory import branches
 from memory.models import Chat, Summary, SummarySource, Window
 from memory.scope import Scope
+from memory.storage import writing
 from memory.window import Cut
 
 MAX_LENGTH = 12_000
@@ -138,6 +139,14 @@ def fail(claimed: Summary) -> None:
     was_still_wanted, _by_model = _claimed(claimed).delete()
     if was_still_wanted:
         Window.objects.filter(pk=claimed.window_id).update(failures=F("failures") + 1, failed_at=time.time())
+
+
+def drop_lapsed_claims() -> None:
+    """Delete those whose process died. A trigger then marks their windows, which may have been cut meanwhile."""
+    lapsed = Summary.objects.filter(claimed_until__gt=0, claimed_until__lt=time.time())
+    for user_id in set(lapsed.values_list("window__user", flat=True)):
+        with writing(user_id):
+            lapsed.filter(window__user=user_id).delete()
 
 
 def drop_next(found: Standing) -> Standing:

@@ -1,8 +1,6 @@
 """Proof of who is asking: a token, a key or a session. Each is checked against the database at every use."""
 
-import asyncio
-import time
-from collections.abc import Coroutine, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -15,10 +13,8 @@ from django.contrib import auth
 from chat import errors
 from chat.accounts import keys, tokens
 from chat.errors import Refusal, Unauthenticated
-from chat.runtime import threads, topics
+from chat.runtime import topics
 from memory.models import ApiKey, User
-
-RECHECK_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -76,32 +72,10 @@ class Credential:
                 return user
         raise errors.signed_out()
 
-    async def guard(self, user: User, work: Coroutine[Any, Any, None]) -> None:
-        """Do `work`, but end it and raise Unauthenticated if this credential lapses first."""
-        both = [asyncio.create_task(work), asyncio.create_task(self.until_it_lapses(user))]
-        try:
-            done, _pending = await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                task.result()
-        finally:
-            for task in both:
-                task.cancel()
-
-    async def until_it_lapses(self, user: User) -> None:
-        """Wait for as long as this credential holds, then raise Unauthenticated."""
-        with topics.user(user.pk).subscribe() as inbox:
-            check_at = time.time() + RECHECK_SECONDS
-            while True:
-                arrived = await inbox.take(check_at - time.time())
-                access_changed = any(news["kind"] == "access" for news in arrived)
-                if access_changed or time.time() >= check_at:
-                    await threads.query_retrying(self.user, is_recheck=True)
-                    check_at = time.time() + RECHECK_SECONDS
-
 
 def recheck_streams(user: User) -> None:
     """Have the user's open streams check their credentials now."""
-    topics.user(user.pk).publish_on_commit({"kind": "access"})
+    topics.ACCESS.publish_on_commit({"user": user.pk})
 
 
 def sign_out(refresh_token: str) -> None:

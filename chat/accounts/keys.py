@@ -36,7 +36,7 @@ def make(user: User, name: str, expires_at: datetime | None = None, for_end_user
             raise Refusal(_("You have %(limit)s keys. Revoke one first.") % {"limit": limits.KEYS}, "too_many_keys")
         key = user.api_keys.create(
             name=name,
-            digest=_digest(secret),
+            digest=digest_of(secret),
             ending=secret[-SHOWN_CHARACTERS:],
             expires_at=expires_at,
             for_end_users=for_end_users,
@@ -54,12 +54,12 @@ def get(user: User, key_id: str) -> ApiKey:
 def revoke(key: ApiKey) -> None:
     with writing(key.user_id):
         ApiKey.objects.filter(pk=key.pk).delete()
-        topics.user(key.user_id).publish_on_commit({"kind": "access"})
+        topics.ACCESS.publish_on_commit({"user": key.user_id})
 
 
 def read(secret: str) -> ApiKey:
     """Return the key that this is the secret of, if it works now. Raises Unauthenticated."""
-    key = ApiKey.objects.filter(digest=_digest(secret)).select_related("user").first()
+    key = ApiKey.objects.filter(digest=digest_of(secret)).select_related("user").first()
     if key is None:
         raise Unauthenticated("The key is wrong, or has been revoked.", "invalid_api_key")
     if key.has_expired:
@@ -105,6 +105,6 @@ def _new_end_user(owner: User, username: str) -> User:
         return owner.end_users.create(username=username, password=make_password(None))
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     """A quick hash will do, since the secret is 256 random bits."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

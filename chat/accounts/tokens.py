@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from django.utils.crypto import salted_hmac
 from rest_framework_simplejwt.exceptions import TokenError
 from rest_framework_simplejwt.tokens import AccessToken, RefreshToken, Token
 
@@ -79,4 +78,4 @@ def _holder(token: Token) -> User:
 
 def password_mark(user: User) -> str:
     """Return a value that changes with the password, so that a new password ends the old tokens."""
-    return salted_hmac("token-password", user.password, algorithm="sha256").hexdigest()[:16]
+    return user.password_marks["token"]

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -17,11 +17,12 @@ from chat.accounts import rights, suspension
 from chat.admin import notes, transcripts
 from chat.admin.base import OwnDeletion, act_on_each, actor, may_read_transcripts
 from chat.moderation import actions as moderation
-from memory import finding, index, words
-from memory.models import Chat, Message, Report, User
+from memory import finding, index, ranking, reindexing, words
+from memory.models import Backlog, Chat, Message, Report, User
 from memory.values import clean
 
 SEARCHED_MESSAGES = 5000
+SEARCHED_TITLES = 10_000  # of the newest chats, since titles have no index
 
 _CHAT_ACTIONS: dict[str, Callable[[User, Chat], bool]] = {
     "lock": lambda by, chat: moderation.set_locked(by, chat, True),
@@ -82,10 +83,7 @@ class ChatAdmin(OwnDeletion):
             return queryset, False
         found = Q(user__in=User.objects.filter(username__iexact=typed))
         if may_read_transcripts(request):
-            keys = list(User.objects.values_list("search_key", flat=True))
-            newest = sorted(index.matches_among(keys, words.sought(typed)))[-SEARCHED_MESSAGES:]
-            holding = Message.objects.filter(pk__in=newest, hidden=False).values("chat")
-            found |= Q(pk__in=holding) | finding.title_matches(typed)
+            found |= ranking.with_ids(_chats_holding(typed))
         return queryset.filter(found), False
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -143,6 +141,18 @@ class ChatAdmin(OwnDeletion):
             self.admin_site.each_context(request) | transcripts.audit_and_read(request, chat) | {"opts": self.opts}
         )
         return TemplateResponse(request, "admin/memory/chat/transcript.html", context)
+
+
+def _chats_holding(typed: str) -> set[int]:
+    wanted = words.sought(typed)
+    newest = index.newest_for_staff(wanted, SEARCHED_MESSAGES)
+    if Backlog.objects.filter(name=reindexing.MESSAGES).exists():
+        keys = list(User.objects.values_list("search_key", flat=True))
+        newest = sorted(index.matches_among(keys, wanted).union(newest))[-SEARCHED_MESSAGES:]
+    holding = Message.objects.filter(ranking.with_ids(newest), hidden=False).values_list("chat", flat=True)
+    last_id = Chat.objects.aggregate(last=Max("id", default=0))["last"]
+    titled = Chat.objects.filter(finding.title_matches(typed), pk__gt=last_id - SEARCHED_TITLES)
+    return {*holding, *titled.values_list("pk", flat=True)}
 
 
 def _act_from_transcript(request: HttpRequest, chat: Chat) -> None:

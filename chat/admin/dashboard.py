@@ -22,7 +22,7 @@ from chat.accounts import rights
 from chat.admin import charts
 from chat.admin.base import actor
 from chat.moderation import ratings
-from chat.usage import lifetimes, spending
+from chat.usage import lifetimes, spending, totals
 from chat.usage.spending import Row
 from chat.web import downloads
 from chat.web.numbers import dollars
@@ -59,8 +59,8 @@ _CSV_SLUG = {"agent_slug": "agent__slug"}  # last, so that the columns which scr
 
 
 def page(request: HttpRequest) -> HttpResponse:
-    calls, days = _audited_period(request, "view-usage")
-    rows = spending.grouped(calls, "day", "agent", "version", "purpose", "verdict")
+    _calls, days = _audited_period(request, "view-usage")
+    rows, by_user = totals.since(days[0])
     daily = spending.rolled_up(rows, "day")
     context = {
         "title": _("Spending and cache"),
@@ -69,9 +69,9 @@ def page(request: HttpRequest) -> HttpResponse:
         "total": spending.total(rows),
         "charts": _charts(days, daily),
         "misses": spending.misses(rows),
-        "lifetimes": lifetimes.advise(calls),
+        "lifetimes": lifetimes.advise(days[0]),
         "ratings": ratings.totals(since=days[0]),
-        "tables": _tables(calls, rows, daily),
+        "tables": _tables(rows, by_user, daily),
     }
     return TemplateResponse(request, "admin/dashboard.html", admin.site.each_context(request) | context)
 
@@ -128,9 +128,8 @@ def _charts(days: list[date], daily: list[Row]) -> list[charts.Chart]:
     ]
 
 
-def _tables(calls: QuerySet[ModelCall], rows: list[Row], daily: list[Row]) -> list[tuple[str, str, list[Row]]]:
+def _tables(rows: list[Row], by_user: list[Row], daily: list[Row]) -> list[tuple[str, str, list[Row]]]:
     versions = AgentVersion.objects.select_related("agent")
-    by_user = spending.grouped(calls, "user", "group_ids")
     return [
         (
             _("By purpose"),
@@ -144,7 +143,11 @@ def _tables(calls: QuerySet[ModelCall], rows: list[Row], daily: list[Row]) -> li
         (_("By agent version"), _("Agent version"), _costliest(rows, "version", versions, _version_label)),
         *([(_("By group"), _("Group"), by_group)] if (by_group := _by_group(by_user)) else []),
         (_("By user"), _("User"), _costliest(by_user, "user", User.objects.all(), lambda user: user.username)),
-        (_("By day"), _("Day"), [row | {"label": row["day"]} for row in reversed(daily)]),
+        (
+            _("By day"),
+            _("Day"),
+            [row | {"label": row["day"]} for row in sorted(daily, key=itemgetter("day"), reverse=True)],
+        ),
     ]
 
 

@@ -1,6 +1,5 @@
 """How bodies are read and streams are written."""
 
-import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import aclosing
@@ -11,6 +10,7 @@ from django.http import StreamingHttpResponse
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import JSONParser
 
+from chat.accounts import lapses
 from chat.accounts.credentials import Credential
 from chat.conversations.exchange import ReplyToFollow
 from chat.streams import stream
@@ -48,13 +48,12 @@ def finished_message(followed: ReplyToFollow) -> StreamingHttpResponse:
 
 
 async def _events(followed: ReplyToFollow, credential: Credential) -> AsyncIterator[str]:
-    lapse = asyncio.create_task(credential.until_it_lapses(followed.scope.user))
     silent_seconds = 0
-    try:
+    with lapses.watching(credential, followed.scope.user) as lapse:
         async with aclosing(stream.chunks(followed)) as batches:
             async for batch in batches:
-                if lapse.done():
-                    yield _event({"type": "error", "errorText": str(lapse.exception())})
+                if lapse.refusal:
+                    yield _event({"type": "error", "errorText": str(lapse.refusal)})
                     break
                 if batch:
                     yield "".join(map(_event, batch))
@@ -63,8 +62,6 @@ async def _events(followed: ReplyToFollow, credential: Credential) -> AsyncItera
                 if silent_seconds % SILENT_SECONDS_PER_COMMENT == 0:
                     yield ": waiting\n\n"
         yield "data: [DONE]\n\n"
-    finally:
-        lapse.cancel()
 
 
 def _event(chunk: Json) -> str:

@@ -43,6 +43,7 @@ class SendMessage(View):
         asked = chat_request.parse(body, options=body)
         streamed = chat_request.wants_a_stream(body)
         followed = sending.send(self.user, slug, asked)
+        body.clear()  # or its files would stay in memory for as long as the reply runs
         assert isinstance(request.auth, Credential)
         if streamed:
             return protocol.event_stream(followed, request.auth)

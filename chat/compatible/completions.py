@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
 
+from chat.accounts import lapses
 from chat.accounts.credentials import Credential
 from chat.agents import lookup
 from chat.compatible import errors, request
@@ -35,7 +36,7 @@ _STREAM_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
 
 @dataclass(frozen=True)
 class _Begun:
-    completion: Completion
+    completion: Completion  # without its messages
     followed: ReplyToFollow
     credential: Credential
 
@@ -89,8 +90,9 @@ def _models(credential: Credential) -> list[Json]:
 
 async def _begin_or_refuse(http: HttpRequest, is_small: bool) -> _Begun | Refusal:
     """A refusal is returned, since nobody may be left to catch it."""
-    may_be_slow = not is_small or b"data:" in http.body or b"file_data" in http.body
-    off_the_loop = threads.in_thread if may_be_slow else threads.query
+    body = http.body if is_small else await threads.in_thread(getattr, http, "body")
+    has_files = b"data:" in body or b"file_data" in body
+    off_the_loop = threads.with_files if has_files else threads.query if is_small else threads.in_thread
     try:
         try:
             return await off_the_loop(_begin, http)
@@ -101,6 +103,8 @@ async def _begin_or_refuse(http: HttpRequest, is_small: bool) -> _Begun | Refusa
         if refusal := refusals.behind(failure, None):
             return refusal
         raise
+    finally:
+        bodies.let_go(http)
 
 
 async def _let_it_end(other: StillReplying) -> None:
@@ -129,7 +133,8 @@ def _begin(http: HttpRequest, has_waited: bool = False) -> _Begun:
     user = user or credential.user(key)
     asked = replace(completion.request, has_waited=has_waited)
     try:
-        return _Begun(completion, client_sending.send(user, completion.agent, asked), credential)
+        followed = client_sending.send(user, completion.agent, asked)
+        return _Begun(replace(completion, request=replace(asked, turns=[])), followed, credential)
     except Exception as failure:
         raise refusals.behind(failure, user.pk) or failure from None
 
@@ -146,16 +151,13 @@ class _Watch:
 
     async def states(self, begun: _Begun) -> AsyncGenerator[ReplyState]:
         """Follow the reply. Raises Unauthenticated if the credential lapses first."""
-        lapse = asyncio.create_task(begun.credential.until_it_lapses(begun.followed.scope.user))
-        try:
+        with lapses.watching(begun.credential, begun.followed.scope.user) as lapse:
             async with aclosing(follow(begun.followed.reply.pk)) as states:
                 async for state in states:
-                    if lapse.done():
-                        lapse.result()
+                    if lapse.refusal:
+                        raise lapse.refusal
                     self._has_ended = not state.is_streaming
                     yield state
-        finally:
-            lapse.cancel()
 
     async def _stop(self) -> None:
         await asyncio.wait([self._beginning])

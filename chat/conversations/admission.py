@@ -25,6 +25,8 @@ def check_still_active(user: User) -> None:
 def check_agent(agent: Agent) -> None:
     if tasks.draining:
         raise Unavailable(_("Rawi is restarting. Try again in a moment."), "restarting", retry_after=2)
+    if 0 < settings.RAWI_REPLIES_PER_PROCESS <= len(running.here):
+        raise errors.busy()
     if not agent.enabled or not registry.has(agent.provider):
         raise Conflict(_("This agent is not available. Choose another."), "agent_unavailable")
 

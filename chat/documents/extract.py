@@ -1,6 +1,7 @@
 """Tells a file's kind, and has it read. As a program, it reads the file from its input and writes lines of JSON."""
 
 import json
+import os
 import re
 import sys
 import time
@@ -145,6 +146,7 @@ def main() -> None:
     if sys.platform == "linux":
         import resource
 
+        os.nice(10)  # replies come first
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     wanted = json.loads(sys.stdin.buffer.readline())
     data = sys.stdin.buffer.read()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from urllib.parse import unquote_to_bytes
 
+from django.db import connection
 from django.utils.translation import gettext as _
 
 from chat import limits
@@ -78,12 +79,14 @@ def prepare(user: User, agent: Agent, uploads: list[Upload]) -> list[ReadFile]:
 
 
 def read(user: User, upload: Upload) -> ReadFile:
-    try:
-        with _extracting:
+    if connection.vendor == "postgresql" and not connection.in_atomic_block:
+        connection.close()  # or those who wait here would empty the pool
+    with _extracting:
+        try:
             found = extracting.read(upload.data, upload.name, EXTRACT_SECONDS)
-    except Unreadable as fault:
-        raise faults.refusal(str(fault), upload.name) from None
-    return storing.as_attachment(user, upload.name, upload.data, found)
+        except Unreadable as fault:
+            raise faults.refusal(str(fault), upload.name) from None
+        return storing.as_attachment(user, upload.name, upload.data, found)
 
 
 def _is_only_scans(document: Document) -> bool:

@@ -1,6 +1,6 @@
 """Users' thumbs on replies, and their totals for staff."""
 
-from datetime import date
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 from django.db.models import Count, Q
@@ -36,7 +36,7 @@ def of(messages: list[Message]) -> dict[int, str]:
 
 def totals(since: date) -> list[Any]:
     """Count them by agent version and model, the most rated first. Those on imported replies are left out."""
-    rated = Rating.objects.filter(created_at__date__gte=since, version__isnull=False)
+    rated = Rating.objects.filter(created_at__gte=datetime.combine(since, time(), UTC), version__isnull=False)
     groups = rated.values("version__agent__name", "version__agent__slug", "version__number", "model")
     counted = groups.annotate(
         all=Count("id"), up=Count("id", filter=Q(is_up=True)), down=Count("id", filter=Q(is_up=False))

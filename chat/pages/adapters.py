@@ -3,7 +3,6 @@
 import base64
 import re
 import secrets
-import threading
 import time
 from typing import Any
 
@@ -11,6 +10,7 @@ from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.mfa.adapter import DefaultMFAAdapter
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -20,10 +20,9 @@ from chat import site
 from chat.accounts import credentials, devices, second_factor
 from chat.pages import errors
 from chat.providers import sealing
+from memory import storage
 from memory.models import User
 
-# allauth counts an attempt as failed until its password is checked, so many right ones at once would be throttled.
-_password_checks = threading.BoundedSemaphore(2)
 _SEALED_FOR = "second factor"
 _SIGNED_IN_AT = "signed_in_at"  # in a session
 RECENT_SECONDS = 300
@@ -31,8 +30,11 @@ RECENT_SECONDS = 300
 
 class AccountAdapter(DefaultAccountAdapter):
     def authenticate(self, request: HttpRequest, **given: Any) -> Any:
-        with _password_checks:
+        try:
             return super().authenticate(request, **given)
+        except ValidationError:
+            storage.try_writing()  # allauth takes a throttle that it cannot write for one that is used up
+            raise
 
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return bool(settings.RAWI_SIGNUP != "closed")

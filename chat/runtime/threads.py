@@ -21,6 +21,7 @@ RETRY_EVERY_SECONDS = 0.5
 
 _query_pool = ThreadPoolExecutor(6, "database")
 _slow_pool = ThreadPoolExecutor(32, "slow")
+_file_pool = ThreadPoolExecutor(4, "files")
 
 
 async def query(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -43,6 +44,11 @@ async def query_retrying(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
 async def in_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run blocking work that may take seconds."""
     return await _run(_slow_pool, partial(job, *args, **kwargs))
+
+
+async def with_files(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run work that waits for users' files to be read, on a pool that neither Stop nor rendering needs."""
+    return await _run(_file_pool, partial(job, *args, **kwargs))
 
 
 async def _run(pool: ThreadPoolExecutor, job: Callable[[], T]) -> T:

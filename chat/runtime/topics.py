@@ -41,12 +41,16 @@ class StopRequest(TypedDict):
 
 
 class News(TypedDict):
-    """What a user's open pages and streams are told."""
+    """What a user's open pages are told."""
 
-    kind: Literal["watching", "changed", "deleted", "import", "access"]
+    kind: Literal["watching", "changed", "deleted", "import"]
     chat: NotRequired[str]  # changed: the chat's id, or "" for many
     chats: NotRequired[list[str]]  # deleted
     share: NotRequired[float]  # import: how much is done
+
+
+class AccessChanged(TypedDict):
+    user: int  # whose credentials are to be checked again
 
 
 class ProvidersChanged(TypedDict):
@@ -54,6 +58,7 @@ class ProvidersChanged(TypedDict):
 
 
 STOPS: Topic[StopRequest] = Topic("stops")
+ACCESS: Topic[AccessChanged] = Topic("access")
 PROVIDERS: Topic[ProvidersChanged] = Topic("providers")
 
 

@@ -3,10 +3,11 @@
 import asyncio
 import json
 import logging
-from collections.abc import Coroutine
+from collections import deque
+from collections.abc import Callable, Coroutine
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import IO, Any
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
@@ -14,12 +15,13 @@ from django.http import parse_cookie
 from django.utils import translation
 
 from chat import errors, limits
+from chat.accounts import lapses
 from chat.accounts.credentials import Credential
 from chat.conversations import sending
 from chat.conversations.exchange import NewMessage, ReplyToFollow
 from chat.errors import InternalError, OverLimit, Refusal, Unauthenticated
 from chat.replies import stopping
-from chat.runtime import tasks, threads, topics
+from chat.runtime import lines, tasks, threads, topics
 from chat.socket import frames, origins
 from chat.socket.frames import Frame
 from chat.streams import stream
@@ -30,6 +32,7 @@ from memory.values import Json
 SIGNED_OUT = 4401  # a close code
 SMALL_FRAME = 100_000  # characters; a larger one is read in a thread
 PING_SECONDS = 15
+FILES_WAITING = 4  # large frames of one socket. With more, it is not read until one has had its turn.
 
 logger = logging.getLogger("rawi.socket")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -43,7 +46,8 @@ class _OpenRequest:
     language: str
     frame: Frame  # what every frame has
     given: Json  # the frame as it came, whose other fields are read only once its sender is known
-    may_be_slow: bool
+    is_small: bool
+    end_turn: Callable[[], object]  # in the line of large frames, once it has been dealt with
     followed: ReplyToFollow | None = None
     relay: asyncio.Task[Any] | None = None
     aborted: bool = False
@@ -61,6 +65,9 @@ class ChatSocket(AsyncWebsocketConsumer):
 
     async def connect(self) -> None:
         self.requests: dict[str, _OpenRequest] = {}
+        self.room_for_files = asyncio.Semaphore(FILES_WAITING)
+        self.files_waiting = 0
+        self.aborted_early: deque[str] = deque(maxlen=FILES_WAITING)  # the ids of requests that may be among those
         self.is_closed = False
         self.cookie = Credential()
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
@@ -81,7 +88,31 @@ class ChatSocket(AsyncWebsocketConsumer):
                 request.relay.cancel()  # only the watching ends; the reply goes on
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        raw = text_data or bytes_data or ""
+        await self._take(text_data or bytes_data or "", end_turn=lambda: None)
+
+    async def websocket_receive_file(self, message: Json) -> None:
+        """Take a large frame, which config.server has put into a file. Smaller ones may overtake it while it waits."""
+        await self.room_for_files.acquire()
+        self.files_waiting += 1
+        tasks.spawn(self._take_in_turn(message["file"]))
+
+    async def _take_in_turn(self, file: IO[bytes]) -> None:
+        is_dealt_with = asyncio.Event()
+        try:
+            async with lines.FILES.turn(self.cookie.session_key or self):
+                if await self._take(await threads.in_thread(file.read), is_dealt_with.set):
+                    await is_dealt_with.wait()
+        except Refusal as refusal:
+            await self._refuse(await threads.in_thread(frames.request_id_in, file), settings.LANGUAGE_CODE, refusal)
+        finally:
+            file.close()
+            self.room_for_files.release()
+            self.files_waiting -= 1
+            if not self.files_waiting:
+                self.aborted_early.clear()
+
+    async def _take(self, raw: str | bytes, end_turn: Callable[[], object]) -> bool:
+        """Return whether the frame has opened a request."""
         is_small = len(raw) < SMALL_FRAME
         request_id = ""
         language = settings.LANGUAGE_CODE
@@ -94,21 +125,25 @@ class ChatSocket(AsyncWebsocketConsumer):
             elif given.get("type") == "ping":  # for Rawi's own pages, which so learn of a dead connection
                 await self._send({"type": "end", "requestId": request_id})
             else:
-                may_be_slow = not is_small or '"file"' in json.dumps(given)
-                self._open(_OpenRequest(request_id, language, Frame.model_validate(given), given, may_be_slow))
+                self._open(_OpenRequest(request_id, language, Frame.model_validate(given), given, is_small, end_turn))
+                return True
         except Refusal as refusal:
             await self._refuse(request_id, language, refusal)
+        return False
 
     def _abort(self, request_id: str) -> None:
         if request := self.requests.get(request_id):
             request.aborted = True
             request.stop_if_aborted()
+        elif self.files_waiting:
+            self.aborted_early.append(request_id)
 
     def _open(self, request: _OpenRequest) -> None:
         if request.id in self.requests:
             raise Refusal("This requestId is still in use.", "bad_frame")
         if len(self.requests) >= limits.REQUESTS_PER_SOCKET:
             raise OverLimit("This socket has too many requests open.", "too_many_requests", retry_after=1)
+        request.aborted = request.id in self.aborted_early
         self.requests[request.id] = request
         tasks.spawn(self._serve(request))
 
@@ -123,15 +158,19 @@ class ChatSocket(AsyncWebsocketConsumer):
             logger.exception("socket request failed")
             await self._refuse(request.id, request.language, InternalError("Something went wrong in Rawi."))
         finally:
+            request.end_turn()
             del self.requests[request.id]
 
     async def _answer(self, request: _OpenRequest) -> None:
         header = request.frame.header("authorization")
         end_user = request.frame.header("x-end-user") or ""
         credential = self.cookie if header is None else Credential.from_header(header, end_user)
-        off_the_loop = threads.in_thread if request.may_be_slow else threads.query
+        off_the_loop = threads.query if request.is_small else threads.in_thread
+        if chat_request.has_files(request.given):
+            off_the_loop = threads.with_files
         user, request.followed = await off_the_loop(_begin, credential, request)
         request.given = {}  # a history can be large, and the request may stay open for long
+        request.end_turn()
         request.stop_if_aborted()
         if self.is_closed:
             return
@@ -145,7 +184,8 @@ class ChatSocket(AsyncWebsocketConsumer):
 
     async def _while_signed_in(self, credential: Credential, user: User, work: Coroutine[Any, Any, None]) -> None:
         try:
-            await credential.guard(user, work)
+            async with lapses.guarding(credential, user):
+                await work
         except Unauthenticated:
             others_may_have_own_tokens = len(self.requests) > 1 and credential is not self.cookie
             if not others_may_have_own_tokens:

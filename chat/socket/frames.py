@@ -1,6 +1,7 @@
 """Reads the frames that a client sends."""
 
-from typing import Annotated, Any, Literal
+from contextlib import suppress
+from typing import IO, Annotated, Any, Literal
 
 from django.conf import settings
 from pydantic import BeforeValidator, Field, TypeAdapter
@@ -49,6 +50,15 @@ def request_id(given: Any) -> str:
     if not isinstance(name, str) or len(name) > REQUEST_ID_CHARACTERS:
         raise Refusal("A frame must be an object with a type and a requestId.", "bad_frame")
     return clean(name)
+
+
+def request_id_in(file: IO[bytes]) -> str:
+    """Find a large frame's id without holding the frame, so that it can be refused by name."""
+    import ijson
+
+    with suppress(ijson.JSONError, ValueError, Refusal):
+        return request_id({"requestId": next(ijson.items(file, "requestId", buf_size=1 << 22), None)})
+    return ""
 
 
 def language(given: Json) -> str:

@@ -1,16 +1,17 @@
 """Works out from the ledger which cache lifetime would have been cheaper for each agent that has a fixed one."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Max
 
 from chat.providers.description import ModelDescription, describe
 from memory.models import WARMING, Agent, ModelCall, Purpose
 
 _NOT_REPLAYED = (*WARMING, Purpose.SEARCH, Purpose.DICTATION, Purpose.SCREENING)
-REPLAYED_CALLS = 50_000
+REPLAYED_CALLS = 5000
+AMONG_THE_NEWEST = 50_000
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,8 @@ class _Replay:
         return tokens
 
 
-def advise(calls: QuerySet[ModelCall]) -> list[LifetimeAdvice]:
-    """Replay the newest of these calls, with their real gaps, under both lifetimes."""
+def advise(first_day: date) -> list[LifetimeAdvice]:
+    """Replay the newest calls since this day, with their real gaps, under both lifetimes."""
     agents = {}
     short = {}
     long = {}
@@ -79,10 +80,13 @@ def advise(calls: QuerySet[ModelCall]) -> list[LifetimeAdvice]:
             agents[agent.pk] = agent
             short[agent.pk] = _Replay(model, long_cache=False)
             long[agent.pk] = _Replay(model, long_cache=True)
+    last_id = ModelCall.objects.aggregate(last=Max("id", default=0))["last"]
+    calls = ModelCall.objects.filter(pk__gt=last_id - AMONG_THE_NEWEST)
     on_own_model = calls.filter(reported=True, agent__in=agents, chosen_model=None).exclude(purpose__in=_NOT_REPLAYED)
     newest_first = on_own_model.order_by("-id").values_list(*_PastCall._fields)
     for row in reversed(list(newest_first[:REPLAYED_CALLS])):
         call = _PastCall._make(row)
-        short[call.agent].add(call)
-        long[call.agent].add(call)
+        if call.started_at.date() >= first_day:  # not in the query, which would then go by the index of days
+            short[call.agent].add(call)
+            long[call.agent].add(call)
     return [LifetimeAdvice(agent, short[pk].bill, long[pk].bill) for pk, agent in agents.items() if short[pk].bill]

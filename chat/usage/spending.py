@@ -49,7 +49,7 @@ _HAS_NO_CACHE = Q(purpose__in=(Purpose.EMBEDDING, Purpose.DICTATION))
 _TAKEN = Q(input_tokens__gt=0)
 # The share from the cache goes by these. A keep-alive is all cache, and would only flatter it.
 _COUNTED = Q(cache_read_tokens__isnull=False) & ~Q(purpose__in=WARMING)
-_SUMS: dict[str, Any] = {
+SUMS: dict[str, Any] = {
     "calls": Count("id"),
     "input": Sum("input_tokens", default=0, filter=~_EMBEDDING),
     "embedded": Sum("input_tokens", default=0, filter=_EMBEDDING),
@@ -76,7 +76,7 @@ Row = dict[str, Any]
 
 def grouped(calls: QuerySet[ModelCall], *fields: str) -> list[Row]:
     """Sum the calls by these fields, in one pass over the ledger. `rolled_up` makes coarser groups from the result."""
-    return list(calls.values(*fields).annotate(**_SUMS).order_by(*fields))
+    return list(calls.values(*fields).annotate(**SUMS).order_by(*fields))
 
 
 def rolled_up(rows: list[Row], field: str) -> list[Row]:
@@ -99,12 +99,18 @@ def costliest_first(rows: list[Row], field: str) -> list[Row]:
     return sorted(rolled_up(rows, field), key=lambda group: (group["paid"] or 0, group["tokens"]), reverse=True)
 
 
-def total(rows: list[Row]) -> Row:
+def added_up(rows: list[Row]) -> Row:
     """Add rows up. A sum is None where nothing is known, as for a model with no price."""
     sums: Row = {}
-    for name in _SUMS:
+    for name in SUMS:
         known = [row[name] for row in rows if row[name] is not None]
         sums[name] = sum(known) if known else None
+    return sums
+
+
+def total(rows: list[Row]) -> Row:
+    """Add rows up, with the figures that follow from the sums."""
+    sums = added_up(rows)
     sums["tokens"] = sum(sums[name] or 0 for name in ("input", "embedded", "output"))
     sums["hit_ms"] = sums["hit_time"] / sums["hits"] if sums["hits"] else None
     sums["miss_ms"] = sums["miss_time"] / sums["misses"] if sums["misses"] else None

@@ -1,7 +1,10 @@
 """Reads JSON from a client, within the limits of size and nesting."""
 
+import io
 import json
 from typing import Any
+
+from django.http import HttpRequest
 
 from chat import limits
 from chat.errors import Refusal, TooLarge
@@ -40,3 +43,10 @@ def _is_too_deep(value: Any) -> bool:
         for container in containers:
             level += container.values() if isinstance(container, dict) else container
     return True
+
+
+def let_go(request: HttpRequest) -> None:
+    """Free a body that has been dealt with, and its place in config.waiting's line, while the reply goes on."""
+    vars(request).update(_body=b"", _stream=io.BytesIO())
+    if end_turn := getattr(request, "scope", {}).get("end_turn"):
+        end_turn()

@@ -117,6 +117,14 @@ def parse(data: Any, options: Any) -> ChatRequest:
     return _new_message(request, options)
 
 
+def has_files(data: Json) -> bool:
+    """Say whether a request that has not been checked yet brings any."""
+    match data:
+        case {"messages": [*_earlier, {"parts": list(parts)}]}:
+            return any(isinstance(part, dict) and part.get("type") == "file" for part in parts)
+    return False
+
+
 def wants_a_stream(data: Json) -> bool:
     return _Delivery.model_validate(data).stream
 

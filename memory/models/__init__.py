@@ -16,6 +16,7 @@ from memory.models.screening import Check, Judge, Rule
 from memory.models.search import Backlog, Embedding, Source, Vector
 from memory.models.shares import Share
 from memory.models.site import Site
+from memory.models.totals import DayTotal, Totalled
 from memory.models.warmth import WarmChat, WarmPrefix
 from memory.models.windows import Summary, SummarySource, Window
 
@@ -33,6 +34,7 @@ __all__ = [
     "Browser",
     "Chat",
     "Check",
+    "DayTotal",
     "Delivery",
     "Document",
     "Embedding",
@@ -76,6 +78,7 @@ __all__ = [
     "Summary",
     "SummarySource",
     "TokenSession",
+    "Totalled",
     "User",
     "Vector",
     "WarmChat",

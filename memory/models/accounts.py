@@ -1,5 +1,7 @@
+import hashlib
 from functools import cached_property
 
+from django.contrib.auth import hashers
 from django.contrib.auth.models import AbstractUser, Group
 from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
@@ -10,6 +12,10 @@ from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
 from memory.models.fields import between, dollars, new_key
+
+
+def _short_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class User(AbstractUser):
@@ -44,6 +50,7 @@ class User(AbstractUser):
     owner = models.ForeignKey(
         "self", models.CASCADE, null=True, editable=False, related_name="end_users", verbose_name=_("owner")
     )
+    former_marks = models.JSONField(null=True, editable=False)  # see `_hash_again`
     terms_version = models.PositiveIntegerField(null=True, editable=False)  # of the site's, that they last accepted
     terms_accepted_at = models.DateTimeField(null=True, editable=False)
 
@@ -60,7 +67,25 @@ class User(AbstractUser):
 
     def check_password(self, raw_password: str | None) -> bool:
         """An end user never signs in, even if staff have given them a password."""
-        return self.owner_id is None and super().check_password(raw_password)
+        return self.owner_id is None and hashers.check_password(raw_password, self.password, self._hash_again)
+
+    def _hash_again(self, raw_password: str) -> None:
+        """Store the same password under today's hasher. Sessions and tokens go by the hash, and must not end."""
+        hashed = hashers.make_password(raw_password)
+        marks = {"of": _short_digest(hashed), **self.password_marks}
+        User.objects.filter(pk=self.pk, password=self.password).update(password=hashed, former_marks=marks)
+        stored = User.objects.filter(pk=self.pk).values_list("password", "former_marks").first()
+        # Another sign-in may have been quicker. After a real change of password, what is here stays out of date.
+        if stored and User(password=stored[0], former_marks=stored[1]).password_marks == self.password_marks:
+            self.password, self.former_marks = stored
+
+    @property
+    def password_marks(self) -> dict[str, str]:
+        """The values that sessions and tokens hold, which change with the password."""
+        if self.former_marks and self.former_marks["of"] == _short_digest(self.password):
+            return {"session": self.former_marks["session"], "token": self.former_marks["token"]}
+        token = salted_hmac("token-password", self.password, algorithm="sha256").hexdigest()[:16]
+        return {"session": super().get_session_auth_hash(), "token": token}
 
     @property
     def with_owner(self) -> list["User"]:
@@ -76,7 +101,7 @@ class User(AbstractUser):
         return User.objects.filter(username__iexact=self.username).exclude(pk=self.pk).exists()
 
     def get_session_auth_hash(self) -> str:
-        of_password = super().get_session_auth_hash()
+        of_password = self.password_marks["session"]
         if not self.session_salt:
             return of_password
         return salted_hmac(self.session_salt, of_password, algorithm="sha256").hexdigest()

@@ -49,6 +49,9 @@ class Summary(models.Model):
     class Meta:
         db_table = "ai_summaries"
         default_permissions = ()
+        indexes = [
+            models.Index(fields=["claimed_until"], condition=models.Q(claimed_until__gt=0), name="ai_summaries_claimed")
+        ]
 
     def __str__(self) -> str:
         return f"Summary {self.pk}"

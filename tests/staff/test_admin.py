@@ -233,7 +233,7 @@ def test_the_lifetime_advice_follows_the_real_gaps(cast, minutes, cheaper, bills
         cast.call.reported, cast.call.input_tokens, cast.call.reusable_tokens = True, 10_000, 10_000 * (n > 0)
         cast.call.gap_seconds = 60 * minutes if n else None
         cast.call.save()
-    (advice,) = lifetimes.advise(ModelCall.objects.all())
+    (advice,) = lifetimes.advise(timezone.now().date() - timedelta(days=1))
     assert advice.cheaper == cheaper
     assert (advice.short, advice.long) == pytest.approx(bills)
 

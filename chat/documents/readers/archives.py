@@ -9,6 +9,8 @@ from lxml import etree
 from chat.documents.readers.found import Unreadable
 
 MAX_UNPACKED_BYTES = 300_000_000
+MAX_TAGS = 4_000_000  # of one member: 2,000 for each of 2,000 pages
+MAX_PARAGRAPH_MARKS = 2_000_000
 
 
 def opened(data: bytes) -> zipfile.ZipFile:
@@ -23,7 +25,21 @@ def xml(archive: zipfile.ZipFile, path: str) -> Any:
     if path not in archive.NameToInfo:
         return etree.Element("missing")
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True, huge_tree=True)
-    return etree.fromstring(archive.read(path), parser)
+    return etree.fromstring(_unless_heavy(archive, path), parser)
+
+
+def _unless_heavy(archive: zipfile.ZipFile, path: str) -> bytes:
+    """Count its tags while it is unpacked. As a tree, each takes twenty times its size."""
+    pieces = []
+    tags = paragraphs = 0
+    with archive.open(path) as member:
+        while piece := member.read(1 << 20):
+            pieces.append(piece)
+            tags += piece.count(b"<") - piece.count(b"</")
+            paragraphs += piece.count(b":p>") + piece.count(b":p/>")
+            if tags > MAX_TAGS or paragraphs > MAX_PARAGRAPH_MARKS:
+                raise Unreadable("heavy")
+    return b"".join(pieces)
 
 
 def name_of(element: Any) -> str:

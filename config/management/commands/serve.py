@@ -2,6 +2,7 @@ import gc
 import socket
 import sys
 from argparse import ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -25,6 +26,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         startup.check_settings()
+        _allow_all_open_files()
         listener = _bind(host, port)
         sqlite_lock = startup.claim_sqlite() if connection.vendor == "sqlite" else None  # held while the server runs
         startup.prepare_database()
@@ -44,6 +46,15 @@ class Command(BaseCommand):
         gc.freeze()  # what is loaded by now stays, so collections need not walk it
         sys.setswitchinterval(0.001)  # SQLite lets go of the GIL at every row, and waits this long behind a busy thread
         Server(application, listener, ready=lambda: print(*lines, sep="\n", flush=True)).run()
+
+
+def _allow_all_open_files() -> None:
+    """Each socket is one, and the usual soft limit is 1,024."""
+    with suppress(ImportError, ValueError, OSError):  # Windows has no such limit, and macOS refuses an endless one
+        import resource
+
+        _soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def _bind(host: str, port: int) -> socket.socket:
