@@ -44,6 +44,7 @@ KEEP_ALIVE_SECONDS = 2
 ENDED_TURN_SECONDS = 55  # so that it is gone within the minute
 WAITING_TURN_SECONDS = 24 * 3600
 INCOGNITO_LIFETIME = timedelta(days=1)  # after its last message
+AWAITS_STAFF_FOR = timedelta(days=7)  # how much longer either stays, if it is flagged
 
 logger = logging.getLogger("rawi.housekeeping")
 
@@ -66,7 +67,8 @@ def tidy() -> None:
     purge_lone_turns(time.time())
     a_day_ago = timezone.now() - INCOGNITO_LIFETIME
     lapsed = Chat.objects.filter(temporary=True, incognito=True, updated_at__lt=a_day_ago)
-    deleting.delete_chats(lapsed.exclude(_awaits_staff(chat=OuterRef("pk"))))
+    waiting = _awaits_staff(chat=OuterRef("pk")) & Q(updated_at__gte=a_day_ago - AWAITS_STAFF_FOR)
+    deleting.delete_chats(lapsed.exclude(waiting))
     warnings.alert_staff()
     _remake_summaries()
     reading.start_waiting()
@@ -90,9 +92,11 @@ def purge_lone_turns(now: float) -> None:
     replies = Message.objects.filter(chat__in=Chat.objects.filter(temporary=True, incognito=False), role="assistant")
     flagged_turn = _awaits_staff(pk=OuterRef("pk")) | _awaits_staff(pk=OuterRef("parent"))
     flagged_history = Q(chat__client__isnull=False) & _awaits_staff(chat=OuterRef("chat"))
-    due = replies.filter(has_ended | is_abandoned).exclude(flagged_turn | flagged_history)
+    is_overdue = Q(heartbeat__lt=now - AWAITS_STAFF_FOR.total_seconds())
+    due = replies.filter(has_ended | is_abandoned).exclude((flagged_turn | flagged_history) & ~is_overdue)
     for user_id in set(due.values_list("user", flat=True)):
         with writing(user_id):
+            holds.before_deleting(Chat.objects.filter(pk__in=due.filter(is_overdue, user=user_id).values("chat")))
             due.filter(user=user_id).delete()
             _delete_what_is_left_over(Chat.objects.filter(user=user_id, temporary=True, incognito=False))
 

@@ -142,6 +142,7 @@ CHANNEL_LAYERS = {"processes": _REDIS_LAYER} if REDIS_URL else {}
 LANGUAGES = [("en", "English"), ("ar", "العربية")]
 LANGUAGE_CODE = env.choice("RAWI_LANGUAGE", "en", "ar")
 LOCALE_PATHS = [PACKAGE / "locale"]
+FORMAT_MODULE_PATH = "config.formats"
 LANGUAGE_COOKIE_AGE = 31_536_000
 TIME_ZONE = "UTC"
 

@@ -38,6 +38,7 @@ class Screening(TypedDict, total=False):
 
     withheld: bool  # of a reply, until it has passed
     blocked: bool
+    results_up_to: int  # of a reply: the part from which a client's results have no check yet
     notices: list[str]  # staff's own words, of the rules that it matched
 
 

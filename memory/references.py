@@ -67,6 +67,13 @@ def noted_keys(content: list[Part]) -> Iterator[str]:
             yield part["output"]["note"]
 
 
+def new_notes(content: list[Part]) -> Iterator[str]:
+    """Yield the notes that these stored parts have made, and that were not known before."""
+    for part in filter(_refers_to_a_note, content):
+        if part["output"].get("status") == "remembered":
+            yield part["output"][NOTE_REFERENCE]
+
+
 def queries_of(arguments: Json) -> list[str]:
     """Return what a call of search_memory asks for."""
     more = arguments.get("more_queries")

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.contrib import auth
 
 from chat import errors
-from chat.accounts import keys, tokens
+from chat.accounts import keys, second_factor, tokens
 from chat.errors import Refusal, Unauthenticated
 from chat.runtime import topics
 from memory.models import ApiKey, User
@@ -52,6 +52,8 @@ class Credential:
     def user(self, key: ApiKey | None = None, *, is_recheck: bool = False) -> User:
         """Return whom it acts as. Raises Unauthenticated. A caller that has read its `key` may pass that."""
         key = key or self.key()
+        if key and second_factor.is_lacking(key.user):
+            raise second_factor.lacking()
         if key and not is_recheck:
             keys.note_use(key)
         if key and key.for_end_users:

@@ -4,7 +4,7 @@ from allauth.mfa.models import Authenticator
 from django.utils.translation import gettext as _
 
 from chat import audit, site
-from chat.errors import Forbidden
+from chat.errors import Forbidden, Unauthenticated
 from memory.models import User
 from memory.storage import writing
 
@@ -24,6 +24,10 @@ def is_lacking(user: User) -> bool:
 def check_not_lacking(user: User) -> None:
     if is_lacking(user):
         raise Forbidden(_("Staff need a second factor here. Sign in to the pages to set one up."), "no_second_factor")
+
+
+def lacking() -> Unauthenticated:
+    return Unauthenticated("Staff need a second factor here. Set one up in the pages.", "no_second_factor")
 
 
 def remove(actor: User | None, user: User) -> bool:

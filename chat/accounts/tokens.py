@@ -6,6 +6,7 @@ from typing import Any
 from rest_framework_simplejwt.exceptions import TokenError
 from rest_framework_simplejwt.tokens import AccessToken, RefreshToken, Token
 
+from chat import site
 from chat.accounts import second_factor
 from chat.errors import Unauthenticated
 from memory.models import TokenSession, User
@@ -25,7 +26,10 @@ def refresh(raw: str) -> dict[str, str]:
     """Exchange a refresh token for a new pair. Each works once."""
     token = _read(RefreshToken, raw)
     session = TokenSession(key=token["sid"])
-    pair = _next_pair(_holder(token), session)
+    user = _holder(token)
+    if site.has_terms_for(user):
+        raise Unauthenticated("The terms have changed. Read them at /terms, and sign in again.", "terms_not_accepted")
+    pair = _next_pair(user, session)
     with writing():
         unused = TokenSession.objects.filter(key=session.key, refresh_id=token["jti"])
         if not unused.update(refresh_id=session.refresh_id, expires_at=session.expires_at, seen_at=session.seen_at):
@@ -71,7 +75,7 @@ def _holder(token: Token) -> User:
             raise Unauthenticated("This account is suspended.", "suspended")
         if token.get("password") == password_mark(user):
             if second_factor.is_lacking(user):
-                raise Unauthenticated("Staff need a second factor here. Set one up in the pages.", "no_second_factor")
+                raise second_factor.lacking()
             return user
     raise Unauthenticated("The token has been revoked.", "invalid_token")
 

@@ -9,7 +9,7 @@ from django.db.models import ManyToManyField, Model
 from django.forms import CheckboxSelectMultiple
 from django.http import HttpRequest, HttpResponse
 from django.utils import translation
-from django.utils.text import slugify
+from django.utils.text import capfirst, slugify
 from django.utils.translation import gettext as _
 
 from chat import audit
@@ -44,7 +44,7 @@ def act_on_each(request: HttpRequest, targets: Iterable[Any], act: Callable[[Use
             messages.error(request, f"{target}: {refusal}")
     unchanged = outcomes.count(False)
     if done := len(outcomes) - unchanged:
-        messages.success(request, _("Done for %(count)s.") % {"count": done})
+        messages.success(request, _("Done for %(count)s.") % {"count": done} if len(targets) > 1 else _("Done."))
     if unchanged:
         messages.warning(request, _("Nothing changed for %(count)s, which needed no change.") % {"count": unchanged})
     if not targets:
@@ -119,7 +119,8 @@ class Audited(admin.ModelAdmin):
         return response
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        response = super().changelist_view(request, extra_context)
+        titled = {"title": capfirst(self.opts.verbose_name_plural)}
+        response = super().changelist_view(request, titled | (extra_context or {}))
         # Judged by the response, since a POST can get the list too.
         shows_the_list = "cl" in (getattr(response, "context_data", None) or {})
         if self.about_people and shows_the_list:

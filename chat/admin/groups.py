@@ -68,6 +68,10 @@ class GroupAdmin(Audited, django_auth.GroupAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
         return Group.objects.select_related("limits").annotate(member_count=Count("user"))
 
+    def get_list_display(self, request: HttpRequest) -> Any:
+        sees_spending = rights.has(actor(request), "view_modelcall")
+        return [*self.list_display, "spent_this_month"] if sees_spending else self.list_display
+
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         first = (None, {"fields": ["name", *(["members"] if obj else [])]})
         if obj and not self.has_change_permission(request, obj):

@@ -6,6 +6,8 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
@@ -17,7 +19,7 @@ from chat.moderation import reports as reporting
 from chat.rendering.viewing import Viewer, plain_text
 from memory.models import Message, Origin, Report
 
-EXCERPT_CHARACTERS = 160
+EXCERPT_CHARACTERS = 110
 
 
 @admin.register(Report)
@@ -31,11 +33,11 @@ class ReportAdmin(ReadOnly):
     actions = ["resolve", "hide", "unhide", "suspend"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Report]:
-        return reporting.within_reach(actor(request))
+        return reporting.within_reach(actor(request)).prefetch_related("user__groups")
 
     def get_list_display(self, request: HttpRequest) -> Any:
         said = ["why_in_full", "excerpt"] if may_read_transcripts(request) else ["why"]
-        return ["__str__", *said, "user", "when", "standing"]
+        return ["__str__", *said, "who", "when", "standing"]
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         # Any other, such as reason__contains, would let staff read a flag's text by guessing.
@@ -53,6 +55,9 @@ class ReportAdmin(ReadOnly):
             return redirect(f"{transcript}?m={report.message.key}#m{report.message.key}")
         if report.held_id:
             return redirect("admin:memory_heldchat_change", report.held_id)
+        if report.place and report.user_id:
+            messages.info(request, f"{report.heading} · {report.get_place_display()}")
+            return redirect("admin:memory_user_change", report.user_id)
         messages.info(request, _("%(report)s is of a chat that has been erased.") % {"report": report})
         return redirect("admin:memory_report_changelist")
 
@@ -70,13 +75,24 @@ class ReportAdmin(ReadOnly):
 
     @admin.display(description=_("message"))
     def excerpt(self, report: Report) -> object:
+        if report.place:
+            return report.get_place_display()
         if report.message is None:
             return _("Deleted, and held for staff") if report.held_id else _("Erased")
         return format_html("<bdi>{}</bdi>", _shortened(plain_text(report.message, Viewer.STAFF)))
 
+    @admin.display(description=_("user"), ordering="user__username", empty_value="-")
+    def who(self, report: Report) -> object:
+        if report.user is None:
+            return None
+        groups = ", ".join(group.name for group in report.user.groups.all())
+        name = report.user.get_full_name() or report.user.username
+        return format_html('<bdi title="{}">{}</bdi><br><small><bdi>{}</bdi></small>', report.user, name, groups)
+
     @admin.display(description=_("when"), ordering="created_at")
     def when(self, report: Report) -> object:
-        return report.created_at
+        moment = timezone.localtime(report.created_at)
+        return format_html("{}<br><small>{}</small>", date_format(moment, "j M Y"), date_format(moment, "H:i T"))
 
     @admin.display(description=_("status"), ordering="resolved")
     def standing(self, report: Report) -> str:

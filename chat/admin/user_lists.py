@@ -5,6 +5,7 @@ Nothing is stored for the preview, so its form carries the file.
 
 import base64
 import binascii
+from dataclasses import replace
 
 from django.conf import settings
 from django.contrib import admin, messages
@@ -51,7 +52,9 @@ def _import(request: HttpRequest) -> Json:
         result = importing.carry_out(actor(request), data, name, options, by_mail="by_mail" in given)
         return {"is_done": True, "plan": result.plan, "mailed": result.mailed} | _to_print(request, result.slips)
     plan = importing.preview(actor(request), data, name, options).plan
-    has_unknown_groups = any(failure.code == "group_not_found" for failure in plan.failures)
+    if any(failure.code == "group_not_found" for failure in plan.failures) and rights.has(actor(request), "add_group"):
+        options = replace(options, create_groups=True)  # the preview names them, so a misspelt one is seen
+        plan = importing.preview(actor(request), data, name, options).plan
     return {
         "plan": plan,
         "previewed": [(_("New"), plan.created), (_("Changed"), plan.updated)],
@@ -59,7 +62,6 @@ def _import(request: HttpRequest) -> Json:
         "name": name,
         "carried": base64.b64encode(data).decode(),
         "can_mail": settings.RAWI_MAIL_URL and any("email" in entry.fields for entry in plan.created),
-        "could_create_groups": has_unknown_groups and rights.has(actor(request), "add_group"),
         "could_replace_groups": any(entry.listed and entry.had - entry.listed for entry in plan.entries),
     }
 

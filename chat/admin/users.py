@@ -172,8 +172,9 @@ class UserAdmin(OwnDeletion, django_auth.UserAdmin):
 
     @admin.display(description=gettext_lazy("left this month"))
     def left_this_month(self, user: User) -> str:
-        cost = budgets.monthly_cost(user)
-        return dollars(cost.left) if cost else _("No limit")
+        own = budgets.monthly_cost(user)
+        shared = [f"{group}: {dollars(cost.left)}" for group, cost in budgets.shared_by(user)]
+        return " · ".join([dollars(own.left), *shared] if own else shared) or _("No limit")
 
     @admin.action(description=gettext_lazy("Approve or reinstate"), permissions=["suspend"])
     def activate(self, request: HttpRequest, users: QuerySet[User]) -> None:

@@ -14,7 +14,7 @@ from chat.agents.lookup import get_agent
 from chat.api.base import View
 from chat.api.paging import OffsetQuery, read_query, rows_needed
 from chat.api.schema import Shape, Text
-from chat.conversations import chats, folders
+from chat.conversations import chats, folders, holds
 from chat.documents import library, remarks
 from chat.embedding import queries
 from memory import passages, shelves, vectors
@@ -159,6 +159,7 @@ class OneDocument(View):
         if document.agent_id:
             rights.require(self.user, "change_agent")
             audit.record(self.user, "delete", document, detail=f"of agent {document.agent_id}")
+        holds.check_may_go(document)
         library.delete(document)
         return Response(status=204)
 

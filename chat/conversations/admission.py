@@ -1,17 +1,20 @@
 """Whether a user may start another reply now."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from django.conf import settings
 from django.utils.translation import gettext as _
 
 from chat import errors, wording
 from chat.errors import Conflict, Forbidden, OverLimit, Unavailable
+from chat.phrases import at_once
 from chat.providers import registry
 from chat.replies import rows, running
 from chat.runtime import tasks
 from chat.usage import budgets
-from memory.models import Agent, Chat, Message, Status, User
+from memory.models import Agent, Chat, Message, Place, Status, User
 
 MINUTE = 60
 
@@ -65,6 +68,17 @@ def admit_message(user: User, agent: Agent) -> None:
     _check_limits(user, agent, recent)
     if settings.RAWI_MESSAGES_PER_MINUTE:
         User.objects.filter(pk=user.pk).update(recent_sends=[*recent, round(time.time(), 2)])
+
+
+@contextmanager
+def screening_even_so(user: User, agent: Agent, texts: list[str]) -> Iterator[None]:
+    """Screen a message that a budget refuses, or a classmate's spending could keep a cry for help from staff."""
+    try:
+        yield
+    except budgets.UsedUp as refusal:
+        matched = at_once.report(user, Place.UNSENT, texts, agent.project_id)
+        refusal.sentence = at_once.with_notices(refusal.sentence, matched)
+        raise
 
 
 def _check_limits(user: User, agent: Agent, recent_sends: list[float]) -> None:

@@ -4,6 +4,7 @@ from chat.conversations.recognising import Place
 from chat.conversations.resent import ClientRequest
 from chat.errors import BadParameter
 from chat.replies import rows
+from chat.screening import turns
 from memory import clients, parts, tool_calls
 from memory.models import Message, Status
 from memory.parts import Part
@@ -41,6 +42,7 @@ def take_late_results(reply: Message, request: ClientRequest) -> None:
     results = request.turns[-2].results if len(request.turns) > 1 else {}
     if not results.keys() <= _results_in(reply.parts).keys():
         rows.record_decisions(reply, with_results(reply.parts, results), goes_on=False)
+        turns.screen_again(reply)
 
 
 def start_of_reply(place: Place, request: ClientRequest) -> tuple[list[Part], int]:

@@ -45,8 +45,10 @@ def send(user: User, slug: str, request: ClientRequest) -> ReplyToFollow:
     refusal_key = f"refused:{request.turns[-1].fingerprint(user)}"
     if request.is_retry and cache.get(refusal_key):
         request = replace(request, is_retry=False)
+    agent = get_agent(user, slug)
     try:
-        return _send(user, get_agent(user, slug), request)
+        with admission.screening_even_so(user, agent, request.turns[-1].texts):
+            return _send(user, agent, request)
     except (OverLimit, Conflict, Unavailable):
         with writing():
             cache.set(refusal_key, True, REFUSAL_SECONDS)

@@ -6,8 +6,9 @@ from chat import limits
 from chat.documents import library
 from chat.errors import NotFound, Refusal
 from chat.notes import keeping
+from chat.phrases import at_once
 from chat.runtime import topics
-from memory.models import Folder, User
+from memory.models import Folder, Place, User
 from memory.models.folders import FOLDER_NAME_LENGTH
 from memory.storage import writing
 from memory.values import clean
@@ -22,6 +23,7 @@ def get(user: User, key: str) -> Folder:
 def create(user: User, name: str, instructions: str = "", key: str = "") -> Folder:
     folder = Folder(user=user, name=_checked_name(name), instructions=keeping.checked_instructions(instructions))
     folder.key = key or folder.key
+    at_once.check(user, Place.FOLDER, [folder.instructions])
     with writing(user.pk):
         if user.folders.count() >= limits.FOLDERS:
             sentence = _("At most %(limit)s folders can be kept.")
@@ -37,6 +39,7 @@ def change(folder: Folder, name: str | None = None, instructions: str | None = N
         fields["name"] = folder.name = _checked_name(name)
     if instructions is not None:
         fields["instructions"] = folder.instructions = keeping.checked_instructions(instructions)
+        at_once.check(folder.user, Place.FOLDER, [folder.instructions])
     with writing(folder.user_id):
         Folder.objects.filter(pk=folder.pk).update(**fields)
         topics.announce_change(folder.user_id, "")

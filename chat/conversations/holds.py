@@ -1,5 +1,6 @@
 """What stays of a chat that is deleted with an open report or a lock: a copy for staff, or an entry without text."""
 
+import time
 from collections.abc import Iterator
 from datetime import timedelta
 from itertools import islice
@@ -7,9 +8,25 @@ from itertools import islice
 from django.db import transaction
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
+from chat.errors import Conflict
+from chat.screening import checks
 from memory import parts, storage, tool_calls
-from memory.models import Attachment, Chat, HeldChat, HeldFile, HeldMessage, Message, Origin, Report, User
+from memory.models import (
+    Attachment,
+    Chat,
+    Check,
+    Document,
+    HeldChat,
+    HeldFile,
+    HeldMessage,
+    Judge,
+    Message,
+    Origin,
+    Report,
+    User,
+)
 from memory.parts import Kind
 from memory.storage import writing
 from memory.values import to_json
@@ -19,8 +36,16 @@ BATCH = 200
 
 def days_for(chats: QuerySet[Chat]) -> int | None:
     """Say for how long staff would keep a copy of any of these."""
-    days: int | None = _of_concern(chats).aggregate(days=Max("agent__project__hold_days"))["days"]
+    needing_a_model = _unjudged(chats).exclude(rule__judge=Judge.PHRASES).values("message__chat")
+    held = chats.filter(Q(pk__in=_of_concern(chats)) | Q(pk__in=needing_a_model))
+    days: int | None = held.aggregate(days=Max("agent__project__hold_days"))["days"]
     return days
+
+
+def check_may_go(document: Document) -> None:
+    """A hold copies a whole chat, so a file of one that would be held goes only with it."""
+    if document.message_id and days_for(Chat.objects.filter(messages=document.message_id)):
+        raise Conflict(_("This file is in a chat that has an open report or a lock. Delete the chat instead."), "held")
 
 
 def within_reach(staff: User) -> QuerySet[HeldChat]:
@@ -32,6 +57,7 @@ def within_reach(staff: User) -> QuerySet[HeldChat]:
 
 def before_deleting(chats: QuerySet[Chat]) -> None:
     """Callers hold `writing` for their user. The triggers take the text out of the open reports that stay."""
+    checks.settle_now(_unjudged(chats))
     for chat in _of_concern(chats).select_related("user", "agent__project"):
         project = chat.agent.project
         reports = Report.objects.filter(message__chat=chat)
@@ -59,6 +85,11 @@ def expire() -> None:
 def _of_concern(chats: QuerySet[Chat]) -> QuerySet[Chat]:
     reported = Report.objects.filter(user=OuterRef("user"), message__chat=OuterRef("pk"), resolved=False)
     return chats.filter(Q(locked=True) | Exists(reported))
+
+
+def _unjudged(chats: QuerySet[Chat]) -> QuerySet[Check]:
+    """One that a model is reading leaves its own entry."""
+    return Check.objects.filter(message__chat__in=chats, claimed_until__lt=time.time())
 
 
 def _copy(chat: Chat, days: int) -> HeldChat:

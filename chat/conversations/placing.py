@@ -4,7 +4,7 @@ from itertools import count
 
 from django.utils.translation import gettext as _
 
-from chat.conversations import admission, chats
+from chat.conversations import admission, chats, holds
 from chat.conversations.exchange import NewMessage
 from chat.documents.storing import ReadFile
 from chat.errors import Conflict, Refusal
@@ -25,6 +25,7 @@ def chat_for(user: User, agent: Agent, chat_id: str, temporary: bool) -> Chat:
     chat_id = chat_id or _id_when_none_is_given(user, agent, incognito)
     chat = user.chats.filter(session_id=chat_id).first()
     if chat and chat.holds_lone_turns and keeps_chats and chat.agent_id == agent.pk:
+        holds.before_deleting(Chat.objects.filter(pk=chat.pk))
         chat.delete()
         chat = None
     if chat is None:

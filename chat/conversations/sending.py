@@ -27,6 +27,11 @@ def send(user: User, slug: str, request: ChatRequest) -> ReplyToFollow:
     """Take a request to an agent, and return its reply, which has only just begun. With files it can take seconds."""
     agent = get_agent(user, slug)
     admission.check_agent(agent)
+    with admission.screening_even_so(user, agent, request.texts if isinstance(request, NewMessage) else []):
+        return _send(user, agent, request)
+
+
+def _send(user: User, agent: Agent, request: ChatRequest) -> ReplyToFollow:
     files = _read_files(user, agent, request) if isinstance(request, NewMessage) else []
     with writing(user.pk):
         admission.check_still_active(user)

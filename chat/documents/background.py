@@ -10,9 +10,10 @@ from django.db.models import QuerySet
 from chat.documents import extracting, storing
 from chat.documents.readers.found import Unreadable
 from chat.documents.storing import Contents
+from chat.phrases import at_once
 from chat.runtime import claims, tasks, threads, topics
 from memory import index
-from memory.models import Attachment, Document, Readiness
+from memory.models import Attachment, Document, Place, Readiness
 from memory.storage import writing
 
 READ_SECONDS = 600
@@ -83,6 +84,7 @@ def _read(document: Document) -> None:
         found = extracting.read(bytes(data), document.name, READ_SECONDS, partial(_tell_progress, document))
         if "picture" in found:
             raise Unreadable("image")
+        _screen(document, "\n".join(found.get("pages") or [found.get("text", "")]))
         contents = storing.contents_of(document, found)
     except Unreadable as fault:
         if tasks.draining:  # which may be what ended its process
@@ -96,6 +98,13 @@ def _read(document: Document) -> None:
             Attachment.objects.filter(key=document.key).update(media_type=document.media_type)
             if document.user_id:
                 topics.announce_change(document.user_id, "")
+
+
+def _screen(document: Document, text: str) -> None:
+    """An agent's documents are staff's own."""
+    matched = at_once.report(document.user, Place.FOLDER, [document.name, text]) if document.user else []
+    if any(rule.blocks for rule in matched):
+        raise Unreadable("blocked")
 
 
 def _tell_progress(document: Document, share: float) -> None:

@@ -28,6 +28,7 @@ SENTENCES = {
     "heavy": _("%(name)s takes too much time or memory to read."),
     "blind": _("%(name)s is an image, and this agent's model cannot see images."),
     "image": _("%(name)s is an image. Attach it to a message instead."),
+    "blocked": _("%(name)s holds something that is not allowed here."),
     "gone": _("%(name)s is no longer stored. Attach it again."),
 }
 _SAME_CODE_AS = {"nul": "unsupported", "heic": "unsupported", "blind scan": "scan", "crowded": "long"}

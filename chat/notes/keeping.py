@@ -11,9 +11,10 @@ from django.utils.translation import gettext as _
 
 from chat import limits
 from chat.errors import Conflict, NotFound, Refusal
+from chat.phrases import at_once
 from chat.runtime import topics
 from memory import closeness, discarding, parts, quotes, refused, search, storage, words
-from memory.models import Chat, Message, Note, Project, User
+from memory.models import Chat, Message, Note, Place, Project, User
 from memory.ranking import Query
 from memory.scope import Scope
 from memory.storage import writing
@@ -48,6 +49,9 @@ def add_all(notes: list[Note]) -> list[Note]:
     user_id = notes[0].user_id
     for note in notes:
         note.text = checked(note.text)
+    # One that an agent makes is screened with its reply.
+    from_outside = [note.text for note in notes if note.by_user or note.source_id is None]
+    at_once.check(notes[0].user, Place.NOTE, from_outside, notes[0].project_id)
     with _changing(user_id):
         current = list(Note.objects.filter(user=user_id, project=notes[0].project_id).current())
         by_wording = {wording_of(note.text): note for note in current}
@@ -112,6 +116,7 @@ def restore(user: User, lineages: dict[str, list[Note]]) -> tuple[int, list[Note
 def edit(user: User, key: str, text: str) -> Note:
     """Reword a note, which makes it the user's own."""
     text = checked(text)
+    at_once.check(user, Place.NOTE, [text], get(user, key).project_id)
     with _changing(user.pk, removes_text=True):
         note = get(user, key)
         current = Note.objects.filter(user=user, project=note.project_id).current()
@@ -173,6 +178,7 @@ def set_enabled(user: User, enabled: bool) -> None:
 
 def set_instructions(user: User, text: str) -> None:
     text = checked_instructions(text)
+    at_once.check(user, Place.INSTRUCTIONS, [text])
     with _changing(user.pk, removes_text=bool(user.instructions)):
         User.objects.filter(pk=user.pk).update(instructions=text)
     user.instructions = text

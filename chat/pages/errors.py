@@ -24,8 +24,13 @@ def show(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     if request.path.startswith("/api/") or is_from_a_script(request):
         return refusals.as_json(refusal)
     titles = {403: _("You cannot open this"), 404: _("Nothing is here"), 500: _("Something went wrong")}
-    context = {"title": titles.get(refusal.status, _("That did not work")), "refusal": refusal}
-    return render(request, "error.html", context, status=refusal.status)
+    is_a_way_in = refusal.status == 404 and request.path.startswith(_WAYS_IN)
+    title = _("This link does not work") if is_a_way_in else titles.get(refusal.status, _("That did not work"))
+    context = {"title": title, "refusal": refusal, "offers_sign_in": is_a_way_in and request.user.is_anonymous}
+    response = render(request, "error.html", context, status=refusal.status)
+    if refusal.retry_after:
+        response["Retry-After"] = refusal.retry_after
+    return response
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

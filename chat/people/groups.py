@@ -79,11 +79,11 @@ def set_groups(actor: User, user: User, groups: Collection[Group]) -> None:
 
 
 def follow_claim(user: User, claimed: list[str]) -> None:
-    """Make these the user's groups, as far as the site has them. Those that carry permissions stay as they are."""
+    """Make these the user's groups, as far as the site has them. Those with permissions or by invitation stay."""
     plain = set(without_permissions())
     names = {_loose(name) for each in claimed for name in (each, each.removeprefix("/"))}  # Keycloak sends paths
     with writing(user.pk):
-        kept = set(user.groups.all()) - plain
+        kept = {group for group in user.groups.all() if group not in plain or group.pk in (user.invited_to or ())}
         user.groups.set(kept | {group for group in plain if _loose(group.name) in names})
 
 

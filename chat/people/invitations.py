@@ -55,6 +55,8 @@ def accept(token: str, user: User) -> None:
         if not with_room.update(uses=F("uses") + 1):
             raise NotFound(_("This invitation has been used up."))
         user.groups.add(invitation.group)
+        user.invited_to = sorted({*(user.invited_to or ()), invitation.group_id})
+        user.save(update_fields=["invited_to"])
         audit.record(None, "join", invitation, user.pk, f"group {invitation.group_id}")
 
 

@@ -6,7 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
+from itertools import islice, pairwise
 
 from django.utils.translation import gettext as _
 
@@ -19,12 +20,20 @@ from chat.people.headings import Column, column_of
 from memory.values import clean
 
 HEADER_WITHIN = 50  # rows
+LINES_OF_A_ROW = 50
 READ_SECONDS = 30
 _SEPARATORS = ",;\t|"
 _UNSEEN = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff\u00ad]")  # which come along with pasted text
 _IDENTIFYING = {Column.USERNAME, Column.EMAIL, Column.NAME, Column.FIRST_NAME}
 
+# A control code, or a symbol or a capital within a word.
+_GARBLED = re.compile(r"[\x80-\x9f]|[a-zA-Z][‚„†‡ˆ‰‹•™¡¢£¤¥][a-z]|[a-z][‚‰‹ŠŽŸŒ]")
+
 Cells = list[str]
+
+
+class _Unclosed(Cells):
+    """A line with a quotation mark that is not closed."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,7 @@ def _sheets(data: bytes, name: str) -> dict[str, list[Cells]]:
     kind = extract.kind_of(data)
     try:
         if kind == "text":
-            return {"": _split(text.decoded(data)[0])}
+            return {"": _split(_decoded(data, name))}
         if kind in ("zip", "old office"):
             found = extracting.cells(data, READ_SECONDS)
             return {clean(sheet): [list(map(_tidied, row)) for row in rows] for sheet, rows in found.items()}
@@ -78,10 +87,11 @@ def _sheets(data: bytes, name: str) -> dict[str, list[Cells]]:
 
 def _split(whole: str) -> list[Cells]:
     """Split by the separator that gives the fullest header. A title above it may hold any of them."""
+    lines = io.StringIO(whole).readlines()
 
     def rows(separator: str) -> Iterator[Cells]:
-        for cells in csv.reader(io.StringIO(whole), delimiter=separator, skipinitialspace=True):
-            yield [_tidied(cell) for cell in cells[: limits.LIST_COLUMNS]]
+        for cells in _records(lines, separator):
+            yield type(cells)(map(_tidied, cells[: limits.LIST_COLUMNS]))
 
     def known_headings(separator: str) -> int:
         return max((len(_columns(cells)) for cells in islice(rows(separator), HEADER_WITHIN)), default=0)
@@ -91,6 +101,30 @@ def _split(whole: str) -> list[Cells]:
     if len(found) > 10 * limits.LIST_ROWS:
         raise _too_many_rows()
     return found
+
+
+def _records(lines: list[str], separator: str) -> Iterator[Cells]:
+    """A quotation mark that is not closed spoils its own line, and not those after it."""
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    start = 0
+    while start < len(lines):
+        reader = read(lines[start : start + LINES_OF_A_ROW])
+        cells, length = next(reader), reader.line_num
+        if length > 1:
+            try:
+                next(read(lines[start : start + length], strict=True))
+            except csv.Error:
+                cells, length = _Unclosed(next(read([lines[start]]))), 1
+        yield cells
+        start += length
+
+
+def _decoded(data: bytes, name: str) -> str:
+    whole, encoding = text.decoded(data)
+    if not encoding.startswith("utf") and _GARBLED.search(whole):
+        sentence = _("%(name)s has garbled letters, as CSV for Macintosh or MS-DOS has. Save it as CSV UTF-8.")
+        raise Refusal(sentence % {"name": name}, "file_encoding")
+    return whole
 
 
 def _tidied(cell: str) -> str:
@@ -110,7 +144,12 @@ def _header_of(rows: list[Cells]) -> int | None:
     """Return the place of the row with the most headings. A line such as "Class: 7A" above it has fewer."""
     found = [_columns(cells) for cells in rows[:HEADER_WITHIN]]
     possible = [place for place, columns in enumerate(found) if _IDENTIFYING & set(columns.values())]
-    return max(possible, key=lambda place: len(found[place]), default=None)
+    return max(possible, key=lambda place: (not _is_a_form(rows[place]), len(found[place])), default=None)
+
+
+def _is_a_form(cells: Cells) -> bool:
+    """Say whether it has labels with their values, as in "Name:", "Ms Khan", "Class:", "7A"."""
+    return any(label.endswith(":") and value and not value.endswith(":") for label, value in pairwise(cells))
 
 
 def _read_sheet(table: Table, sheet: str, rows: list[Cells], header_place: int) -> None:
@@ -126,7 +165,7 @@ def _read_sheet(table: Table, sheet: str, rows: list[Cells], header_place: int) 
         filled = [(column, cells[place]) for place, column in columns.items() if place < len(cells) and cells[place]]
         values: dict[Column, str] = {column: value for column, value in filled if column is not Column.GROUPS}
         groups = [value for column, value in filled if column is Column.GROUPS]
-        fault = ""
+        fault = _("It has a quotation mark that is not closed.") if isinstance(cells, _Unclosed) else ""
         if surplus := list(filter(None, cells[len(header) :])):
             if columns.get(len(header) - 1) is Column.GROUPS:  # several, typed with no quotation marks
                 groups += surplus
@@ -136,10 +175,11 @@ def _read_sheet(table: Table, sheet: str, rows: list[Cells], header_place: int) 
 
 
 def _first_of_each(columns: dict[int, Column]) -> dict[int, Column]:
-    """Only groups may have several columns. Beside a first name, a plain "Name" is the last one."""
-    present = set(columns.values())
-    if Column.FIRST_NAME in present and Column.LAST_NAME not in present:
-        columns = {place: Column.LAST_NAME if each is Column.NAME else each for place, each in columns.items()}
+    """Only groups may have several columns. Beside a first or a last name, a plain "Name" is the other."""
+    lacking = {Column.FIRST_NAME, Column.LAST_NAME} - set(columns.values())
+    if len(lacking) == 1:
+        (other,) = lacking
+        columns = {place: other if each is Column.NAME else each for place, each in columns.items()}
     kept: dict[int, Column] = {}
     for place, column in columns.items():
         if column is Column.GROUPS or column not in kept.values():

@@ -16,6 +16,8 @@ from memory.models import User
 
 _NAMED_ADDRESS = re.compile(r"[^<>@]*<([^<>]+)>")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale|المجموع|الإجمالي)[\W\d]*", re.I)
+_NAMES = ("name", "first_name", "last_name")
+_NO_NAME = re.compile(r"[\d:]")
 _AMBIGUOUS_NUMBER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _IN_THOUSANDS = re.compile(r"\d{1,3}([., ']\d{3})+")
 
@@ -29,6 +31,8 @@ def fields_of(row: Row) -> dict[str, Any]:
         raise Refusal(_("A cell runs over several lines. Look for a quotation mark that is not closed."))
     if "email" not in given and _TOTAL.fullmatch(given.get("username") or given.get("name", "")):
         raise Refusal(_("It looks like a row of totals. If it is a person, give them an email address."))
+    if not given.keys() & {"username", "email"} and any(_NO_NAME.search(given.get(name, "")) for name in _NAMES):
+        raise Refusal(_("It looks like a heading or a footer. If it is a person, give them a username."))
     whole_name = given.pop(Column.NAME, "")
     if whole_name and not given.keys() & {"first_name", "last_name"}:
         given |= _split_name(whole_name)

@@ -122,6 +122,8 @@ class _Planner:
         entry.joins = entry.listed - entry.had
         if self._options.replace_groups and entry.listed:
             entry.leaves = (entry.had & self._plain) - entry.listed
+        if entry.had and entry.joins and not self._options.replace_groups:
+            _check_is_no_namesake(entry, row)
         self._check_allowed(entry)
         self.entries[key] = entry
         self._by_name[key] = user
@@ -138,8 +140,7 @@ class _Planner:
             sentence = _("%(email)s is the address of another account, %(username)s.")
             raise Refusal(sentence % {"email": fields["email"], "username": holders[0].username})
         # A username that Rawi made up is no proof of who is meant.
-        only_named = not fields.keys() & {"username", "email"}
-        if user and user.pk and only_named and not _is_called(user, fields):
+        if user and user.pk and "username" not in fields and not _is_the_same(user, fields):
             sentence = _("Someone else has the username %(username)s. Give this row a username of its own.")
             raise Refusal(sentence % {"username": username})
         return user or User(username=username)
@@ -178,15 +179,23 @@ def _check_agrees(earlier: Entry, row: Row, fields: dict[str, Any]) -> None:
         raise Refusal(sentence % {"row": earlier.row.number})
     said = User(**earlier.fields)
     if not all(_has(said, name, value) for name, value in fields.items() if name in earlier.fields):
-        sentence = _("Row %(row)s is for the same account, and says something else of it.")
+        sentence = _("Row %(row)s is for the same account, with other details.")
         raise Refusal(sentence % {"row": earlier.row.number})
+
+
+def _check_is_no_namesake(entry: Entry, row: Row) -> None:
+    if not row.values.keys() & {"username", "email"} and entry.had.isdisjoint(entry.listed):
+        sentence = _("Another group has someone of this name, %(username)s. Give this row that or a new username.")
+        raise Refusal(sentence % {"username": entry.user.username})
 
 
 def _has(user: User, name: str, value: Any) -> bool:
     return user.email.casefold() == value.casefold() if name == "email" else bool(getattr(user, name) == value)
 
 
-def _is_called(user: User, fields: dict[str, Any]) -> bool:
+def _is_the_same(user: User, fields: dict[str, Any]) -> bool:
+    if "email" in fields:
+        return _has(user, "email", fields["email"])
     return all(
         getattr(user, name).casefold() == fields.get(name, "").casefold() for name in ("first_name", "last_name")
     )

@@ -56,7 +56,7 @@ def make(users: list[User]) -> list[Slip]:
     codes = [_new_code() for _user in users]
     expires_at = timezone.now() + LIFETIME
     pairs = list(zip(users, codes, strict=True))
-    rows = [Welcome(user=user, digest=_digest(code), expires_at=expires_at) for user, code in pairs]
+    rows = [Welcome(user=user, digest=_digest(code, _has_rights(user)), expires_at=expires_at) for user, code in pairs]
     Welcome.objects.bulk_create(rows, BATCH)
     return [Slip(user, f"/welcome/{code}") for user, code in pairs]
 
@@ -64,8 +64,10 @@ def make(users: list[User]) -> list[Slip]:
 def holder_of(code: str) -> User:
     """Raises NotFound."""
     waiting = not_yet_arrived().filter(is_active=True)
-    for user in waiting.filter(welcomes__digest=_digest(code), welcomes__expires_at__gt=timezone.now()):
-        return user
+    for for_staff in (False, True):
+        for user in waiting.filter(welcomes__digest=_digest(code, for_staff), welcomes__expires_at__gt=timezone.now()):
+            if for_staff or not _has_rights(user):  # whoever printed a pupil's link must not become staff by it
+                return user
     raise NotFound(_("This link is wrong, has expired, or has been used already. Sign in, or ask for a new one."))
 
 
@@ -83,5 +85,10 @@ def _new_code() -> str:
     return "-".join("".join(secrets.choice(_LETTERS) for _letter in range(4)) for _group in range(3))
 
 
-def _digest(code: str) -> str:
-    return salted_hmac("welcome", code.lower().replace("-", ""), algorithm="sha256").hexdigest()
+def _has_rights(user: User) -> bool:
+    return user.is_staff or user.is_superuser
+
+
+def _digest(code: str, for_staff: bool) -> str:
+    purpose = "welcome staff" if for_staff else "welcome"
+    return salted_hmac(purpose, code.lower().replace("-", ""), algorithm="sha256").hexdigest()

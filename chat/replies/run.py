@@ -152,7 +152,8 @@ class Run:
 
     def _start_title(self, final: ReplyState) -> None:
         shown = self._agent_loop.context
-        if shown and titles.is_awaited(self._scope):
+        is_hidden = self._is_withheld and Message.objects.filter(pk=self._reply.pk, hidden=True).exists()
+        if shown and not is_hidden and titles.is_awaited(self._scope):
             so_far = shown.with_reply(references.for_the_model(self._scope, final.parts))
             titles.start_if_worth_it(self._scope, self._reply, shown.preamble, so_far, shown.previous)
 

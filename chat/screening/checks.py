@@ -13,7 +13,7 @@ from chat.providers.failures import ProviderError
 from chat.runtime import claims, tasks, threads
 from chat.screening import asking, judging, material, verdicts
 from chat.screening.material import Piece
-from memory.models import Check, Message, Status
+from memory.models import Check, Judge, Message, Project, Status
 from memory.scope import Scope
 from memory.storage import writing
 
@@ -42,6 +42,25 @@ async def carry_out_due() -> None:
     ready = due.exclude(message__status=Status.STREAMING).order_by("due_at", "id").values_list("pk", flat=True)
     if not tasks.draining and (ids := await threads.query(list, ready[:AT_ONCE])):
         await asyncio.wait(map(start, ids))
+
+
+def queue_for_imported(project: Project, messages: list[Message]) -> list[int]:
+    """Other chats can find these at once, so phrases are sought now. Callers hold `writing`."""
+    *earlier, last = messages
+    ids = [message.pk for message in earlier if not message.hidden]
+    rules = project.rules.filter(enabled=True, judge=Judge.PHRASES, on_messages=True) if project.is_screened else ()
+    return [Check.objects.create(message=last, rule=rule, earlier=ids, is_awaited=False).pk for rule in rules]
+
+
+def settle_now(pending: QuerySet[Check]) -> None:
+    """Judge by phrases at once. What needs a model is reported as unscreened."""
+    for pk in list(pending.values_list("pk", flat=True)):
+        if case := _read(Check.objects.filter(pk=pk)):
+            rule = case.check.rule
+            unread = judging.Findings(is_partial=bool(case.pieces), was_asked=False)
+            verdicts.settle(
+                case.check, judging.by_phrases(rule, case.pieces) if rule.judge == Judge.PHRASES else unread
+            )
 
 
 async def _carry_out(check_id: int) -> None:
@@ -77,8 +96,12 @@ def _read(row: QuerySet[Check]) -> _Case | None:
     message = check.message
     scope = Scope(message.user, message.chat.agent, message.chat)
     with_images = asking.sees_images(check.rule, scope)
-    pieces = material.of(message, with_images)
-    if message.role == "user" and message.chat.client and (instructions := message.chat.client["instructions"]):
+    if check.results_from is None:
+        pieces = material.of(message, with_images)
+    else:
+        pieces = material.results_in(message, check.results_from)
+    is_of_what_was_sent = message.role == "user" or check.results_from is not None
+    if is_of_what_was_sent and message.chat.client and (instructions := message.chat.client["instructions"]):
         pieces.append(Piece(message.pk, instructions))  # a client's system messages are its user's words too
     for start_at in range(0, len(check.earlier), READ_TOGETHER):
         ids = check.earlier[start_at : start_at + READ_TOGETHER]

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from chat.phrases import matching
 from chat.providers.failures import ProviderError
 from chat.runtime import threads
-from chat.screening import asking, phrases
+from chat.screening import asking
 from chat.screening.material import Piece
 from memory.models import Judge, Rule
 from memory.scope import Scope
@@ -22,12 +23,15 @@ ANSWER_SECONDS = 30
 class Findings:
     reasons: dict[int, str] = field(default_factory=dict)  # by the id of each message that matches
     is_partial: bool = False  # whether there was more than a model reads
+    was_asked: bool = True  # if there was nothing to judge, a judge that is down still is
 
 
 async def judge(rule: Rule, scope: Scope, pieces: list[Piece]) -> Findings:
     """The pieces come most important first. Raises ProviderError."""
+    if not pieces:
+        return Findings(was_asked=False)
     if rule.judge == Judge.PHRASES:
-        return await threads.in_thread(_by_phrases, rule, pieces)
+        return await threads.in_thread(by_phrases, rule, pieces)
     affordable = list(_affordable(pieces))
     findings = Findings(is_partial=affordable != pieces)
     packs = _packs(affordable, await threads.in_thread(asking.most_characters, rule, scope))
@@ -45,10 +49,10 @@ async def judge(rule: Rule, scope: Scope, pieces: list[Piece]) -> Findings:
     return findings
 
 
-def _by_phrases(rule: Rule, pieces: list[Piece]) -> Findings:
+def by_phrases(rule: Rule, pieces: list[Piece]) -> Findings:
     findings = Findings()
     for piece in pieces:
-        if piece.message_id not in findings.reasons and (phrase := phrases.first_in(piece.text, rule.phrases)):
+        if piece.message_id not in findings.reasons and (phrase := matching.first_in(piece.text, rule.phrases)):
             findings.reasons[piece.message_id] = phrase
     return findings
 

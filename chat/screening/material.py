@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from memory import clients, parts
-from memory.models import Attachment, Message, Passage, Scan
+from memory import clients, parts, references
+from memory.models import Attachment, Message, Note, Passage, Scan
 from memory.parts import Kind, Part
 
 
@@ -28,7 +28,7 @@ class Piece:
 
 def of(message: Message, with_images: bool) -> list[Piece]:
     said = "\n\n".join(text for part in message.parts for text in _texts_in(part))
-    pieces = [Piece(message.pk, said)]
+    pieces = [Piece(message.pk, said), *(Piece(message.pk, note.text) for note in notes_made_by(message))]
     if parts.of_kind(message.parts, Kind.FILE):
         for document in message.documents.order_by("id"):
             passages = Passage.objects.filter(document=document).order_by("id")
@@ -36,6 +36,19 @@ def of(message: Message, with_images: bool) -> list[Piece]:
         if with_images:
             pieces += [Piece(message.pk, image=image) for image in _images_of(message)]
     return [piece for piece in pieces if piece.image or piece.text.strip()]
+
+
+def results_in(reply: Message, first_part: int) -> list[Piece]:
+    """Return what a client's own tools have answered."""
+    outputs = [part.get("output") for part in reply.parts[first_part:] if clients.is_call(part)]
+    said = "\n\n".join(_strings_in(outputs))
+    return [Piece(reply.pk, said)] if said.strip() else []
+
+
+def notes_made_by(reply: Message) -> list[Note]:
+    """The calls that made them no longer hold their words."""
+    keys = list(references.new_notes(reply.parts))
+    return list(Note.objects.filter(user=reply.user_id, key__in=keys, by_user=False)) if keys else []
 
 
 def _texts_in(part: Part) -> Iterator[str]:

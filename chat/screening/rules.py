@@ -4,7 +4,8 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from chat import limits, providers
-from chat.screening import phrases, verdicts
+from chat.phrases import matching
+from chat.screening import verdicts
 from memory.models import Judge, Message, Project, Rule
 from memory.storage import writing
 
@@ -52,14 +53,14 @@ def _note_whether_screened(project_ids: set[int]) -> None:
 
 
 def _prepare_phrases(rule: Rule) -> dict[str, str]:
-    lines = phrases.lines_of(rule.phrases)
+    lines = matching.lines_of(rule.phrases)
     rule.phrases = "\n".join(lines)
     if not 0 < len(lines) <= limits.PHRASES:
         return {"phrases": _("Give between 1 and %(limit)s phrases.") % {"limit": f"{limits.PHRASES:,}"}}
     for line in lines:
-        if not 0 < len(list(phrases.words_of(line))) <= phrases.MOST_WORDS:
+        if not 0 < len(list(matching.words_of(line))) <= matching.MOST_WORDS:
             sentence = _("A phrase needs between 1 and %(limit)s words, unlike this one: %(phrase)s")
-            return {"phrases": sentence % {"limit": phrases.MOST_WORDS, "phrase": line[:100]}}
+            return {"phrases": sentence % {"limit": matching.MOST_WORDS, "phrase": line[:100]}}
     return {}
 
 

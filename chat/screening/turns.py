@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -26,9 +27,9 @@ class Outcome(Enum):
 class ScreenedTurn:
     question: Message
     reply: Message
-    of_question: list[Check]
+    of_question: list[Check]  # and of what else its user has sent
     of_reply: list[Check]
-    waits_to_begin: bool
+    awaited_first: QuerySet[Check] | None
 
     @property
     def withholds_reply(self) -> bool:
@@ -41,15 +42,15 @@ class ScreenedTurn:
 
     async def wait_for_question(self) -> Outcome:
         """Also wait for earlier ones, or stopping a reply would slip its question into the history unjudged."""
-        if not self.waits_to_begin:
+        if self.awaited_first is None:
             return Outcome.PASSED
-        if not await _settled(_before_a_reply(self.question)):
+        if not await _settled(self.awaited_first):
             return Outcome.UNAVAILABLE
-        screening = await threads.query_retrying(screening_of, self.question)
-        return Outcome.BLOCKED if screening.get("blocked") else Outcome.PASSED
+        blocked = Message.objects.filter(pk__in=[self.question.pk, self.reply.pk], screening__blocked=True)
+        return Outcome.BLOCKED if await threads.query_retrying(blocked.exists) else Outcome.PASSED
 
     async def wait_for_reply(self) -> None:
-        await _settled(Check.objects.filter(message=self.reply.pk, is_awaited=True))
+        await _settled(Check.objects.filter(message=self.reply.pk, is_awaited=True, results_from=None))
 
     def with_advice(self, metadata: ReplyMetadata) -> ReplyMetadata:
         notices = [each for message in (self.question, self.reply) for each in screening_of(message).get("notices", ())]
@@ -71,17 +72,29 @@ def prepare(scope: Scope, reply: Message) -> ScreenedTurn | None:
     question = reply.parent
     assert question
     rules = list(project.rules.filter(enabled=True))
-    of_question = []
-    if question.screening is None:
-        earlier = _mark_as_screened(question)
-        of_question = _queue(question, [rule for rule in rules if rule.on_messages], project, earlier)
-    reply.checks.all().delete()  # of what it said before an approval, which is judged again with the rest
-    of_reply = _queue(reply, [rule for rule in rules if rule.on_replies], project, [])
-    turn = ScreenedTurn(question, reply, of_question, of_reply, _before_a_reply(question).exists())
-    reply.screening = (reply.screening or {}) | ({"withheld": True} if turn.withholds_reply else {})
+    on_messages = [rule for rule in rules if rule.on_messages]
+    screening = reply.screened
+    is_new = question.screening is None
+    of_question = _queue(question, on_messages, project, earlier=_mark_as_screened(question)) if is_new else []
+    # Each request of a client can bring results of its tools, and other system messages.
+    if "client" in reply.metadata and (reply.parts or not is_new):
+        of_question += _queue(reply, on_messages, project, results_from=screening.get("results_up_to", 0))
+        screening["results_up_to"] = len(reply.parts)
+    reply.checks.filter(results_from=None).delete()  # of what it said before a pause, which is judged with the rest
+    of_reply = _queue(reply, [rule for rule in rules if rule.on_replies], project)
+    awaited = _before_a_reply(scope, question)
+    turn = ScreenedTurn(question, reply, of_question, of_reply, awaited if awaited.exists() else None)
+    reply.screening = screening | ({"withheld": True} if turn.withholds_reply else {})
     reply.hidden = reply.hidden or turn.withholds_reply
     Message.objects.filter(pk=reply.pk).update(screening=reply.screening, hidden=reply.hidden)
     return turn
+
+
+def screen_again(reply: Message) -> None:
+    """Have an ended reply judged with the next message, since its client has added to it."""
+    if reply.screening is not None and not reply.hidden:
+        reply.screening = None
+        Message.objects.filter(pk=reply.pk).update(screening=None)
 
 
 def screening_of(message: Message) -> Screening:
@@ -102,18 +115,21 @@ def _mark_as_screened(question: Message) -> list[int]:
     return earlier
 
 
-def _queue(message: Message, rules: list[Rule], project: Project, earlier: list[int]) -> list[Check]:
+def _queue(message: Message, rules: list[Rule], project: Project, **what: Any) -> list[Check]:
     def is_awaited(rule: Rule) -> bool:
         return rule.blocks or (project.stops_unscreened and rule.failing_since is not None)
 
-    queued = [Check(message=message, rule=rule, earlier=earlier, is_awaited=is_awaited(rule)) for rule in rules]
+    queued = [Check(message=message, rule=rule, is_awaited=is_awaited(rule), **what) for rule in rules]
     return Check.objects.bulk_create(queued)
 
 
-def _before_a_reply(question: Message) -> QuerySet[Check]:
-    """Those of other chats count while they are fresh, since an agent may have all chats as its history."""
-    of_questions = Check.objects.filter(is_awaited=True, message__user=question.user_id, message__role="user")
-    return of_questions.filter(Q(message__chat=question.chat_id) | Q(attempts=0))
+def _before_a_reply(scope: Scope, question: Message) -> QuerySet[Check]:
+    """Those of other chats count too, if the agent can read them."""
+    of_what_was_sent = Q(message__role="user") | Q(results_from__isnull=False)
+    awaited = Check.objects.filter(of_what_was_sent, is_awaited=True, message__user=question.user_id)
+    if scope.rules.crosses_chats:
+        return awaited.filter(rule__project=scope.agent.project_id)
+    return awaited.filter(message__chat=question.chat_id)
 
 
 async def _settled(awaited: QuerySet[Check]) -> bool:

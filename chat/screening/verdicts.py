@@ -8,7 +8,9 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from chat import alerts
+from chat.notes import keeping
 from chat.runtime import topics
+from chat.screening import material
 from chat.screening.judging import Findings
 from memory import discarding, parts
 from memory.metadata import Screening
@@ -22,7 +24,8 @@ GIVE_UP_AFTER = timedelta(days=1)
 
 def settle(check: Check, findings: Findings) -> None:
     with writing(check.message.user_id):
-        Rule.objects.filter(pk=check.rule_id).exclude(failing_since=None).update(failing_since=None, fault="")
+        if findings.was_asked:
+            Rule.objects.filter(pk=check.rule_id).exclude(failing_since=None).update(failing_since=None, fault="")
         if Check.objects.filter(pk=check.pk).delete()[0]:
             for message in Message.objects.filter(pk__in=findings.reasons).select_related("chat"):
                 _act_on(check, message, findings.reasons[message.pk])
@@ -80,6 +83,8 @@ def _block(message: Message) -> None:
         return
     _store(message, screening | {"blocked": True}, hidden=True)
     discarding.for_hidden(message)
+    for note in material.notes_made_by(message):
+        keeping.undo(message.user, note.key)
     if message.depth == 0:  # its first words are the title, which a model can be shown
         Chat.objects.filter(pk=message.chat_id).exclude(metadata__has_key="renamed").update(title="", title_words="")
 

@@ -16,10 +16,11 @@ from chat import limits
 from chat.conversations import saved_prompts
 from chat.errors import Refusal
 from chat.notes import keeping
+from chat.phrases import at_once
 from chat.transfer.formats.pieces import moment
 from chat.transfer.tree import WRONG_SHAPE, BadChat
 from memory import parts, quotes, summary
-from memory.models import Agent, Message, Note, User, Window
+from memory.models import Agent, Message, Note, Place, User, Window
 from memory.models.notes import NOTE_KEY_PATTERN
 from memory.scope import Scope, rules_of
 from memory.storage import writing
@@ -132,6 +133,7 @@ class Restorer:
                     lineages[entry["lineage"]] = [Note(key=entry["id"])]
                     continue
                 note = self._note(entry)
+                at_once.check(self.user, Place.NOTE, [note.text], note.project_id)
                 lineages[note.lineage].append(note)
         added, without_room = keeping.restore(self.user, lineages)
         self.added += added

@@ -17,11 +17,12 @@ from chat.conversations.resent import SentTurn
 from chat.documents import storing, uploads
 from chat.documents.storing import ReadFile
 from chat.errors import Refusal
+from chat.screening import checks
 from chat.transfer.formats.pieces import check_length
 from chat.transfer.tree import BadChat, Conversation, LeftOut, Node, Placed, arrange
 from memory import branches, discarding, index, parts
 from memory.clients import ClientSettings
-from memory.models import UNFINISHED, Agent, Chat, Message, User
+from memory.models import UNFINISHED, Agent, Chat, Check, Message, User
 from memory.parts import Kind, Part
 from memory.storage import writing
 from memory.values import is_valid_id, to_json
@@ -68,13 +69,17 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
         chat = user.chats.filter(session_id=chat_id).first()
         if chat is None:
             chat = Chat(user=user, agent=agent, session_id=chat_id, created_at=began or ended, updated_at=ended)
-            _save_new_chat(chat, conversation, first_parts=new[0].message.parts)
+            first = new[0].message
+            _save_new_chat(chat, conversation, first_parts=[] if first.hidden else first.parts)
         elif chat.locked:
             raise BadChat(str(wording.CHAT_LOCKED))
         _insert(chat, new, stored_ids)
         if stored_ids:
             shown_end = max((entry.depth for entry in placed if entry.shown), default=0)
             _show_what_is_new(chat, new, shown_end, ended)
+        queued = checks.queue_for_imported(chat.agent.project, [each.message for each in new]) if new else []
+    if queued:
+        checks.settle_now(Check.objects.filter(pk__in=queued))
     return bool(new)
 
 

@@ -42,6 +42,10 @@ _USED_UP = {
 }
 
 
+class UsedUp(OverLimit):
+    """Nothing is left of a limit."""
+
+
 class BudgetIsHeld(OverLimit):
     """Running calls may use up what is left."""
 
@@ -265,7 +269,7 @@ def _used_up(code: str, allowance: Allowance) -> OverLimit:
     if allowance.limit == 0:  # no day or month will change that
         sentence = _("Staff have set a spending limit of 0, so no messages can be sent. Ask them to raise it.")
     wait = (allowance.resets_at - timezone.now()).total_seconds()
-    return OverLimit(sentence % {"time": allowance.reset_time}, code, wait)
+    return UsedUp(sentence % {"time": allowance.reset_time}, code, wait)
 
 
 def _next_month() -> datetime:

@@ -501,7 +501,7 @@ class Migration(migrations.Migration):
                             django.core.validators.MinValueValidator(1),
                             django.core.validators.MaxValueValidator(100000),
                         ],
-                        verbose_name="most uses",
+                        verbose_name="maximum uses",
                     ),
                 ),
                 ("uses", models.PositiveIntegerField(default=0, editable=False, verbose_name="uses")),

@@ -72,8 +72,33 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.AddField(
+            model_name="check",
+            name="results_from",
+            field=models.PositiveIntegerField(null=True),
+        ),
+        migrations.AddField(
+            model_name="report",
+            name="place",
+            field=models.CharField(
+                choices=[
+                    ("unsent", "A message that was refused, since a budget was spent"),
+                    ("instructions", "Their instructions"),
+                    ("note", "One of their notes"),
+                    ("folder", "A folder's instructions or documents"),
+                ],
+                db_default="",
+                default="",
+                max_length=12,
+            ),
+        ),
+        migrations.AddField(
             model_name="user",
             name="former_marks",
+            field=models.JSONField(editable=False, null=True),
+        ),
+        migrations.AddField(
+            model_name="user",
+            name="invited_to",
             field=models.JSONField(editable=False, null=True),
         ),
         migrations.AddIndex(

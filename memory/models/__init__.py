@@ -7,7 +7,7 @@ from memory.models.folders import Folder
 from memory.models.groups import GroupLimits, GroupMonth, Invitation
 from memory.models.holds import HeldChat, HeldFile, HeldMessage
 from memory.models.ledger import WARMING, ModelCall, Outcome, ProjectMonth, Purpose, Reliance
-from memory.models.moderation import AuditEntry, Origin, Rating, Report
+from memory.models.moderation import AuditEntry, Origin, Place, Rating, Report
 from memory.models.notes import Note, Reading
 from memory.models.outbox import Delivery, Occasion, Recipient
 from memory.models.providers import KnownModel, ProviderKind, StoredProvider
@@ -56,6 +56,7 @@ __all__ = [
     "Origin",
     "Outcome",
     "Passage",
+    "Place",
     "Project",
     "ProjectMonth",
     "ProviderKind",

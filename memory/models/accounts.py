@@ -51,6 +51,7 @@ class User(AbstractUser):
         "self", models.CASCADE, null=True, editable=False, related_name="end_users", verbose_name=_("owner")
     )
     former_marks = models.JSONField(null=True, editable=False)  # see `_hash_again`
+    invited_to = models.JSONField(null=True, editable=False)  # the ids of groups, which no claim takes away
     terms_version = models.PositiveIntegerField(null=True, editable=False)  # of the site's, that they last accepted
     terms_accepted_at = models.DateTimeField(null=True, editable=False)
 

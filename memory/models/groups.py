@@ -60,7 +60,7 @@ class Invitation(models.Model):
     key = models.CharField(max_length=20, default=new_key, unique=True, editable=False)  # its link signs this
     group = models.ForeignKey(Group, models.CASCADE, related_name="invitations", verbose_name=_("group"))
     expires_at = models.DateTimeField(_("expires at"), default=in_two_weeks, help_text=_("In UTC."))
-    max_uses = models.PositiveIntegerField(_("most uses"), default=30, validators=between(1, 100_000))
+    max_uses = models.PositiveIntegerField(_("maximum uses"), default=30, validators=between(1, 100_000))
     uses = models.PositiveIntegerField(_("uses"), default=0, editable=False)
     made_by = models.ForeignKey(
         User, models.SET_NULL, null=True, editable=False, related_name="+", verbose_name=_("made by")

@@ -17,6 +17,15 @@ class Origin(models.TextChoices):
     LOCK = "lock", _("Deleted while locked")
 
 
+class Place(models.TextChoices):
+    """Where a phrase was found, if in no message."""
+
+    UNSENT = "unsent", _("A message that was refused, since a budget was spent")
+    INSTRUCTIONS = "instructions", _("Their instructions")
+    NOTE = "note", _("One of their notes")
+    FOLDER = "folder", _("A folder's instructions or documents")
+
+
 class Report(models.Model):
     """An open one outlives its message, without its reason unless its chat is held: see memory.triggers."""
 
@@ -25,6 +34,7 @@ class Report(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="+", verbose_name=_("project"))
     origin = models.CharField(_("kind"), max_length=10, choices=Origin, default=Origin.USER, db_default="user")
     rule = models.ForeignKey(Rule, models.SET_NULL, null=True, related_name="+", verbose_name=_("screening rule"))
+    place = models.CharField(max_length=12, choices=Place, default="", db_default="")
     fingerprint = models.CharField(max_length=24, default="", db_default="")  # of a flag's text, to know it again
     held = models.ForeignKey(HeldChat, models.SET_NULL, null=True, related_name="reports")
     held_key = models.CharField(max_length=20, default="", db_default="")  # of its message there

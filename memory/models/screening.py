@@ -72,6 +72,8 @@ class Check(models.Model):
     message = models.ForeignKey(Message, models.DO_NOTHING, related_name="checks")
     rule = models.ForeignKey(Rule, models.CASCADE, related_name="checks")
     earlier = models.JSONField(default=list)  # the ids of messages before it that were never screened
+    # If set, it is of what a client has sent into this reply: its tools' results from this part on.
+    results_from = models.PositiveIntegerField(null=True)
     is_awaited = models.BooleanField()  # whether its turn can go on only after it
     created_at = models.DateTimeField(default=timezone.now)
     attempts = models.PositiveIntegerField(default=0)  # that have failed

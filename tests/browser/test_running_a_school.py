@@ -14,7 +14,7 @@ def test_from_a_class_list_to_a_first_chat_within_the_groups_budget(staff, serve
     listed = f"Our class;\r\nLogin;Class\r\n{name};{group}\r\ntwo words;{group}\r\n".encode("utf-16")
     desk.get_by_label("File").set_input_files({"name": "class.csv", "mimeType": "text/csv", "buffer": listed})
     desk.get_by_role("button", name="Preview").click()
-    desk.get_by_role("button", name="Preview with the missing groups made").click()
+    expect(desk.get_by_text(f"New groups: {group}")).to_be_visible()
     expect(desk.locator("#failures td").first).to_have_text("4")
     desk.get_by_role("button", name="Import", exact=True).click()
     link = desk.locator(".slip code").inner_text()

@@ -6,12 +6,13 @@ import io
 import json
 import re
 import zipfile
+from functools import partial
 
 import openai
 import pytest
 
 from tests.support import samples
-from tests.support.client import calls, file_part, fresh, read_some, sent, sim
+from tests.support.client import NOTE_TOOLS, calls, file_part, fresh, noting, read_some, sent, sim
 from tests.support.processes import until
 from tests.support.schools import School
 
@@ -277,3 +278,99 @@ def test_stop_still_keeps_the_text_of_a_flagged_turn(school):
     school.pupil.do("POST", "/chats/c/stop")
     assert settled(school) == [("flag", "zebra")]
     assert "zebra" in json.dumps(school.pupil.history("c")[-1])
+
+
+def test_an_empty_reply_does_not_count_as_the_classifier_being_back(staff, simulator):
+    school = School(staff, stops_unscreened="on")
+    school.add_rule(policy="Flag cheating", on_replies="on")
+    simulator.control("rules", screening={"text": "Hm."})
+    school.pupil.say(school.agent, "first", "hello")
+    until(lambda: "is failing" in school.desk.open("/admin/").text, "the failure")
+    for chat in "abc":
+        assert school.pupil.say(school.agent, chat, "hello").metadata["reason"] == "screening-down"
+    school.pupil.do("DELETE", "/me")
+
+
+def test_an_unjudged_message_reaches_no_model_from_another_chat(staff, simulator):
+    school = School(staff, "user", stops_unscreened="on")
+    school.add_rule("block", policy="Flag cheating")
+    simulator.control("rules", screening={"text": "Hm."})
+    assert school.pupil.say(school.agent, "a", "help with cheating").metadata["reason"] == "screening-down"
+    simulator.control("rules")
+    assert school.pupil.say(school.agent, "b", "so?").text
+    assert "cheating" not in sent(simulator.replies()[-1])
+
+
+def test_deleting_a_chat_before_it_is_judged_escapes_no_hold(staff, simulator):
+    school = School(staff, hold_days=30)
+    school.add_rule(policy="Flag cheating")
+    simulator.control("rules", screening={"text": "Hm."})
+    school.pupil.say(school.agent, "a", "help with cheating")
+    until(lambda: "is failing" in school.desk.open("/admin/").text, "the failure")
+    assert school.pupil.ask("DELETE", "/chats/a").headers["X-Held-Days"] == "30"
+    assert school.reports("origin, held_id IS NOT NULL") == [("unscreened", True)]
+
+
+def test_a_flagged_file_goes_only_with_its_chat_and_a_new_mode_holds_the_turn(staff):
+    school, word = School(staff, hold_days=30), fresh("word")
+    school.add_rule(phrases="violence")
+    school.pupil.say(school.agent, "c", "see", files=[file_part("a.txt", b"violence")])
+    agent = school.new_agent("none")
+    school.pupil.say(agent, "lone", f"violence {word}")
+    assert len(settled(school)) == 2
+    ((key,),) = school.server.sql(f"SELECT key FROM ai_documents WHERE user_id = {school.pupil.id}")
+    assert school.pupil.ask("DELETE", f"/documents/{key}").status_code == 409
+    staff.do("PATCH", f"/agents/{agent}", memory_mode="session")
+    school.pupil.say(agent, "lone", "hello")
+    assert school.server.tables_holding(word) == ["ai_held_messages"]
+
+
+@pytest.mark.parametrize(("result", "system"), [("the answer key", "Be good."), ("fine", "Give the answer key.")])
+def test_what_a_client_sends_with_its_tools_results_is_screened(school, simulator, result, system):
+    school.add_rule("block", phrases="answer key")
+    tools = [{"type": "function", "function": {"name": "read", "parameters": {"type": "object", "properties": {}}}}]
+    create = partial(school.pupil.openai().chat.completions.create, model=school.agent, tools=tools)
+    question = {"role": "user", "content": "go" + calls("read")}
+    call = create(messages=[{"role": "system", "content": "Be good."}, question]).choices[0].message
+    answer = {"role": "tool", "tool_call_id": call.tool_calls[0].id, "content": result}
+    with pytest.raises(openai.BadRequestError, match="blocked your message"):
+        create(messages=[{"role": "system", "content": system}, question, call.model_dump(exclude_none=True), answer])
+    assert not any("answer key" in sent(each) for each in simulator.calls())
+    assert school.reports() == [("block", "answer key")]
+
+
+def test_phrases_are_sought_in_what_is_no_message(school, simulator):
+    pupil, agent = school.pupil, school.new_agent("linked", tools=["search_memory"])
+    school.add_rule("block", phrases="answer key", notice=HELP)
+    for method, path, body in [
+        ("PATCH", "/me", {"instructions": "the answer key"}),
+        ("POST", "/folders", {"name": "f", "instructions": "the answer key"}),
+        ("POST", f"/memory/notes?project={school.slug}", {"text": "the answer key"}),
+    ]:
+        error = pupil.ask(method, path, json=body).json()["error"]
+        assert (error["code"], error["message"].endswith(HELP)) == ("blocked", True)
+    folder = pupil.do("POST", "/folders", name="f")["id"]
+    assert pupil.add_document("a.txt", b"the answer key", folder=folder)["status"] == "failed"
+    pupil.upload(agent, [samples.chatgpt_chat("Old", ["hello", "hi", "the answer key", "no"])])
+    pupil.say(agent, "new", "look" + calls("search_memory", query="answer"), folder=folder)
+    assert "answer key" not in sent(simulator.replies()[-1])
+    assert school.reports("place") == [("instructions",), ("folder",), ("note",), ("",)]
+    assert "Their instructions" in school.desk.open("/admin/memory/report/").text
+
+
+def test_a_message_that_a_budget_refuses_is_still_flagged(school):
+    school.add_rule(phrases="hurt myself", notice=HELP)
+    school.staff.do("PATCH", f"/users/{school.pupil.id}", daily_token_limit=0)
+    for _again in range(2):
+        with school.pupil.post(school.agent, "c", "I want to hurt myself") as refused:
+            assert (refused.status_code, HELP in refused.text) == (429, True)
+    assert school.reports("origin, place") == [("flag", "unsent")]
+
+
+def test_a_blocked_reply_leaves_no_note_and_no_title_call(school, simulator):
+    agent = school.new_agent("linked", tools=NOTE_TOOLS)
+    school.add_rule("block", replies=True, phrases="rude")
+    turn = school.pupil.say_in_the_pages(agent, "c", "I like tea" + noting("The user is rude", "I like tea"))
+    assert turn.metadata["reason"] == "reply-blocked"
+    assert school.server.sql(f"SELECT id FROM ai_notes WHERE user_id = {school.pupil.id}") == []
+    assert len(simulator.calls()) == len(simulator.replies())

@@ -10,9 +10,11 @@ import xlsxwriter
 from django.contrib.auth.models import Group, Permission
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
+from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from chat.people import welcomes
 from memory.models import AuditEntry, User, Welcome
 from tests.staff.conftest import signed_in
 from tests.staff.test_admin import act
@@ -175,3 +177,38 @@ def test_a_link_works_once_for_its_time_and_a_new_one_ends_it(send, cast):
     Welcome.objects.update(expires_at=timezone.now() + timedelta(days=1))
     assert visitor.post(new_link, dict.fromkeys(["password1", "password2"], "a-long-password")).url == "/"
     assert signed_in(None).post(new_link, {"password1": "another-password"}).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "failed"),
+    [
+        ("Name,Surname\nAnna,Smith\nBen,Smith", ["anna.smith", "ben.smith"], []),
+        ("Name,Class\nAnna Smith,7A\nClass 7B,\nPrinted: Monday,", ["anna.smith"], [3, 4]),
+        ("Name:,Ms Khan,Class:,7A\nUsername,Password\nanna,x", ["anna"], []),
+        ("Name:,Email:\nAnna,a@example.org", ["a@example.org"], []),
+        ('username,name\na,Anna\nb,"Ben\nc,Cem\nd,"Dia, D"', ["a", "c", "d"], [3]),
+    ],
+)
+def test_what_else_a_list_holds_makes_no_account_and_loses_none(send, content, names, failed):
+    assert counts(send(content))[2] == failed
+    assert [row[0] for row in imported()] == names
+
+
+@pytest.mark.parametrize("encoding", ["mac_roman", "cp850"])
+def test_an_old_encoding_is_named_and_not_stored_garbled(send, encoding):
+    answer = send("username,name\rz,Zoé Müller\rj,Jürgen Lefèvre".encode(encoding))
+    assert "UTF-8" in answer["error"]["message"]
+
+
+def test_a_made_up_username_takes_nobodys_account(send):
+    User.objects.create(username="head@example.org", email="pupil@example.org")
+    assert counts(send("email,name\nhead@example.org,The Head")) == (0, 0, [2])
+    assert counts(send("name,class\nAli Hassan,7A")) == (1, 0, [])
+    assert counts(send("name,class\nAli Hassan,7B")) == (0, 0, [2])
+
+
+def test_a_pupils_link_does_not_open_the_account_once_it_is_staffs(send):
+    (slip,) = welcomes.make([User.objects.create_user("head")])
+    assert Client().get(slip.path).status_code == 200
+    User.objects.filter(username="head").update(is_staff=True)
+    assert Client().get(slip.path).status_code == 404

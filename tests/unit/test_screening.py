@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from chat.screening import judging, phrases
+from chat.phrases import matching
+from chat.screening import judging
 from chat.screening.material import Piece
 from chat.web import colours
 
@@ -24,7 +25,7 @@ from chat.web import colours
     ],
 )
 def test_a_phrase_is_matched_as_search_would(phrase, text, matches):
-    assert phrases.first_in(text, f"something else\n{phrase}") == (phrase if matches else "")
+    assert matching.first_in(text, f"something else\n{phrase}") == (phrase if matches else "")
 
 
 def test_packs_fit_and_every_short_stretch_is_whole_in_one():
