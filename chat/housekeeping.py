@@ -62,7 +62,8 @@ async def forever() -> None:
 
 
 def tidy() -> None:
-    for reply in Message.objects.filter(status=Status.STREAMING).defer("parts"):
+    silent = Message.objects.filter(status=Status.STREAMING, heartbeat__lt=time.time() - rows.STALE_SECONDS)
+    for reply in silent.defer("parts"):
         running.interrupt_if_dead(reply)
     purge_lone_turns(time.time())
     a_day_ago = timezone.now() - INCOGNITO_LIFETIME

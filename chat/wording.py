@@ -50,6 +50,7 @@ WAITS = {
     "rate-limited": _("The provider is limiting requests. Rawi is waiting for its turn, for up to two minutes."),
     "overloaded": _("The provider is overloaded or had an error. Rawi is trying again."),
     "unreachable": _("Rawi could not reach the provider, and is trying again."),
+    "busy": _("Many people are asking at once, so this reply waits for its turn."),
     "budget": _("A spending limit is nearly reached, so this reply waits for those that are running."),
 }
 WAITS["provider-error"] = WAITS["overloaded"]

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from django.db.models import F, Q, QuerySet
 
-from memory import ranking
+from memory import prepared, ranking
 from memory.models import Chat, Message
 
 UPDATE_BATCH = 500
@@ -14,7 +14,14 @@ Parents = dict[int, int | None]  # the parent's id for each message's id, with t
 
 
 def last_shown(chat: Chat) -> Message | None:
-    return chat.messages.filter(shown=True).order_by("-depth").first()
+    return next(iter(in_chat(chat, _last_shown(chat.pk))), None)
+
+
+def in_chat(chat: Chat, messages: list[Message]) -> list[Message]:
+    """Give them this very object as their chat, as `chat.messages` would."""
+    for message in messages:
+        message.chat = chat
+    return messages
 
 
 def end_at(chat: Chat, message: Message | None) -> None:
@@ -119,3 +126,8 @@ def _switch(chat: Chat, fork_depth: int, path: list[int]) -> None:
         leaving.update(shown=False, left_at=time.time())
     for start in range(0, len(path), UPDATE_BATCH):
         Message.objects.filter(pk__in=path[start : start + UPDATE_BATCH]).update(shown=True)
+
+
+@prepared.rows
+def _last_shown(chat_pk: int) -> QuerySet[Message]:
+    return Message.objects.filter(chat=chat_pk, shown=True).order_by("-depth")[:1]

@@ -2,15 +2,16 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from django.db.models import Max, QuerySet
+from django.db.models import F, Max, QuerySet
 
 from memory import blocks, branches, cache, log, parts, references, refused, summary, web
 from memory.blocks import StoredMessage
 from memory.cache import PreviousRequest
-from memory.models import Chat, Message, Outcome, Purpose, Status, Window
+from memory.models import Chat, Message, ModelCall, Outcome, Purpose, Status, Window
 from memory.parts import Kind, Part
-from memory.scope import Scope
+from memory.scope import Scope, prepared_rows
 from memory.summary import Standing, State
 from memory.window import Cut, Limits, plan_cut, plan_early_cut, turns_within
 
@@ -18,6 +19,7 @@ OVERFLOW = 16  # turns that join a full window are read too, so that its summary
 TURN = 2  # messages: a question and its reply
 WINDOWS_SUMMARISED = 4  # when a summary is made from what was cut earlier
 MOST_MESSAGES_SUMMARISED = 2000
+NO_END = 2**31 - 1  # a depth that no chat reaches
 
 
 @dataclass
@@ -53,15 +55,8 @@ def read(scope: Scope, before_depth: int | None = None) -> Past:
         return Past()
     standing = summary.standing(scope)
     previous = previous_request(scope)
-    rows = _shown_from(scope, standing.start)
     count = scope.agent.memory_window + OVERFLOW
-    joining = []
-    if scope.rules.history_is_the_chat and before_depth is not None:
-        rows = rows.filter(depth__lt=before_depth)
-    elif scope.rules.history_is_the_log and before_depth is None and scope.chat and scope.chat.pk:
-        joining = _about_to_join(scope, scope.chat, count)
-        rows = rows.exclude(pk__in=[message.message_id for message in joining])
-    history = _newest(scope, rows, count - len(joining), scope.position_field) + joining
+    history = _in_the_window(scope, standing.start, before_depth, count)
     cut = plan_cut(history, limits(scope, previous)) or _cut_for_free(scope, standing, history, previous)
     return Past(standing, history, cut, previous, len(history) < count)
 
@@ -133,9 +128,13 @@ def _crowds_out(never_read: QuerySet[Message], oldest_affordable: StoredMessage)
 
 def previous_request(scope: Scope) -> PreviousRequest | None:
     """Find the conversation's last request that the provider took."""
+    return next((call.as_previous_request() for call in _last_taken(scope)), None)
+
+
+@prepared_rows
+def _last_taken(scope: Scope) -> QuerySet[ModelCall]:
     taken = scope.calls().filter(purpose=Purpose.REPLY, input_tokens__gt=0).exclude(outcome=Outcome.UNFINISHED)
-    call = taken.order_by("-id").first()
-    return call.as_previous_request() if call else None
+    return taken.order_by("-id")[:1]
 
 
 def drop_signatures(history: list[StoredMessage]) -> None:
@@ -173,24 +172,53 @@ def _about_to_join(scope: Scope, chat: Chat, count: int) -> list[StoredMessage]:
     return [replace(message, position=first_position + message.position) for message in joining]
 
 
-def _newest(scope: Scope, rows: QuerySet[Message], count: int, position_field: str) -> list[StoredMessage]:
-    """Read the newest `count` of these rows, oldest first, without the turns that a provider refused."""
+def _in_the_window(scope: Scope, start: int, before_depth: int | None, count: int) -> list[StoredMessage]:
+    if scope.rules.history_is_the_log and before_depth is None and scope.chat and scope.chat.pk:
+        joining = _about_to_join(scope, scope.chat, count)
+        rows = _shown_from(scope, start).exclude(pk__in=[message.message_id for message in joining])
+        return _newest(scope, rows, count - len(joining), scope.position_field) + joining
+    end = before_depth if scope.rules.history_is_the_chat and before_depth is not None else NO_END
+    found = _newest_between(scope, start, end, count=count)
+    if refused.turns_among(found):  # which is rare, and takes more queries
+        return _newest(scope, _between(scope, start, end), count, scope.position_field)
+    return _oldest_first(scope, found)
+
+
+def _between(scope: Scope, start: int, end_depth: int) -> QuerySet[Message]:
+    return _shown_from(scope, start).filter(depth__lt=end_depth)
+
+
+@prepared_rows
+def _newest_between(scope: Scope, start: int, end_depth: int, *, count: int) -> QuerySet[Message, Any]:
+    return _newest_first(_between(scope, start, end_depth), scope.position_field)[:count]
+
+
+def _newest_first(rows: QuerySet[Message], position_field: str) -> QuerySet[Message, Any]:
     columns = ["id", "chat_id", "parent", "role", "status", "metadata__reason"]
     columns += ["parts", "header", "told_notes", "excerpts"]
-    newest_first = rows.order_by(f"-{position_field}", "-id").values_list(*columns, position_field, named=True)
+    with_position = rows.annotate(position=F(position_field)).order_by(f"-{position_field}", "-id")
+    return with_position.values_list(*columns, "position", named=True)
+
+
+def _newest(scope: Scope, rows: QuerySet[Message], count: int, position_field: str) -> list[StoredMessage]:
+    """Read the newest `count` of these rows, oldest first, without the turns that a provider refused."""
+    newest_first = _newest_first(rows, position_field)
     left_out: set[int] = set()
     while True:
         found = list(newest_first.exclude(pk__in=left_out)[:count]) if count else []
         refused_turns = refused.turns_among(found)
         if not refused_turns:
-            break
+            return _oldest_first(scope, found)
         left_out |= refused_turns
+
+
+def _oldest_first(scope: Scope, found: list[Any]) -> list[StoredMessage]:
     messages = [
         StoredMessage(
             role=row.role,
             parts=references.for_the_model(scope, row.parts),
             header=row.header,
-            position=getattr(row, position_field),
+            position=row.position,
             message_id=row.id,
             chat_id=row.chat_id,
             told=row.told_notes or {},

@@ -3,12 +3,18 @@
 This is the only module that knows what each memory mode means. All others ask its `Rules`.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from django.db.models import Q, QuerySet
 
+from memory import prepared
 from memory.models import Agent, Chat, Message, Mode, ModelCall, Note, Project, User, Window
 from memory.models.notes import NoteQuerySet
+
+P = ParamSpec("P")
+Row = TypeVar("Row")
 
 
 @dataclass(frozen=True)
@@ -125,11 +131,13 @@ class Scope:
 
     def window(self) -> Window:
         """Return the stored window, or an unsaved one if nothing has been cut yet."""
-        owner = {"agent": self.agent} if self.rules.history_is_the_log else {"chat": self.chat}
-        if self.has_window:
-            for stored in Window.objects.filter(user=self.user, **owner)[:1]:
-                return stored
-        return Window(user=self.user, **owner)
+        for stored in _stored_window(self) if self.has_window else ():
+            return stored
+        return Window(user=self.user, **self._owner_of_the_window)
+
+    @property
+    def _owner_of_the_window(self) -> dict[str, Any]:
+        return {"agent": self.agent} if self.rules.history_is_the_log else {"chat": self.chat}
 
     def calls(self) -> QuerySet[ModelCall]:
         """Return the ledger's rows for this conversation."""
@@ -143,3 +151,39 @@ class Scope:
     @property
     def _is_one_chat(self) -> bool:
         return self.rules.history_is_the_chat and self.chat is not None and self.chat.pk is not None
+
+
+@dataclass(frozen=True)
+class _StandIn(Scope):
+    """Has a scope's rules, and rows that hold nothing but ids."""
+
+    given_rules: Rules = field(default_factory=Rules)
+
+    @property
+    def rules(self) -> Rules:
+        return self.given_rules
+
+
+def prepared_rows(
+    build: Callable[Concatenate[Scope, P], QuerySet[Any, Row]],
+) -> Callable[Concatenate[Scope, P], list[Row]]:
+    """Do as `prepared.rows` does for a function of a scope, of which it may use only the rules and the ids."""
+
+    @prepared.rows
+    def by_ids(
+        user: int, agent: int, project: int, chat: int, *values: Any, rules: Rules, has_chat: bool, **shape: Any
+    ) -> Any:
+        its_chat = Chat(pk=chat) if has_chat else None
+        return build(_StandIn(User(pk=user), Agent(pk=agent, project_id=project), its_chat, rules), *values, **shape)
+
+    def run(scope: Scope, /, *values: Any, **shape: Any) -> list[Row]:
+        chat = scope.chat.pk if scope.chat else None
+        ids = (scope.user.pk, scope.agent.pk or 0, scope.agent.project_id, chat or 0)
+        return by_ids(*ids, *values, rules=scope.rules, has_chat=chat is not None, **shape)
+
+    return run
+
+
+@prepared_rows
+def _stored_window(scope: Scope) -> QuerySet[Window]:
+    return Window.objects.filter(user=scope.user, **scope._owner_of_the_window)[:1]

@@ -1,17 +1,18 @@
 """Puts together all that stands before a new message. Requests, summaries and the Memory panel all get it here."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from django.db.models import CharField
+from django.db.models import CharField, QuerySet
 from django.db.models.functions import Cast, Left
 
 from memory import note_lines, references, shelves
 from memory.blocks import StoredMessage
 from memory.history import Past
-from memory.models import Window
+from memory.models import Note, Window
 from memory.note_lines import Line, Notebook, Told
 from memory.prompt import Preamble
-from memory.scope import Scope
+from memory.scope import Scope, prepared_rows
 from memory.shelves import Room, Shelf
 
 LEAST_NOTE_TOKENS = 500
@@ -70,7 +71,7 @@ def around(
     can_try_to_write = references.REMEMBER in scope.agent.tools
     if not scope.rules.reads_notes:
         return Shown(Preamble(scope.instructions, note_lines.NOTES_ARE_OFF if can_try_to_write else "", summary), turns)
-    notebook = _notebook(scope)
+    notebook = Notebook(map(Line._make, _lines(scope)))
     chosen = notebook.chosen(_budget(scope))
     if snapshot is None:
         snapshot = cached if cached and notebook.is_nearly(cached, chosen) else chosen
@@ -93,14 +94,20 @@ def around(
 
 def _last_snapshot(scope: Scope) -> list[str]:
     """Return the snapshot of the user's last chat with this agent."""
+    return next(iter(_newest_snapshot(scope)), None) or []
+
+
+@prepared_rows
+def _newest_snapshot(scope: Scope) -> QuerySet[Window, Any]:
     windows = Window.objects.filter(user=scope.user, chat__agent=scope.agent, chat__temporary=False)
-    return windows.order_by("-id").values_list("notes", flat=True).first() or []
+    return windows.order_by("-id").values_list("notes", flat=True)[:1]
 
 
-def _notebook(scope: Scope) -> Notebook:
+@prepared_rows
+def _lines(scope: Scope) -> QuerySet[Note, Any]:
     # The day is cut from the time as text, since parsing a thousand times takes longer than all the rest.
     rows = scope.notes().annotate(day=Left(Cast("created_at", CharField()), 10)).order_by("created_at", "id")
-    return Notebook(map(Line._make, rows.values_list(*Line._fields)))
+    return rows.values_list(*Line._fields)
 
 
 def _budget(scope: Scope) -> int:

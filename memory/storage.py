@@ -5,10 +5,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.db import OperationalError, connection, transaction
+from django.db.models import QuerySet
 
-from memory import index
+from memory import index, prepared
 from memory.models import User
 
 WAIT_SECONDS = 20
@@ -29,7 +31,7 @@ def writing(user_id: int | None = None) -> Iterator[None]:
         return
     with transaction.atomic():
         if user_id is not None and connection.vendor != "sqlite":
-            User.objects.select_for_update(no_key=True).filter(pk=user_id).exists()
+            _lock(user_id)
         yield
 
 
@@ -70,3 +72,8 @@ def _sole_writer() -> Iterator[None]:
         yield
     finally:
         _sqlite_writer.release()
+
+
+@prepared.rows
+def _lock(user_id: int) -> QuerySet[User, Any]:
+    return User.objects.select_for_update(no_key=True).filter(pk=user_id).values_list("pk")

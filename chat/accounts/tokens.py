@@ -3,12 +3,14 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from django.db.models import QuerySet
 from rest_framework_simplejwt.exceptions import TokenError
 from rest_framework_simplejwt.tokens import AccessToken, RefreshToken, Token
 
 from chat import site
 from chat.accounts import second_factor
 from chat.errors import Unauthenticated
+from memory import prepared
 from memory.models import TokenSession, User
 from memory.storage import writing
 
@@ -70,7 +72,7 @@ def _read(kind: type[Token], raw: Any) -> Token:
 
 
 def _holder(token: Token) -> User:
-    for user in User.objects.filter(token_sessions=token.get("sid", "")):
+    for user in _signed_in_as(token.get("sid", "")):
         if not user.is_active:
             raise Unauthenticated("This account is suspended.", "suspended")
         if token.get("password") == password_mark(user):
@@ -83,3 +85,8 @@ def _holder(token: Token) -> User:
 def password_mark(user: User) -> str:
     """Return a value that changes with the password, so that a new password ends the old tokens."""
     return user.password_marks["token"]
+
+
+@prepared.rows
+def _signed_in_as(session_key: str) -> QuerySet[User]:
+    return User.objects.filter(token_sessions=session_key)

@@ -5,6 +5,7 @@ from django.utils.translation import gettext as _
 
 from chat import providers, wording
 from chat.errors import NotFound
+from memory import prepared
 from memory.models import DEFAULT_AGENT, Agent, AgentVersion, Chat, Project, User
 
 
@@ -41,9 +42,14 @@ def projects_of(user: User) -> QuerySet[Project]:
 
 
 def get_agent(user: User, slug: str) -> Agent:
-    for agent in Agent.objects.select_related("project", "version").filter(slug=slug):
+    for agent in _with_slug(slug):
         if agent.project.admits(user):
             return agent
         if user.chats.filter(agent=agent).exists():  # to anyone else, it does not exist
             raise NotFound(wording.NO_LONGER_ADMITTED, "agent_not_found")
     raise NotFound(_("There is no such agent."), "agent_not_found")
+
+
+@prepared.rows
+def _with_slug(slug: str) -> QuerySet[Agent]:
+    return Agent.objects.select_related("project", "version").filter(slug=slug)

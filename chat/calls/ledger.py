@@ -7,7 +7,7 @@ from chat.calls import lessons, pricing, reliance, warmth
 from chat.calls.call import Call
 from chat.runtime import metrics
 from chat.usage import budgets
-from memory import cache, tokens
+from memory import cache, prepared, tokens
 from memory.cache import Lifetime, Verdict
 from memory.models import WARMING, ModelCall, Outcome, Purpose
 from memory.storage import writing
@@ -72,7 +72,7 @@ def enter(call: Call) -> None:
             row.reusable_tokens = call.previous.input_tokens
     call.row = row
     pricing.estimate(call)
-    row.save(force_insert=True)
+    prepared.insert(row)
 
 
 def measure(call: Call, outcome: Outcome, estimated_output: int | None, was_refused: bool = False) -> None:
@@ -108,8 +108,8 @@ def save(call: Call) -> None:
     # The autopilot changes several of a chat's rows, and would deadlock with its deletion unless they take turns.
     with writing(row.user_id if call.agent.is_on_autopilot else None):
         # Conditional, so that a retry after a lost connection adds nothing twice.
-        unfinished = ModelCall.objects.filter(pk=row.pk, outcome=Outcome.UNFINISHED)
-        is_first_save = unfinished.update(**{name: getattr(row, name) for name in _MEASURED})
+        unfinished = {"id": row.pk, "outcome": Outcome.UNFINISHED}
+        is_first_save = prepared.update(ModelCall, unfinished, **{name: getattr(row, name) for name in _MEASURED})
         if is_first_save:
             budgets.charge(row)
             warmth.record(call)

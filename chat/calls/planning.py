@@ -3,10 +3,12 @@
 import math
 import time
 
+from django.db.models import QuerySet
+
 from chat.calls import traffic
 from chat.calls.call import Call
 from chat.calls.traffic import Traffic
-from memory import autopilot, cache
+from memory import autopilot, cache, prepared
 from memory.autopilot import Layer, Terms
 from memory.cache import Lifetime, Lifetimes
 from memory.models import Purpose, WarmPrefix
@@ -28,8 +30,7 @@ def plan(call: Call) -> None:
         call.shard = _shard(call, habits, now)
         habits.count_call(now)
     elif terms := call.model.terms(call.prompt.tokens):
-        prefixes = WarmPrefix.objects.filter(agent=agent.pk, fingerprint=call.prompt.prefix.fingerprint)
-        call.warm_prefix = prefixes.filter(expires_at__gt=now).first()
+        call.warm_prefix = next(iter(_warm_at(now, agent.pk, call.prompt.prefix.fingerprint)), None)
         if call.purpose not in (Purpose.KEEP_ALIVE, Purpose.CHECK):
             habits = traffic.of(agent)
             call.lifetimes = _lifetimes(call, terms, habits, now)
@@ -72,3 +73,8 @@ def _shard(call: Call, habits: Traffic, now: float) -> int:
     needed = min(MOST_SHARDS, max(1, math.ceil(habits.busiest_minute / REQUESTS_A_MINUTE)))
     shards = 1 << (needed - 1).bit_length()  # a power of two, so that the number seldom changes
     return int(call.session_hash, 16) % shards
+
+
+@prepared.rows
+def _warm_at(now: float, agent_id: int, fingerprint: str) -> QuerySet[WarmPrefix]:
+    return WarmPrefix.objects.filter(agent=agent_id, fingerprint=fingerprint, expires_at__gt=now)

@@ -3,8 +3,10 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from chat import errors, wording
@@ -14,6 +16,7 @@ from chat.providers import registry
 from chat.replies import rows, running
 from chat.runtime import tasks
 from chat.usage import budgets
+from memory import prepared
 from memory.models import Agent, Chat, Message, Place, Status, User
 
 MINUTE = 60
@@ -21,7 +24,7 @@ MINUTE = 60
 
 def check_still_active(user: User) -> None:
     """Refuse work whose user has been suspended or erased since it began. Under `writing`, that cannot come later."""
-    if user.is_active and not User.objects.filter(pk=user.pk, is_active=True).exists():
+    if user.is_active and not _if_active(user.pk):
         raise errors.signed_out()
 
 
@@ -67,7 +70,7 @@ def admit_message(user: User, agent: Agent) -> None:
     recent = _recent_sends(user)
     _check_limits(user, agent, recent)
     if settings.RAWI_MESSAGES_PER_MINUTE:
-        User.objects.filter(pk=user.pk).update(recent_sends=[*recent, round(time.time(), 2)])
+        prepared.update(User, {"id": user.pk}, recent_sends=[*recent, round(time.time(), 2)])
 
 
 @contextmanager
@@ -96,8 +99,7 @@ def _check_running_replies(user: User) -> None:
     limit = settings.RAWI_REPLIES_PER_USER
     if not limit:
         return
-    streaming = Message.objects.filter(user=user, status=Status.STREAMING).defer("parts")
-    alive = [reply for reply in streaming if running.is_alive_else_interrupt(reply)]
+    alive = [reply for reply in _streaming_for(user.pk) if running.is_alive_else_interrupt(reply)]
     if len(alive) >= limit:
         sentence = _("You have too many replies running. Wait for one to finish.")
         raise OverLimit(sentence, "too_many_replies", retry_after=2)
@@ -108,7 +110,7 @@ def _recent_sends(user: User) -> list[float]:
     if not settings.RAWI_MESSAGES_PER_MINUTE:
         return []
     # From the row, since `user` was read before the lock was taken.
-    sent_at = User.objects.filter(pk=user.pk).values_list("recent_sends", flat=True).first() or []
+    sent_at = next(iter(_sent_at(user.pk)), None) or []
     a_minute_ago = time.time() - MINUTE
     return [moment for moment in sent_at if moment > a_minute_ago]
 
@@ -118,3 +120,18 @@ def _check_rate(recent_sends: list[float]) -> None:
     if limit and len(recent_sends) >= limit:
         sentence = _("You are sending messages too quickly. Wait a moment.")
         raise OverLimit(sentence, "too_many_messages", retry_after=recent_sends[-limit] + MINUTE - time.time())
+
+
+@prepared.rows
+def _if_active(user_id: int) -> QuerySet[User, Any]:
+    return User.objects.filter(pk=user_id, is_active=True).values_list("pk")
+
+
+@prepared.rows
+def _streaming_for(user_id: int) -> QuerySet[Message]:
+    return Message.objects.filter(user=user_id, status=Status.STREAMING).defer("parts")
+
+
+@prepared.rows
+def _sent_at(user_id: int) -> QuerySet[User, Any]:
+    return User.objects.filter(pk=user_id).values_list("recent_sends", flat=True)

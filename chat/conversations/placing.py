@@ -2,13 +2,14 @@
 
 from itertools import count
 
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from chat.conversations import admission, chats, holds
 from chat.conversations.exchange import NewMessage
 from chat.documents.storing import ReadFile
 from chat.errors import Conflict, Refusal
-from memory import parts
+from memory import branches, parts, prepared
 from memory.models import Agent, Chat, Message, User
 from memory.models.fields import new_key
 from memory.parts import Kind
@@ -23,7 +24,9 @@ def chat_for(user: User, agent: Agent, chat_id: str, temporary: bool) -> Chat:
     keeps_chats = rules_of(agent).keeps_chats
     incognito = temporary and keeps_chats
     chat_id = chat_id or _id_when_none_is_given(user, agent, incognito)
-    chat = user.chats.filter(session_id=chat_id).first()
+    chat = next(iter(_named(user.pk, chat_id)), None)
+    if chat:
+        chat.user = user
     if chat and chat.holds_lone_turns and keeps_chats and chat.agent_id == agent.pk:
         holds.before_deleting(Chat.objects.filter(pk=chat.pk))
         chat.delete()
@@ -83,7 +86,7 @@ def parent_for(chat: Chat, request: NewMessage, last: Message) -> Message | None
 
 def with_client_id(chat: Chat, client_id: str) -> list[Message]:
     """Return the messages of this id, which an edit shares with its original: the shown one, then the newest."""
-    return sorted(chat.messages.filter(client_id=client_id), key=_prominence, reverse=True)
+    return sorted(branches.in_chat(chat, _namesakes(chat.pk, client_id)), key=_prominence, reverse=True)
 
 
 def reply_to(chat: Chat, question: Message) -> Message | None:
@@ -137,3 +140,13 @@ def _past_hidden(chat: Chat, message: Message) -> Message:
     while message.shown and (following := hidden.filter(depth=message.depth + 1).first()):
         message = following
     return message
+
+
+@prepared.rows
+def _named(user_id: int, chat_id: str) -> QuerySet[Chat]:
+    return Chat.objects.filter(user=user_id, session_id=chat_id)
+
+
+@prepared.rows
+def _namesakes(chat_pk: int, client_id: str) -> QuerySet[Message]:
+    return Message.objects.filter(chat=chat_pk, client_id=client_id)

@@ -16,7 +16,7 @@ from chat.documents import storing, uploads
 from chat.documents.storing import ReadFile
 from chat.errors import Refusal
 from chat.replies import rows, run, running
-from memory import branches, log, parts, prompt, summary
+from memory import branches, log, parts, prepared, prompt, summary
 from memory.metadata import ReplyMetadata
 from memory.models import Agent, Chat, Message, Status, User
 from memory.scope import Scope
@@ -111,7 +111,7 @@ def accept(scope: Scope, chat: Chat, request: NewMessage, files: list[ReadFile])
         metadata["client"] = request.asking
     reply = rows.begin(scope.user, chat, question, so_far if request.so_far is None else request.so_far, metadata)
     if last:
-        Chat.objects.filter(pk=chat.pk).update(updated_at=timezone.now(), archived=False)
+        prepared.update(Chat, {"id": chat.pk}, updated_at=timezone.now(), archived=False)
     chats.announce_change(chat)
     run.start_on_commit(scope, reply, is_new_chat=last is None)
     return ReplyToFollow(scope, reply)
@@ -143,11 +143,11 @@ def _store_question(
         chat.set_title("" if chat.holds_lone_turns else chats.title_from(content))
         if request.is_from_the_pages and not chat.temporary:
             chat.metadata = {titles.AWAITS_TITLE: True}
-        chat.save(force_insert=True)
+        prepared.insert(chat)
     now = datetime.now(ZoneInfo(request.time_zone))
     chat_number = chat.pk if scope.rules.history_is_the_log else None  # to tell the log's chats apart
     header = prompt.context_header(now, request.locale, scope.user.tier, chat_number)
-    question = Message.objects.create(
+    question = Message(
         chat=chat,
         user=scope.user,
         parent=parent,
@@ -158,5 +158,6 @@ def _store_question(
         header="" if chat.holds_a_clients_history else header,  # its client's next request would lack it
         fingerprint=request.fingerprint,
     )
+    prepared.insert(question)
     storing.save_attachments(question, files)
     return question

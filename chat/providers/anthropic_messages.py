@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from chat.providers import claude
@@ -24,6 +23,7 @@ MOST_SEARCHES = 5  # in one call
 
 
 class AnthropicMessages(Provider):
+    stream_path = "/v1/messages"
     label = "Claude"
     fallback_model = "claude-sonnet-5-5"
     can_search = True
@@ -68,14 +68,7 @@ class AnthropicMessages(Provider):
     def _connect(self, **options: Any) -> Any:
         import anthropic
 
-        client = anthropic.AsyncAnthropic(api_key=self.key or "none", **options)
-        client.messages.with_streaming_response  # noqa: B018 (it imports lazily, which must not be on the loop)
-        return client
-
-    def _open(self, client: Any, body: Json) -> AbstractAsyncContextManager[Any]:
-        return client.messages.with_streaming_response.create(
-            model=body["model"], max_tokens=body["max_tokens"], messages=[], stream=True, extra_body=body
-        )
+        return anthropic.AsyncAnthropic(api_key=self.key or "none", **options)
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return EventReader(sink, report, joins_texts=request.prompt.prefix.has_own_search)

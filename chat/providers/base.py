@@ -7,11 +7,12 @@ import random
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import Any, Literal
 
+import pydantic_core
 from django.conf import settings
 
 from chat.providers import failures
@@ -29,6 +30,7 @@ MAX_WAIT_SECONDS = 120
 FIRST_PAUSE_SECONDS = 0.4
 MAX_PAUSE_SECONDS = 8
 LIST_SECONDS = 10
+STREAMS_PER_CLIENT = 100  # since its pool looks at every connection whenever a request begins or ends
 
 Finish = Literal["stop", "length", "content-filter"]
 
@@ -99,6 +101,7 @@ class Provider(ABC):
     may_cut_requests = False
     options: tuple[str, ...] = ()  # of a request, which some accounts and servers refuse, and Rawi can do without
     models_path = "/models"
+    stream_path: str
 
     def __init__(self, name: str, url: str, key: str, model: str) -> None:
         self.name = name
@@ -106,6 +109,7 @@ class Provider(ABC):
         self.key = key
         self.default_model = model or self.fallback_model
         self._client: Any = None
+        self._streams: dict[Any, int] = {}  # that each client has open: the first, and those made for a crowd
 
     @abstractmethod
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules: ...
@@ -121,10 +125,6 @@ class Provider(ABC):
     @abstractmethod
     def _connect(self, **options: Any) -> Any:
         """Import the SDK and make its client."""
-
-    @abstractmethod
-    def _open(self, client: Any, body: Json) -> AbstractAsyncContextManager[Any]:
-        """Send the body, and give the SDK's streaming response."""
 
     @abstractmethod
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader: ...
@@ -168,8 +168,8 @@ class Provider(ABC):
         """Raise ProviderError for a bad key, where `list_models` would not."""
 
     async def close(self) -> None:
-        if self._client is not None:
-            await self._client.close()
+        for client in list(self._streams):
+            await client.close()
 
     async def _get(self, path: str) -> Any:
         await self.ready()
@@ -268,11 +268,27 @@ class Provider(ABC):
         fields = {"model": request.prompt.prefix.origin, "status": failure.status or "none", "cause": failure.code}
         logger.warning("the provider failed", extra={"fields": fields})
 
+    @asynccontextmanager
+    async def _open(self, body: Json) -> AsyncIterator[Any]:
+        """Send it as bytes. The SDKs' typed methods would walk a long history, and hold up the loop meanwhile."""
+        import httpx2
+
+        content = pydantic_core.to_json(body | {"stream": True})
+        streams = self._streams
+        client = next((each for each in streams if streams[each] < STREAMS_PER_CLIENT), None) or self._new_client()
+        streams[client] = streams.get(client, 0) + 1
+        try:
+            response = await client.post(self.stream_path, content=content, cast_to=httpx2.Response, stream=True)
+            async with aclosing(response):
+                yield response
+        finally:
+            streams[client] -= 1
+
     async def _attempt(self, body: Json, reader: Reader, began: Callable[[], None]) -> None:
         has_begun = False
         stopping = reader.sink if isinstance(reader.sink, StoppingSink) else None
         try:
-            async with self._open(self._client, body) as response:
+            async with self._open(body) as response:
                 async for batch in _events(response):
                     if not has_begun:
                         has_begun = True
@@ -299,10 +315,15 @@ class Provider(ABC):
     def _make_client(self) -> None:
         with _importing_an_sdk:
             if self._client is None:
-                import httpx2
+                client = self._new_client()
+                self._streams = {client: 0}
+                self._client = client
 
-                timeout = httpx2.Timeout(settings.RAWI_PROVIDER_TIMEOUT or None, connect=10)
-                self._client = self._connect(base_url=self.url or None, max_retries=0, timeout=timeout)
+    def _new_client(self) -> Any:
+        import httpx2
+
+        timeout = httpx2.Timeout(settings.RAWI_PROVIDER_TIMEOUT or None, connect=10)
+        return self._connect(base_url=self.url or None, max_retries=0, timeout=timeout)
 
 
 def _may_pass(failure: ProviderError, retries: int) -> bool:
@@ -323,11 +344,8 @@ async def _events(response: Any) -> AsyncIterator[list[Json]]:
     Raw lines cost a third of the SDKs' typed events. They are split as bytes, since str also splits at U+2028.
     """
     unfinished_line = b""
-    async for data in response.http_response.aiter_bytes():
+    async for data in response.aiter_bytes():
         *lines, unfinished_line = (unfinished_line + data).split(b"\n")
         payloads = [line.removeprefix(b"data:").strip() for line in lines if line.startswith(b"data:")]
-        batch = [
-            json.loads(payload.decode(errors="replace")) for payload in payloads if payload not in (b"", b"[DONE]")
-        ]
-        if batch:
-            yield batch
+        if events := [payload for payload in payloads if payload not in (b"", b"[DONE]")]:
+            yield json.loads(f"[{b','.join(events).decode(errors='replace')}]")

@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextlib import AbstractAsyncContextManager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -23,6 +22,7 @@ _EMBEDS = re.compile("embed|minilm|bge-", re.I)
 
 
 class ChatCompletions(Provider):
+    stream_path = "/chat/completions"
     may_embed = True
     may_transcribe = True
     may_moderate = True
@@ -89,13 +89,7 @@ class ChatCompletions(Provider):
 
         # A key is always given, and the headers left out, or the SDK would send OpenAI's own to this server.
         private: dict[str, Any] = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
-        client = openai.AsyncOpenAI(api_key=self.key or "none", default_headers=private, **options)
-        client.chat.completions.with_streaming_response  # noqa: B018 (it imports lazily, which must not be on the loop)
-        return client
-
-    def _open(self, client: Any, body: Json) -> AbstractAsyncContextManager[Any]:
-        create = client.chat.completions.with_streaming_response.create
-        return create(model=body["model"], messages=[], stream=True, extra_body=body)
+        return openai.AsyncOpenAI(api_key=self.key or "none", default_headers=private, **options)
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return ChunkReader(sink, report)

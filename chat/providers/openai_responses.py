@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from chat.providers import failures
@@ -40,6 +39,7 @@ def _has_breakpoints(model: str) -> bool:
 
 
 class OpenAIResponses(Provider):
+    stream_path = "/responses"
     label = "GPT"
     fallback_model = "gpt-6.1-sol"
     may_embed = True
@@ -101,13 +101,7 @@ class OpenAIResponses(Provider):
     def _connect(self, **options: Any) -> Any:
         import openai
 
-        client = openai.AsyncOpenAI(api_key=self.key or "none", **options)
-        client.responses.with_streaming_response  # noqa: B018 (it imports lazily, which must not be on the loop)
-        return client
-
-    def _open(self, client: Any, body: Json) -> AbstractAsyncContextManager[Any]:
-        # As extra_body, because the SDK's typed walk over a long history blocks the loop for 45 ms.
-        return client.responses.with_streaming_response.create(stream=True, extra_body=body)
+        return openai.AsyncOpenAI(api_key=self.key or "none", **options)
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return _Reader(sink, report)

@@ -146,8 +146,7 @@ class AgentLoop:
         may_wait = True
         while True:
             try:
-                so_far = self.draft.snapshot()
-                return await making.unless_cancelled(threads.query_retrying(self._admit, so_far, may_wait))
+                return await self._admitted(may_wait)
             except context.SummaryOnItsWay as coming:
                 await context.wait_for_summary(self.scope, coming.seconds)
             except context.MeaningWanted as wanted:
@@ -155,6 +154,15 @@ class AgentLoop:
             except BudgetIsHeld:
                 await self._wait_for_budget()
             may_wait = False
+
+    async def _admitted(self, may_wait: bool) -> Call:
+        so_far = self.draft.snapshot()
+        if threads.is_crowded():
+            self.draft.wait_to_begin("busy")
+        try:
+            return await making.unless_cancelled(threads.query_retrying(self._admit, so_far, may_wait))
+        finally:
+            self.draft.wait_for("")
 
     async def _wait_for_budget(self) -> None:
         self.draft.wait_to_begin("budget")
@@ -172,7 +180,7 @@ class AgentLoop:
             self.context = context.gather(
                 self.scope,
                 self.question,
-                goes_on=bool(so_far),
+                goes_on=any(parts.kind_of(part) is not Kind.STEP_START for part in so_far),
                 may_wait=may_wait,
                 is_new_chat=self._is_new_chat,
                 meaning=self._meaning,

@@ -7,11 +7,13 @@ import json
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.db import connection
+from django.db.models import QuerySet
 
 from chat.runtime import topics
-from memory import index, log, parts, tool_calls
+from memory import index, log, parts, prepared, tool_calls
 from memory.metadata import ReplyMetadata, as_screened
 from memory.models import UNFINISHED, Chat, Message, Status, User
 from memory.models.fields import new_key
@@ -79,7 +81,7 @@ def kept_for_a_retry(reply: Message) -> list[Part]:
 def begin(user: User, chat: Chat, question: Message, so_far: list[Part], metadata: ReplyMetadata) -> Message:
     """Store a streaming reply. Callers hold `writing`."""
     key = new_key()
-    return Message.objects.create(
+    reply = Message(
         chat=chat,
         user=user,
         parent=question,
@@ -92,6 +94,8 @@ def begin(user: User, chat: Chat, question: Message, so_far: list[Part], metadat
         parts=so_far,
         metadata=metadata,
     )
+    prepared.insert(reply)
+    return reply
 
 
 def checkpoint(states: dict[int, ReplyState]) -> list[int]:
@@ -131,14 +135,16 @@ def finish(reply: Message, state: ReplyState) -> str | None:
     """
     _check_move(reply.status, state.status)
     if connection.vendor == "postgresql":  # a plain DELETE locks the chat first too, so the two cannot deadlock
-        Chat.objects.select_for_update(no_key=True).filter(pk=reply.chat_id).exists()
-    row = Message.objects.filter(pk=reply.pk)
+        _lock_chat(reply.chat_id)
     columns = {"metadata": state.metadata, "revision": state.revision, "heartbeat": time.time()}
-    if row.filter(status=reply.status).update(status=state.status, parts=state.parts, **columns):
+    if prepared.update(
+        Message, {"id": reply.pk, "status": reply.status}, status=state.status, parts=state.parts, **columns
+    ):
         if state.status != Status.AWAITING_APPROVAL:
             _remember_turn(reply, state)
         return state.status
     # Someone ended it first, from its last checkpoint. Their status stands, but this text is whole.
+    row = Message.objects.filter(pk=reply.pk)
     ended_elsewhere = row.filter(status__in=(Status.STOPPED, Status.INTERRUPTED))
     may_be_unscreened = is_withheld(reply)
     if not may_be_unscreened and ended_elsewhere.update(parts=tool_calls.close_all(state.parts), **columns):
@@ -189,3 +195,8 @@ def _remember_turn(reply: Message, state: ReplyState) -> None:
     index.add_messages(reply.user, turn)
     if Scope(reply.user, chat.agent, chat).rules.history_is_the_log:
         log.append_turn(reply)
+
+
+@prepared.rows
+def _lock_chat(pk: int) -> QuerySet[Chat, Any]:
+    return Chat.objects.select_for_update(no_key=True).filter(pk=pk).values_list("pk")

@@ -18,6 +18,7 @@ T = TypeVar("T")
 DATABASE_OUTAGE = (OperationalError, InterfaceError)
 RETRY_FOR_SECONDS = 600
 RETRY_EVERY_SECONDS = 0.5
+CROWDED = 100  # jobs that wait
 
 _query_pool = ThreadPoolExecutor(6, "database")
 _slow_pool = ThreadPoolExecutor(32, "slow")
@@ -27,6 +28,11 @@ _file_pool = ThreadPoolExecutor(4, "files")
 async def query(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run a few queries, on a small pool that slow work cannot fill."""
     return await _run(_query_pool, partial(job, *args, **kwargs))
+
+
+def is_crowded() -> bool:
+    """Say whether a query would wait for about a second or more."""
+    return _query_pool._work_queue.qsize() > CROWDED
 
 
 async def query_retrying(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

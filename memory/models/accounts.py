@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
+from memory import prepared
 from memory.models.fields import between, dollars, new_key
 
 
@@ -95,7 +96,7 @@ class User(AbstractUser):
     @cached_property
     def memberships(self) -> list[Group]:
         """Their groups, with the limits of each. Like their own limits, these are as they were when first read."""
-        return list(self.groups.select_related("limits").order_by("pk"))
+        return _groups_of(self.pk)
 
     def has_a_namesake(self) -> bool:
         """Signing in ignores case, so two such users would lock each other out."""
@@ -188,3 +189,8 @@ class ApiKey(models.Model):
     @property
     def has_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= timezone.now()
+
+
+@prepared.rows
+def _groups_of(user_id: int) -> models.QuerySet[Group]:
+    return Group.objects.filter(user=user_id).select_related("limits").order_by("pk")

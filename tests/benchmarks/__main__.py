@@ -9,12 +9,15 @@ from pathlib import Path
 from tests.benchmarks import (
     bill,
     compatible,
+    crowds,
     documents,
     engine,
     importing,
+    ledger,
     meaning,
     noting,
     pauses,
+    people,
     recall,
     scale,
     soak,
@@ -30,12 +33,15 @@ BENCHMARKS = {
     for module in (
         start,
         streams,
+        crowds,
         compatible,
         bill,
         pauses,
         year,
         documents,
         scale,
+        ledger,
+        people,
         meaning,
         recall,
         importing,
@@ -75,6 +81,8 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--postgresql", action="store_true", help="on PostgreSQL and Redis")
     parser.add_argument("--messages", type=int, nargs="+", default=[100_000, 1_000_000], help="for scale")
+    parser.add_argument("--calls", type=int, nargs="+", default=[500_000, 5_000_000], help="for ledger")
+    parser.add_argument("--parts", nargs="+", help="for crowds: the names of some of its functions")
     parser.add_argument("--locomo", type=Path, help="for recall: LoCoMo's JSON")
     parser.add_argument("--embedding", default="", help="for recall: a value of RAWI_EMBEDDING_MODEL")
     parser.add_argument(

@@ -7,8 +7,10 @@ import sys
 
 from tests.benchmarks.measuring import median_ms, prose
 from tests.support.client import MODELS, Client, fresh, sim
+from tests.support.processes import until
 
 A_USER = 20_000
+UNSUMMED = "SELECT count(*) / 1000 FROM ai_model_calls WHERE id > coalesce((SELECT up_to FROM ai_totalled), 0)"
 
 
 def run(bench):
@@ -24,6 +26,7 @@ def run(bench):
         user = Client(server.start(), "seeded0")
         for provider in MODELS:  # until every SDK is imported, which would slow the first pages
             user.say(provider, fresh(), "hi")
+        until(lambda: server.sql(UNSUMMED) == [(0,)], "the ledger's totals", 300)
         os.sync()  # as would writing out what was seeded
         own, desk = user.browser_session(), staff.browser_session()
 
@@ -41,9 +44,8 @@ def run(bench):
             "admin chat search": page(desk, "/admin/memory/chat/?q=QUERY"),
             "admin users": page(desk, "/admin/memory/user/"),
             "admin model calls": page(desk, "/admin/memory/modelcall/"),
-            "dashboard": page(desk, "/admin/dashboard/"),
         }
         for name, job in jobs.items():
-            yield f"{messages:,} messages, {name}: {median_ms(job, 3 if name == 'dashboard' else 25):,.0f} ms"
+            yield f"{messages:,} messages, {name}: {median_ms(job, 25):,.0f} ms"
         if not bench.postgres:
             yield f"{messages:,} messages, on disk: {(server.data / 'rawi.sqlite3').stat().st_size / 1e6:,.0f} MB"

@@ -3,15 +3,17 @@
 import asyncio
 import json
 import os
+import random
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median, quantiles
 
 import aiohttp
 
-from tests.benchmarks.measuring import cpu_seconds, mebibytes, median_ms
+from tests.benchmarks.measuring import cpu_seconds, mebibytes, median_ms, prose
 from tests.support.client import MODELS, fresh, sim, text_of, user_message
 from tests.support.processes import ROOT, free_port, listening, until
 from tests.support.samples import chatgpt_chat
@@ -73,26 +75,33 @@ def long_chat(user, agent, messages):
     return user.chats(f"q={title}")[0]["id"]
 
 
-def run(bench):
-    server, port = bench.server().start(), free_port()
+@contextmanager
+def baseline(bench):
+    port = free_port()
     environment = os.environ | {"OPENAI_BASE_URL": f"{bench.simulator.url}/v1", "OPENAI_API_KEY": "simulated"}
-    command = [
-        sys.executable,
-        "-m",
-        "daphne",
-        "-v0",
-        "-b",
-        "127.0.0.1",
-        "-p",
-        str(port),
-        "tests.benchmarks.baseline:application",
-    ]
-    process = subprocess.Popen(command, cwd=ROOT, env=environment)
+    command = [sys.executable, "-m", "daphne", "-v0", "-b", "127.0.0.1", "-p", str(port)]
+    process = subprocess.Popen([*command, "tests.benchmarks.baseline:application"], cwd=ROOT, env=environment)
     try:
         until(lambda: listening(port), "the baseline", 60)
-        yield from compare(server, Target(f"http://127.0.0.1:{port}", process.pid, {}))
+        yield Target(f"http://127.0.0.1:{port}", process.pid, {})
     finally:
         process.kill()
+
+
+def with_notes_and_a_document(user, agent):
+    """Return a chat of 200 messages in a folder with 40,000 tokens, of a user who has 200 notes."""
+    chance, chat = random.Random(0), long_chat(user, agent, 200)
+    for _ in range(200):
+        user.do("POST", "/memory/notes", text=prose(chance, 8))
+    folder = user.do("POST", "/folders", name="Reading")["id"]
+    user.add_document("book.txt", "\n\n".join(prose(chance, 100) for _ in range(265)).encode(), folder=folder)
+    user.do("PATCH", f"/chats/{chat}", folder=folder)
+    return chat
+
+
+def run(bench):
+    with baseline(bench) as relay:
+        yield from compare(bench.server().start(), relay)
 
 
 def compare(server, relay):
@@ -112,6 +121,13 @@ def compare(server, relay):
         ]:
             own, floor = target.first_token_ms(chats), relay.first_token_ms(chats[:1] * 101)
             yield f"first token, {provider}, {name}: {own:.1f} ms; baseline {floor:.1f} ms; {own / floor:.1f}x"
+
+    reader = user.new_user()
+    agent = user.new_agent(memory_mode="linked", memory_window=400, memory_max_tokens=100_000, document_tokens=60_000)
+    target = Target(server.url, server.process.pid, reader.headers, agent)
+    plain = target.first_token_ms([long_chat(reader, agent, 200)] * 15)
+    laden = target.first_token_ms([with_notes_and_a_document(reader, agent)] * 15)
+    yield f"first token, 200 messages, 200 notes and a document of 40,000 tokens: {laden:.1f} ms; {laden / plain:.2f}x that without"
 
     chats = [fresh() for _ in range(STREAMS)]
     (floor_cpu, floor_p95), (cpu, p95) = relay.crowd(chats), rawi("selfhosted").crowd(chats)

@@ -10,6 +10,8 @@ from tests.support.schools import School
 def test_from_a_class_list_to_a_first_chat_within_the_groups_budget(staff, server, agent, visit, simulator):
     name, group = fresh("noor"), fresh("7A")
     desk = visit(staff, "/admin/")
+    desk.emulate_media(color_scheme="dark")
+    expect(desk.locator("body")).to_have_css("background-color", "rgb(28, 29, 31)")
     desk.get_by_role("link", name="Import a list of people").click()
     listed = f"Our class;\r\nLogin;Class\r\n{name};{group}\r\ntwo words;{group}\r\n".encode("utf-16")
     desk.get_by_label("File").set_input_files({"name": "class.csv", "mimeType": "text/csv", "buffer": listed})

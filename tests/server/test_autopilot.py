@@ -258,7 +258,7 @@ def test_keep_alives_that_do_not_work_stop_for_that_model_and_staff_are_told(ser
         user.do("DELETE", f"/chats/{agent}")
         counts.append(len(simulator.warmings()))
     assert counts[-2:] == [3, 3]
-    assert f"{model}</a>: Its keep-alives" in staff.browser_session().open("/admin/").text
+    assert f"{model}: Its keep-alives" in staff.browser_session().open("/admin/").text
 
 
 def test_an_idle_server_with_no_price_reads_a_cold_chat_while_its_user_types(server, staff, user, simulator):

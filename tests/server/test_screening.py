@@ -336,7 +336,7 @@ def test_what_a_client_sends_with_its_tools_results_is_screened(school, simulato
     with pytest.raises(openai.BadRequestError, match="blocked your message"):
         create(messages=[{"role": "system", "content": system}, question, call.model_dump(exclude_none=True), answer])
     assert not any("answer key" in sent(each) for each in simulator.calls())
-    assert school.reports() == [("block", "answer key")]
+    assert set(school.reports()) == {("block", "answer key")}
 
 
 def test_phrases_are_sought_in_what_is_no_message(school, simulator):

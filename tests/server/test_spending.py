@@ -162,7 +162,7 @@ def test_after_any_mix_of_calls_every_total_is_the_sum_of_its_parts(own_server, 
     assert total(of_users, "input_tokens") + total(of_users, "output_tokens") == usage_tokens
     assert total(of_users, "cost_usd") == pytest.approx(usage_cost, **cents)
     dashboard = tables_of(desk.open("/admin/dashboard/").text)
-    assert {row["label"] for row in dashboard["Purpose"]} == {"reply", "summary", "keep-alive"}
+    assert {row["label"] for row in dashboard["Purpose"]} == {"Replies", "Summaries", "Keeping the cache warm"}
     for heading in ("Purpose", "Agent", "Agent version", "User", "Day"):
         assert total(dashboard[heading], "Calls") == total(rows, "calls") == len(simulator.calls(bodies=False))
         assert total(dashboard[heading], "Spend") == pytest.approx(total(rows, "cost_usd"), **cents)

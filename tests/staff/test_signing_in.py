@@ -7,8 +7,10 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from chat import site
-from chat.people import invitations
-from memory.models import Invitation, Site
+from chat.accounts import tokens
+from chat.errors import Refusal
+from chat.people import groups, invitations
+from memory.models import Invitation, Site, User
 from tests.staff.conftest import signed_in
 from tests.support.client import PASSWORD
 from tests.support.schools import code_for
@@ -70,18 +72,23 @@ def test_under_another_secret_key_no_code_works_until_it_is_removed(head, settin
 
 def test_staff_who_must_have_one_can_only_set_it_up(head, cast, monkeypatch):
     earlier = signed_in(head)
+    key = {"Authorization": f"Bearer {earlier.post('/api/v1/keys', {'name': 'k'}, 'application/json').json()['key']}"}
     monkeypatch.setattr(site, "stored", Site(staff_need_second_factor=True))
     client, _answer = by_password()
     assert {client.get(path).url for path in ("/admin/", "/admin/memory/user/", "/", "/settings/keys")} == {ACTIVATE}
     assert (token(), earlier.get("/api/v1/users").status_code) == ("no_second_factor", 401)
+    assert earlier.get("/api/v1/users", headers=key).status_code == 401
     assert signed_in(cast.owner).get("/").status_code == 200
     set_up(client)
+    assert earlier.get("/api/v1/users", headers=key).status_code == 200
     client.post("/accounts/2fa/totp/deactivate/")
     assert client.get("/admin/").status_code == 200
 
 
 def test_terms_come_first_and_again_when_staff_ask(head, cast, monkeypatch):
     monkeypatch.setattr(site, "stored", Site(terms="Be **kind**. <script>"))
+    with pytest.raises(Refusal, match="terms have changed"):
+        tokens.refresh(tokens.issue(cast.owner)["refresh"])
     client = signed_in(cast.owner)
     page = client.get("/chat/c", follow=True)
     assert "<strong>kind</strong>. &lt;script&gt;" in page.text
@@ -109,3 +116,11 @@ def test_an_invitation_gives_rights_only_from_an_administrator(cast):
     Invitation.objects.update(expires_at=timezone.now())
     assert "has expired" in user.post(link).text
     assert not cast.owner.groups.exists()
+
+
+def test_a_claim_takes_no_group_that_an_invitation_gave(cast):
+    guests, listed = (Group.objects.create(name=name) for name in ("Guests", "7A"))
+    cast.owner.groups.add(listed)
+    invitations.accept(invitations.path_of(Invitation.objects.create(group=guests)).rpartition("/")[2], cast.owner)
+    groups.follow_claim(User.objects.get(pk=cast.owner.pk), [])
+    assert list(cast.owner.groups.all()) == [guests]

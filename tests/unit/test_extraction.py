@@ -323,3 +323,9 @@ def test_a_tick_goes_to_the_label_before_it_where_the_labels_come_first():
 def test_a_fax_has_all_its_pages():
     found = extracted(lambda file: samples.scan().save(file, "TIFF", save_all=True, append_images=[samples.scan()]))
     assert list(found["scans"]) == ["1", "2"]
+
+
+def test_a_word_file_of_endless_empty_paragraphs_is_too_heavy_and_not_damaged():
+    body = f"<w:document {WORD}><w:body>{'<w:p/>' * 2_100_000}</w:body></w:document>"
+    with pytest.raises(Unreadable, match="heavy"):
+        extract.read(zipped({"word/document.xml": body, "[Content_Types].xml": ""}), "")

@@ -44,6 +44,7 @@ class Command(BaseCommand):
         from config.server import Server
 
         gc.freeze()  # what is loaded by now stays, so collections need not walk it
+        gc.set_threshold(20_000, 20, 20)  # a crowd's objects live for seconds, and would be walked again and again
         sys.setswitchinterval(0.001)  # SQLite lets go of the GIL at every row, and waits this long behind a busy thread
         Server(application, listener, ready=lambda: print(*lines, sep="\n", flush=True)).run()
 

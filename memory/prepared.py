@@ -1,0 +1,117 @@
+"""Queries whose SQL is written once. Django takes ten times as long to write a small one as SQLite takes to run it.
+
+They are for what every reply does. Anywhere else, a plain queryset is easier to read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+from django.core.exceptions import EmptyResultSet
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Field, Model, QuerySet
+from django.db.models.expressions import DatabaseDefault
+
+P = ParamSpec("P")
+Row = TypeVar("Row")
+
+_FIRST_STAND_IN = 2_098_765_000  # which any integer column can hold, and no query mentions
+_MARK = str(_FIRST_STAND_IN)[:-3]
+
+
+def rows(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
+    """Make a function that returns a queryset return its rows.
+
+    Its positional arguments are numbers and strings, which it may only hand to a filter as they are. Its keyword
+    arguments may shape the query, and it is called once for each set of them.
+    """
+
+    @wraps(build)
+    def run(*values: P.args, **shape: P.kwargs) -> list[Row]:
+        # On the connection, since a compiler belongs to one, and each thread has its own.
+        compiled: dict[Hashable, _Compiled] = vars(connections[DEFAULT_DB_ALIAS]).setdefault("prepared", {})
+        key = (build, *shape.items())
+        if key not in compiled:
+            kinds: list[Any] = [type(value) for value in values]
+            stand_ins: Any = [kind(_FIRST_STAND_IN + 10 * place) for place, kind in enumerate(kinds)]
+            compiled[key] = _Compiled(build(*stand_ins, **shape), stand_ins)
+        return compiled[key].run(values)
+
+    return run
+
+
+class _Compiled:
+    def __init__(self, queryset: Any, stand_ins: list[object]) -> None:
+        self._queryset = queryset
+        self._compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+        try:
+            self._sql, params = self._compiler.as_sql()
+        except EmptyResultSet:
+            self._sql, params = "", ()
+        self._params = [(stand_ins.index(each) if each in stand_ins else None, each) for each in params]
+        if _MARK in repr([self._sql, *(each for place, each in self._params if place is None)]):
+            raise TypeError("a prepared query has changed one of its arguments")
+        self._compiler.get_converters = _once(self._compiler.get_converters)
+        queryset.query.get_compiler = lambda *_args, **_options: self._compiler
+
+    def run(self, values: tuple[object, ...]) -> list[Any]:
+        if not self._sql:
+            return []
+        params = [fixed if place is None else values[place] for place, fixed in self._params]
+        self._compiler.as_sql = lambda: (self._sql, params)
+        return list(self._queryset._iterable_class(self._queryset))
+
+
+def _once(function: Callable[[Any], Row]) -> Callable[[Any], Row]:
+    results: list[Row] = []
+
+    def first_result(argument: Any) -> Row:
+        if not results:
+            results.append(function(argument))
+        return results[0]
+
+    return first_result
+
+
+def insert(row: Model) -> None:
+    """Do as `save(force_insert=True)` does, for a model with a numbered key and no signals."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    row._prepare_related_fields_for_save("insert")  # type: ignore[attr-defined]
+    sql, fields = _insertion(type(row))
+    values = []
+    for field in fields:
+        if isinstance(getattr(row, field.attname), DatabaseDefault):
+            setattr(row, field.attname, field.db_default)
+        values.append(field.get_db_prep_save(field.pre_save(row, add=True), connection))
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        ((row.pk,),) = cursor.fetchall()
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+def update(model: type[Model], where: dict[str, object], **changes: object) -> int:
+    """Do as `filter(**where).update(**changes)` does, with plain values and no null to compare."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    sql, fields = _updating(model, tuple(changes), tuple(where))
+    values = zip(fields, [*changes.values(), *where.values()], strict=True)
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [field.get_db_prep_save(value, connection) for field, value in values])
+        return int(cursor.rowcount)
+
+
+@cache
+def _insertion(model: type[Model]) -> tuple[str, list[Field[Any, Any]]]:
+    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    places = ", ".join("%s" for _field in fields)
+    return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({places}) RETURNING id", fields
+
+
+@cache
+def _updating(model: type[Model], changed: tuple[str, ...], compared: tuple[str, ...]) -> tuple[str, list[Any]]:
+    fields: list[Any] = [model._meta.get_field(name) for name in changed + compared]
+    equations = [f'"{field.column}" = %s' for field in fields]
+    settings, conditions = ", ".join(equations[: len(changed)]), " AND ".join(equations[len(changed) :])
+    return f"UPDATE {model._meta.db_table} SET {settings} WHERE {conditions}", fields

@@ -1,0 +1,105 @@
+"""The shortcuts that speed rests on give what the plain way gives."""
+
+import asyncio
+import random
+from datetime import timedelta
+
+import pytest
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
+from django.forms import model_to_dict
+from django.utils import timezone
+
+from chat.accounts import erasure
+from chat.errors import Unavailable
+from chat.runtime.lines import Line
+from chat.usage import spending, totals
+from memory import prepared
+from memory.models import Chat, Message, ModelCall, User
+from tests.staff.conftest import signed_in
+
+
+def test_a_prepared_query_takes_new_values_and_refuses_to_bake_one_in(cast):
+    def query(user_id, chat_id, *, count):
+        return (
+            Message.objects.filter(user=user_id, chat__session_id=chat_id).select_related("chat").order_by("id")[:count]
+        )
+
+    rows = prepared.rows(query)
+    for values in [(cast.owner.pk, "c"), (cast.stranger.pk, "c"), (cast.owner.pk, "' OR 1=1 --"), (cast.owner.pk, "c")]:
+        for count in (0, 1, 2):
+            found, plain = rows(*values, count=count), query(*values, count=count)
+            assert list(map(model_to_dict, found)) == list(map(model_to_dict, plain))
+    assert rows(cast.owner.pk, "c", count=1)[0].chat is not rows(cast.owner.pk, "c", count=1)[0].chat
+    for baking in (lambda n: Chat.objects.all()[:n], lambda n: Chat.objects.filter(pk=n + 1)):
+        with pytest.raises(TypeError, match="changed one of its arguments"):
+            prepared.rows(baking)(1)
+
+
+def test_a_prepared_write_stores_what_save_would(cast):
+    fields = {"user": cast.owner, "agent": cast.chat.agent, "metadata": {"é": None}, "created_at": timezone.now()}
+    plain, quick = (Chat(session_id=name, updated_at=fields["created_at"], **fields) for name in "de")
+    plain.save()
+    prepared.insert(quick)
+    assert prepared.update(Chat, {"id": quick.pk, "archived": True}, title="No") == 0
+    assert prepared.update(Chat, {"id": quick.pk, "archived": False}, session_id="x", client=None) == 1
+    one, other = Chat.objects.filter(pk__in=[plain.pk, quick.pk], client__isnull=True).order_by("id").values()
+    assert other == one | {"id": quick.pk, "session_id": "x"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_totals_always_equal_the_ledger(cast, monkeypatch, seed):
+    monkeypatch.setattr(totals, "BATCH", 7)
+    chance, now = random.Random(seed), timezone.now()
+    users = [cast.owner, cast.stranger, None]
+    first_day = (now - timedelta(days=1)).date()
+
+    def summed(rows, key):
+        return {row[key]: pytest.approx(spending.added_up([row])) for row in spending.rolled_up(rows, key)}
+
+    for step in range(12):
+        for _call in range(chance.randrange(9)):
+            at = now - timedelta(hours=chance.choice([0, 1, 25, 47]))
+            counts = {"input_tokens": chance.randrange(99), "cost": chance.choice([None, 0.25]), "first_token_ms": 5}
+            kind = {"outcome": chance.choice(["complete", "unfinished"]), "verdict": chance.choice(["hit", "expired"])}
+            ModelCall.objects.create(user=chance.choice(users), started_at=at, day=at.date(), **counts, **kind)
+        ending = ModelCall.objects.filter(outcome="unfinished").values_list("pk", flat=True)[: chance.randrange(6)]
+        ModelCall.objects.filter(pk__in=list(ending)).update(outcome="complete", output_tokens=7)
+        if step == 8:
+            erasure.erase(users.pop(0))
+        totals.step()
+        calls = ModelCall.objects.filter(day__gte=first_day)
+        for rows, key in zip(totals.since(first_day), ("verdict", "user"), strict=True):
+            assert summed(rows, key) == {row[key]: spending.added_up([row]) for row in spending.grouped(calls, key)}
+    assert totals.DayTotal.objects.exists()
+
+
+def test_a_line_is_fair_to_each_sender_and_has_an_end():
+    line, served = Line(places=1, places_each=1, most_waiting=3), []
+
+    async def visit(whose):
+        async with line.turn(whose):
+            await asyncio.sleep(0)
+            served.append(whose)
+
+    async def everyone():
+        return await asyncio.gather(*map(visit, "aaabc"), return_exceptions=True)
+
+    assert isinstance(asyncio.run(everyone())[-1], Unavailable)
+    assert served == list("abaa")
+
+
+def test_a_new_hash_of_the_same_password_ends_no_sign_in_and_a_new_password_does(cast):
+    cast.owner.password = PBKDF2PasswordHasher().encode("secret", "saltsaltsalt", iterations=10)
+    cast.owner.save()
+    client = signed_in(cast.owner)
+
+    def statuses():
+        return [client.get(path).status_code for path in ("/api/v1/me", "/sidebar")]
+
+    user = User.objects.get(pk=cast.owner.pk)
+    assert user.check_password("secret")
+    assert User.objects.get(pk=user.pk).password != cast.owner.password
+    assert statuses() == [200, 200]
+    user.set_password("secret")
+    user.save()
+    assert statuses() == [401, 302]
