@@ -151,7 +151,8 @@ def database(folder: Path) -> dict[str, Any]:
     if address := url("DATABASE_URL", ("postgresql", "postgres")):
         config: dict[str, Any] = environ.Env.db_url_config(address)
         pool = {"min_size": 2, "max_size": max(2, number("RAWI_DATABASE_CONNECTIONS", 20)), "timeout": 10}
-        return config | {"CONN_HEALTH_CHECKS": True, "OPTIONS": config.get("OPTIONS", {}) | {"pool": pool}}
+        options = {"pool": pool, "prepare_threshold": 0}  # which only memory.prepared's cursors go by
+        return config | {"CONN_HEALTH_CHECKS": True, "OPTIONS": config.get("OPTIONS", {}) | options}
     return sqlite(folder)
 
 

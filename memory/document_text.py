@@ -9,6 +9,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 
+from django.db.models import QuerySet
+
+from memory import prepared
 from memory.blocks import Block
 from memory.models import Document, Passage
 from memory.values import to_json
@@ -27,8 +30,8 @@ def label(passage: Passage) -> str:
 
 def whole(document: Document, with_scans: bool) -> list[Block]:
     """Write all of a document, and then its scanned pages."""
-    passages = document.passages.order_by("id")
-    body = "\n".join(f"[{name}]\n{_text_of(group)}" for name, group in groupby(passages, label))
+    places = groupby(_passages_of(document.pk), label)
+    body = "\n".join(f"[{name}]\n{_text_of(group)}" for name, group in places)
     scans = list(document.scans.order_by("page")) if with_scans and document.scan_tokens else []
     remarks = [*_gaps(document, shown={scan.page for scan in scans}), HOW_TO_CITE]
     blocks = [Block("text", f"{_opening(document, remarks)}\n{body}\n</file>")]
@@ -60,6 +63,11 @@ def _opening(document: Document, remarks: list[str]) -> str:
 
 def _name(document: Document) -> str:
     return to_json(document.name).replace("<", "\\u003c")
+
+
+@prepared.rows
+def _passages_of(document_id: int) -> QuerySet[Passage]:
+    return Passage.objects.filter(document=document_id).order_by("id")
 
 
 def _text_of(passages: Iterable[Passage]) -> str:

@@ -6,13 +6,14 @@ They are for what every reply does. Anywhere else, a plain queryset is easier to
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
+import pydantic_core
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Field, Model, QuerySet
-from django.db.models.expressions import DatabaseDefault
+from django.db.models import Field, JSONField, Model, QuerySet
+from django.db.models.expressions import Col, DatabaseDefault
 
 P = ParamSpec("P")
 Row = TypeVar("Row")
@@ -53,26 +54,60 @@ class _Compiled:
         self._params = [(stand_ins.index(each) if each in stand_ins else None, each) for each in params]
         if _MARK in repr([self._sql, *(each for place, each in self._params if place is None)]):
             raise TypeError("a prepared query has changed one of its arguments")
-        self._compiler.get_converters = _once(self._compiler.get_converters)
+        self._converters = _converters(self._compiler) if self._sql else []
+        # Django then only makes rows into objects.
+        self._compiler.get_converters = lambda _expressions: {}
         queryset.query.get_compiler = lambda *_args, **_options: self._compiler
 
     def run(self, values: tuple[object, ...]) -> list[Any]:
         if not self._sql:
             return []
-        params = [fixed if place is None else values[place] for place, fixed in self._params]
-        self._compiler.as_sql = lambda: (self._sql, params)
-        return list(self._queryset._iterable_class(self._queryset))
+        with _cursor() as cursor:
+            cursor.execute(self._sql, [fixed if place is None else values[place] for place, fixed in self._params])
+            found = list(map(list, cursor.fetchall()))
+        for column, convert in self._converters:
+            for row in found:
+                if row[column] is not None:
+                    row[column] = convert(row[column])
+        self._compiler.execute_sql = lambda *_args, **_options: [map(tuple, found)]
+        try:
+            return list(self._queryset._iterable_class(self._queryset))
+        finally:
+            del self._compiler.execute_sql  # which holds the rows
 
 
-def _once(function: Callable[[Any], Row]) -> Callable[[Any], Row]:
-    results: list[Row] = []
+def _converters(compiler: Any) -> list[tuple[int, Callable[[Any], Any]]]:
+    converters: list[tuple[int, Callable[[Any], Any]]] = []
+    for column, (steps, source) in compiler.get_converters([each[0] for each in compiler.select]).items():
+        if isinstance(source, Col) and isinstance(source.target, JSONField):
+            converters.append((column, pydantic_core.from_json))  # in a third of the time
+        else:
+            converters += [(column, partial(_converted, step, source, compiler.connection)) for step in steps]
+    return converters
 
-    def first_result(argument: Any) -> Row:
-        if not results:
-            results.append(function(argument))
-        return results[0]
 
-    return first_result
+def _converted(step: Callable[..., Any], source: Any, connection: Any, value: Any) -> Any:
+    return step(value, source, connection)
+
+
+def _cursor() -> Any:
+    """On PostgreSQL, return one whose statements the server keeps planned. Django's own send each as new text."""
+    connection: Any = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor != "postgresql" or _is_behind_a_pooler():
+        return connection.cursor()
+    from django.db.backends.postgresql.base import ServerBindingCursor
+
+    connection.ensure_connection()
+    with connection.wrap_database_errors:
+        return connection._prepare_cursor(ServerBindingCursor(connection.connection))  # type: ignore[call-arg]
+
+
+@cache
+def _is_behind_a_pooler() -> bool:
+    """One such as PgBouncer may send the next statement to another server process, and so makes up its id."""
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute("SELECT pg_backend_pid()")
+        return bool(cursor.fetchone()[0] != cursor.connection.info.backend_pid)
 
 
 def insert(row: Model) -> None:
@@ -82,10 +117,11 @@ def insert(row: Model) -> None:
     sql, fields = _insertion(type(row))
     values = []
     for field in fields:
-        if isinstance(getattr(row, field.attname), DatabaseDefault):
-            setattr(row, field.attname, field.db_default)
-        values.append(field.get_db_prep_save(field.pre_save(row, add=True), connection))
-    with connection.cursor() as cursor:
+        value = field.pre_save(row, add=True)
+        if isinstance(value, DatabaseDefault):
+            setattr(row, field.attname, value := field.db_default)
+        values.append(None if value is None else field.get_db_prep_save(value, connection))
+    with _cursor() as cursor:
         cursor.execute(sql, values)
         ((row.pk,),) = cursor.fetchall()
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
@@ -96,7 +132,7 @@ def update(model: type[Model], where: dict[str, object], **changes: object) -> i
     connection = connections[DEFAULT_DB_ALIAS]
     sql, fields = _updating(model, tuple(changes), tuple(where))
     values = zip(fields, [*changes.values(), *where.values()], strict=True)
-    with connection.cursor() as cursor:
+    with _cursor() as cursor:
         cursor.execute(sql, [field.get_db_prep_save(value, connection) for field, value in values])
         return int(cursor.rowcount)
 

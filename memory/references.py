@@ -29,6 +29,9 @@ USERS_OWN = "fromUsersFiles"  # whether any of those passages is of a user's doc
 def for_the_model(scope: Scope, content: list[Part]) -> list[Part]:
     filled = []
     for part in content:
+        if "text" in part:  # as nearly all of a history is
+            filled.append(part)
+            continue
         if parts.kind_of(part) is Kind.FILE and part["mediaType"].startswith("image/"):
             part = _with_image(scope, part)
         elif _refers_to_passages(part):

@@ -25,6 +25,8 @@ def turns_among(rows: list[Any]) -> set[int]:
 
 def without_them(messages: list[Message]) -> list[Message]:
     """Drop the refused replies, and the questions that have such a reply and no whole one."""
+    if not messages:
+        return []
     questions = [message for message in messages if message.role == "user"]
     places = Q(chat__in={question.chat_id for question in questions}, depth__in={each.depth + 1 for each in questions})
     replies = Message.objects.filter(places, parent__in=questions).values_list("parent", "status", "metadata__reason")

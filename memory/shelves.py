@@ -8,16 +8,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from django.db import connection
 from django.db.models import Q, QuerySet
 
-from memory import clients, document_text, parts, passages, refused, tokens, words
+from memory import clients, document_text, parts, passages, prepared, refused, tokens, words
 from memory.blocks import Block, StoredMessage
 from memory.closeness import Meaning
 from memory.models import Agent, Document, Folder, Passage, Readiness
 from memory.parts import Kind
 from memory.ranking import Query
-from memory.scope import Scope
+from memory.scope import Scope, prepared_rows
 from memory.values import Json
 
 EXCERPTS = 4
@@ -61,18 +60,33 @@ def of_agent(agent: Agent, room: Room) -> Shelf:
 
 def within_reach(scope: Scope) -> QuerySet[Document]:
     """Return the agent's documents, the chat's folder's, and the attachments of its history."""
-    own = Q(message__in=_attaching_messages(scope))
-    if scope.chat and scope.chat.folder_id:
-        own |= Q(folder=scope.chat.folder_id)
+    return _within_reach(scope, _folder_id(scope))
+
+
+def _folder_id(scope: Scope) -> int:
+    return (scope.chat and scope.chat.folder_id) or 0
+
+
+def _within_reach(scope: Scope, folder_id: int) -> QuerySet[Document]:
+    own = Q(message__in=_attaching_messages(scope)) | Q(folder=folder_id)
     return Document.objects.filter(Q(agent=scope.agent) | Q(own, user=scope.user), status=Readiness.READY)
+
+
+@prepared_rows
+def _with_their_messages(scope: Scope, folder_id: int) -> QuerySet[Document]:
+    return _within_reach(scope, folder_id).select_related("message").defer("message__parts", "message__header")
+
+
+@prepared.rows
+def _instructions_of(folder_id: int) -> QuerySet[Folder, Any]:
+    return Folder.objects.filter(pk=folder_id).exclude(instructions="").values_list("instructions", flat=True)
 
 
 def of(scope: Scope, room: Room, turns: list[StoredMessage]) -> Shelf:
     """Arrange what a request with these turns in view can draw on."""
     if not _has_any(scope.agent.pk, scope.user.pk):
         return Shelf()
-    found = within_reach(scope).select_related("message")
-    documents = list(found.defer("message__parts", "message__header"))
+    documents = _with_their_messages(scope, _folder_id(scope))
     in_view = {turn.message_id for turn in turns}
     out_of_view = [each.message for each in documents if each.message and each.message_id not in in_view]
     left_out = {each.pk for each in out_of_view} - {each.pk for each in refused.without_them(out_of_view)}
@@ -95,9 +109,8 @@ def before_the_history(scope: Scope, shelf: Shelf, turns: list[StoredMessage]) -
     if scope.chat and scope.chat.client and (sent := scope.chat.client["instructions"]):
         layer.append(Block("text", f"<instructions>\n{clients.INSTRUCTIONS_LEAD}\n{sent}\n</instructions>"))
     # By a query of its own, since the folder may just have been deleted.
-    folder = Folder.objects.filter(pk=scope.chat.folder_id).first() if scope.chat and scope.chat.folder_id else None
-    if folder and folder.instructions and scope.agent.user_instructions:
-        layer.append(Block("text", f"<instructions>\n{FOLDER_LEAD}\n{folder.instructions}\n</instructions>"))
+    for written in _instructions_of(_folder_id(scope)) if _folder_id(scope) and scope.agent.user_instructions else ():
+        layer.append(Block("text", f"<instructions>\n{FOLDER_LEAD}\n{written}\n</instructions>"))
     in_view = {turn.message_id for turn in turns}
     return layer + shelf.blocks([each for each in shelf.documents if each.user_id and each.message_id not in in_view])
 
@@ -108,13 +121,17 @@ def filled_in(shelf: Shelf, turns: list[StoredMessage]) -> list[StoredMessage]:
         return turns
     searched = {each.pk: each for each in shelf.searched}
     wanted = [pk for turn in turns for pk in turn.excerpt_ids]
-    found = {each.pk: each for each in Passage.objects.filter(pk__in=wanted) if each.document_id in searched}
+    stored = Passage.objects.filter(pk__in=wanted) if wanted else ()
+    found = {each.pk: each for each in stored if each.document_id in searched}
     for passage in found.values():
         passage.document = searched[passage.document_id]
     attached = {each.key: each for each in shelf.documents if each.message_id}
     filled = []
     for turn in turns:
         keys = [parts.file_key(part) for part in parts.of_kind(turn.parts, Kind.FILE)]
+        if not (keys or turn.found or turn.files):
+            filled.append(turn)
+            continue
         files = {key: shelf.blocks([attached[key]]) for key in keys if key in attached}
         excerpts = [found[pk] for pk in turn.excerpt_ids if pk in found]
         own = {each.document.key for each in excerpts if each.document.user_id}
@@ -157,10 +174,12 @@ def size(document: Document, sees_images: bool) -> int:
 
 
 def _has_any(agent_id: int | None, user_id: int | None) -> bool:
-    """In plain SQL, since every reply asks twice before its first word, and building a query takes most of the time."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1 FROM ai_documents WHERE agent_id = %s OR user_id = %s LIMIT 1", [agent_id, user_id])
-        return cursor.fetchone() is not None
+    return bool(_any_of(agent_id or 0, user_id or 0))
+
+
+@prepared.rows
+def _any_of(agent_id: int, user_id: int) -> QuerySet[Document, Any]:
+    return Document.objects.filter(Q(agent=agent_id) | Q(user=user_id)).values_list("pk")[:1]
 
 
 def _attaching_messages(scope: Scope) -> Any:

@@ -61,7 +61,7 @@ def is_call(part: Part) -> bool:
 def has_sources(call: Part) -> bool:
     """A site's own tool may have one of these names, but its result has another shape."""
     output = call.get("output")
-    listed = output.get("sources") if is_call(call) and isinstance(output, dict) else None
+    listed = output.get("sources") if isinstance(output, dict) and is_call(call) else None
     return isinstance(listed, list) and all(map(_is_source, listed))
 
 

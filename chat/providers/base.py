@@ -293,8 +293,11 @@ class Provider(ABC):
                     if not has_begun:
                         has_begun = True
                         began()
+                    was_blank = reader.sink.step_is_blank()
                     for event in batch:
                         reader.read(event)
+                    if was_blank and not reader.sink.step_is_blank():
+                        await asyncio.sleep(0)  # so that the first words go out before more is read
                     if stopping and stopping.has_waited_enough:
                         break
             if stopping and stopping.has_stopped:

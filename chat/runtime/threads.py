@@ -4,10 +4,11 @@ They are not Django's one thread for sync code, where a slow query would stall e
 """
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from typing import ParamSpec, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection
@@ -18,9 +19,12 @@ T = TypeVar("T")
 DATABASE_OUTAGE = (OperationalError, InterfaceError)
 RETRY_FOR_SECONDS = 600
 RETRY_EVERY_SECONDS = 0.5
+QUERY_THREADS = 6
+TRUSTED_SECONDS = 1  # for which a connection that has just worked is taken to be alive
 CROWDED = 100  # jobs that wait
 
-_query_pool = ThreadPoolExecutor(6, "database")
+_thread = threading.local()
+_query_pool = ThreadPoolExecutor(QUERY_THREADS, "database")
 _slow_pool = ThreadPoolExecutor(32, "slow")
 _file_pool = ThreadPoolExecutor(4, "files")
 
@@ -58,13 +62,30 @@ async def with_files(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
 
 
 async def _run(pool: ThreadPoolExecutor, job: Callable[[], T]) -> T:
-    def run_and_release() -> T:
-        try:
-            return job()
-        finally:
-            # PostgreSQL's connections go back to their pool. SQLite has none, so the busy threads keep theirs open.
-            keeps_connection = connection.vendor == "sqlite" and pool is _query_pool
-            if not keeps_connection:
-                connection.close()
+    run = _keeping_the_connection if pool is _query_pool and _has_connections_to_spare() else _releasing_the_connection
+    return await asyncio.get_running_loop().run_in_executor(pool, run, job)
 
-    return await asyncio.get_running_loop().run_in_executor(pool, run_and_release)
+
+def _releasing_the_connection(job: Callable[[], T]) -> T:
+    try:
+        return job()
+    finally:
+        connection.close()  # on PostgreSQL, it goes back to its pool
+
+
+def _keeping_the_connection(job: Callable[[], T]) -> T:
+    if connection.vendor != "sqlite" and time.monotonic() - getattr(_thread, "used_at", 0) > TRUSTED_SECONDS:
+        connection.close()  # the pool tests the one that it hands out
+    try:
+        return job()
+    except DATABASE_OUTAGE:
+        connection.close()
+        raise
+    finally:
+        _thread.used_at = time.monotonic()
+
+
+@cache
+def _has_connections_to_spare() -> bool:
+    pool = connection.settings_dict["OPTIONS"].get("pool")
+    return pool is None or pool["max_size"] >= 2 * QUERY_THREADS
