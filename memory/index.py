@@ -5,9 +5,11 @@ and other users' words are never read. Words that begin alike get hashes that do
 A message's terms are there once more without that key, so that staff can search all users at once.
 """
 
+import base64
 import hashlib
 from collections.abc import Iterable
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from django.db import connection
@@ -19,6 +21,7 @@ from memory.parts import Part, text_of
 from memory.words import Sought
 
 USERS_PER_QUERY = 50
+MOST_KNOWN_WORDS = 50_000
 
 _AND = {"sqlite": " AND ", "postgresql": " & "}
 _OR = {"sqlite": " OR ", "postgresql": " | "}
@@ -50,12 +53,32 @@ class Holders(NamedTuple):
         return Holders(self.of_the_stem & ids, self.of_any_form & ids)
 
 
+class _Vocabulary(dict[str, tuple[str, str]]):
+    """Each word that one user has written, with its stem, and its hashed terms between spaces."""
+
+    def __init__(self, key: str, languages: tuple[str, ...]) -> None:
+        self._key = key
+        self._languages = languages
+
+    def __missing__(self, word: str) -> tuple[str, str]:
+        stem, terms = words.forms_of(word, self._languages)
+        for_staff = [_for_staff(term) for term in terms if not term.endswith(words.AS_WRITTEN)]
+        self[word] = entry = stem, " ".join(hashed(self._key, terms) + for_staff)
+        return entry
+
+
+_vocabulary = lru_cache(maxsize=4)(_Vocabulary)  # an import looks up a hundred million words
+
+
 def hashed_terms(user: User, parts: list[Part]) -> tuple[list[str], int]:
     """Return the terms of a message's text and of its files' names as the index holds them, and its count of stems."""
     file_names = " ".join(part.get("filename", "") for part in parts)
-    terms = words.terms(f"{text_of(parts)} {file_names}")
-    for_staff = [_for_staff(term) for term in terms.every if not term.endswith(words.AS_WRITTEN)]
-    return hashed(user.search_key, terms.every) + for_staff, terms.stem_count
+    distinct, languages = words.distinct(f"{text_of(parts)} {file_names}")
+    known = _vocabulary(user.search_key, languages)
+    if len(known) > MOST_KNOWN_WORDS:
+        known.clear()
+    entries = list(map(known.__getitem__, distinct))
+    return list(filter(None, map(itemgetter(1), entries))), len(set(map(itemgetter(0), entries)) - {""})
 
 
 def add(entries: Iterable[tuple[int, list[str]]], table: dict[str, str] = MESSAGES) -> None:
@@ -153,9 +176,10 @@ def _hashed(key: str, term: str) -> str:
     return f"{_hashed_start(key, term[: words.LONGEST_START])}z{_digest(key + term)[-4:]}"
 
 
-@lru_cache(maxsize=30_000)
+@lru_cache(maxsize=10_000)
 def _for_staff(term: str) -> str:
-    return f"s{_digest(term)[:10]}"  # with a letter that begins no other hash
+    """It begins with a letter that begins no other hash."""
+    return "s" + base64.b32encode(bytes.fromhex(_digest(term)))[:7].decode().lower()
 
 
 def _hashed_start(key: str, start: str) -> str:

@@ -91,11 +91,20 @@ def words(text: str) -> list[str]:
 
 def terms(text: str) -> Terms:
     """Return what a text is indexed under."""
-    distinct = set(_split(text))
-    languages = stemming.languages_of(distinct)
-    forms = [_forms(word[:MAX_WORD_LENGTH], languages) for word in distinct]
+    found, languages = distinct(text)
+    forms = [forms_of(word, languages) for word in found]
     every = set().union(*(each.terms for each in forms))
     return Terms(every, len({each.stem for each in forms} - {""}))
+
+
+def distinct(text: str) -> tuple[set[str], tuple[str, ...]]:
+    """Return a text's different words and its languages, for `forms_of`."""
+    found = set(_split(text))
+    return found, stemming.languages_of(found)
+
+
+def forms_of(word: str, languages: tuple[str, ...]) -> Forms:
+    return _forms(word[:MAX_WORD_LENGTH], languages)
 
 
 def counted(text: str) -> list[tuple[Forms, int]]:

@@ -24,9 +24,7 @@ def chat_for(user: User, agent: Agent, chat_id: str, temporary: bool) -> Chat:
     keeps_chats = rules_of(agent).keeps_chats
     incognito = temporary and keeps_chats
     chat_id = chat_id or _id_when_none_is_given(user, agent, incognito)
-    chat = next(iter(_named(user.pk, chat_id)), None)
-    if chat:
-        chat.user = user
+    chat = stored_chat(user, chat_id)
     if chat and chat.holds_lone_turns and keeps_chats and chat.agent_id == agent.pk:
         holds.before_deleting(Chat.objects.filter(pk=chat.pk))
         chat.delete()
@@ -44,6 +42,13 @@ def chat_for(user: User, agent: Agent, chat_id: str, temporary: bool) -> Chat:
         return _aside(user, agent, chat_id)
     chat.agent = agent  # which has its project and version loaded
     return chat
+
+
+def stored_chat(user: User, chat_id: str) -> Chat | None:
+    for chat in _named(user.pk, chat_id):
+        chat.user = user
+        return chat
+    return None
 
 
 def repeated_question(chat: Chat, request: NewMessage, files: list[ReadFile]) -> Message | None:

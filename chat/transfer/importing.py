@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
 from posixpath import basename, dirname
 from typing import IO, Any
 
@@ -27,6 +28,7 @@ COMMAND_UNPACKED_BYTES = 64 * 1024 * limits.MB
 LISTED_FAILURES = 100
 MEMORY_FILES = 10  # each is held until the chats are in
 PROGRESS_SECONDS = 0.25
+STORED_TOGETHER_BYTES = 3 * limits.MB  # which holds other writers up for about a third of a second
 
 _OWN_FILES = (memories.FILE_NAME, filing.FILE_NAME)
 _OWN_MARKS = {memories.MARK, filing.MARK}
@@ -50,10 +52,6 @@ class Counts:
     def as_json(self) -> Json:
         names = ("imported", "skipped", "failed", "notes", "failures", "left_out")
         return {name: getattr(self, name) for name in names}
-
-    def count_left_out(self, conversation: Conversation) -> None:
-        for node in conversation.nodes:
-            self.causes.update(node.left_out + [LeftOut.FILE] * len(node.missing_files))
 
     def fail(self, what: object, reason: str) -> None:
         self.failed += 1
@@ -111,6 +109,8 @@ class _Import:
         self.unreadable: list[tuple[str, str]] = []  # the name of each file that gave no chat, and why
         self._progress = progress
         self._progress_told_at = 0.0
+        self._waiting: list[tuple[storing.Arrival, str, Counter[LeftOut]]] = []  # each with its label
+        self._waiting_bytes = 0
 
     def run(self) -> Counts:
         chat_lists = [file.name for file in self.files if self._import_chats(file)]
@@ -147,6 +147,7 @@ class _Import:
                 self.unreadable.append((file.name, str(error)))
                 return False
             counts.fail(file.name, " ".join([str(error), _("Nothing after that point was read.")]))
+        self._store_waiting(counts)
 
         was_meant_as_chats = file.archive is None or _is_named_as_chats(file.name)
         has_only_broken_chats = counts.failed > 0 and was_meant_as_chats
@@ -163,19 +164,34 @@ class _Import:
         try:
             conversation = read()
             agent = self.agents.get(conversation.agent, self.agent) if self.to_own_agents else self.agent
-            is_new = storing.store(self.user, agent, conversation)
+            arrival = storing.prepare(self.user, agent, conversation)
         except BadChat as error:
             counts.fail(label, str(error))
             return True
         except WRONG_SHAPE:
-            counts.fail(label, _("Its messages are not laid out as this app's exports are."))
+            counts.fail(label, storing.wrong_shape())
             return False
-        counts.count_left_out(conversation)
-        if is_new:
-            counts.imported += 1
-        else:
+        if arrival is None:
+            counts.causes += _left_out_of(conversation)
             counts.skipped += 1
+            return True
+        self._waiting.append((arrival, label, _left_out_of(conversation)))
+        self._waiting_bytes += arrival.weight
+        if self._waiting_bytes > STORED_TOGETHER_BYTES:
+            self._store_waiting(counts)
         return True
+
+    def _store_waiting(self, counts: Counts) -> None:
+        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        if waiting:
+            storing.store_all(self.user, [arrival for arrival, _label, _left_out in waiting])
+        for arrival, label, left_out in waiting:
+            if arrival.fault:
+                counts.fail(label, str(arrival.fault))
+                continue
+            counts.causes += left_out
+            counts.imported += arrival.is_new
+            counts.skipped += not arrival.is_new
 
     def _restore(self, file: JsonFile, content: Json) -> None:
         restorer = memories.Restorer(self.user, self.agent, self.agents, self.to_own_agents, self.counts.fail)
@@ -206,6 +222,11 @@ class _Import:
             _name, reason = self.unreadable[0]
             sentence = f"{sentence} {reason}"
         return Refusal(sentence, "not_an_export")
+
+
+def _left_out_of(conversation: Conversation) -> Counter[LeftOut]:
+    of_nodes = (node.left_out + [LeftOut.FILE] * len(node.missing_files) for node in conversation.nodes)
+    return Counter(chain.from_iterable(of_nodes))
 
 
 def _label(item: Json, file: JsonFile) -> str:

@@ -4,23 +4,25 @@ import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db import connection
+from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat import wording
 from chat.agents import choosing
 from chat.agents.choosing import Choice
-from chat.conversations import admission, chats
+from chat.conversations import admission, chats, placing
 from chat.conversations.resent import SentTurn
 from chat.documents import storing, uploads
 from chat.documents.storing import ReadFile
 from chat.errors import Refusal
 from chat.screening import checks
 from chat.transfer.formats.pieces import check_length
-from chat.transfer.tree import BadChat, Conversation, LeftOut, Node, Placed, arrange
-from memory import branches, discarding, index, parts
+from chat.transfer.tree import WRONG_SHAPE, BadChat, Conversation, LeftOut, Node, Placed, arrange
+from memory import branches, discarding, index, parts, prepared
 from memory.clients import ClientSettings
 from memory.models import UNFINISHED, Agent, Chat, Check, Message, User
 from memory.parts import Kind, Part
@@ -39,11 +41,39 @@ class _Prepared:
     files: list[ReadFile]
 
 
+@dataclass
+class Arrival:
+    """A chat that is ready to be stored."""
+
+    chat: Chat  # unsaved, and used only if the user has none of its id
+    new: list[_Prepared]
+    shown_end: int  # a depth
+    # Once it is stored.
+    is_new: bool = False  # or else it is empty, or all of it was here already
+    fault: BadChat | None = None
+
+    @property
+    def weight(self) -> int:
+        """Roughly the bytes that it holds."""
+        return sum(1000 + 20 * len(each.terms) + sum(len(read.file.data) for read in each.files) for each in self.new)
+
+
 def store(user: User, agent: Agent, conversation: Conversation) -> bool:
     """Store what is new of this chat. Return False if it is empty, or all of it is already here."""
+    arrival = prepare(user, agent, conversation)
+    if arrival is None:
+        return False
+    store_all(user, [arrival])
+    if arrival.fault:
+        raise arrival.fault
+    return arrival.is_new
+
+
+def prepare(user: User, agent: Agent, conversation: Conversation) -> Arrival | None:
+    """Do all that is slow, since a transaction keeps other writers waiting. Return None if nothing is new."""
     placed = arrange(conversation)
     if not placed:
-        return False
+        return None
     for entry in placed:
         check_length(len(to_json(_with_notes_of_missing(entry.node.parts, entry.node))))
     began, ended = _times(conversation, placed)
@@ -54,33 +84,65 @@ def store(user: User, agent: Agent, conversation: Conversation) -> bool:
     if not conversation.remembered:
         _stop_remembering(user, chat_id)
 
-    stored = Message.objects.filter(chat__user=user, chat__session_id=chat_id)
-    stored_keys = set(stored.values_list("key", flat=True))
-    # All that is slow comes before the transaction, which keeps other writers waiting.
-    new = [_prepare(user, chat_id, entry, began) for entry in placed if _key(chat_id, entry.node) not in stored_keys]
+    stored = dict(_keys_and_ids(user.pk, chat_id))
+    new = [_prepare(user, chat_id, entry, began) for entry in placed if _key(chat_id, entry.node) not in stored]
     if not new:
-        return False
+        return None
     if conversation.via:
         _let_its_client_find(user, new)
+    chat = Chat(user=user, agent=agent, session_id=chat_id, created_at=began or ended, updated_at=ended)
+    first = new[0].message
+    _fill_in(chat, conversation, first_parts=[] if first.hidden else first.parts)
+    return Arrival(chat, new, max((entry.depth for entry in placed if entry.shown), default=0))
+
+
+def store_all(user: User, arrivals: list[Arrival]) -> None:
+    """One transaction takes many, since writing the search index out costs nearly as much for one. Each fails alone."""
+    stored: list[_Prepared] = []
+    queued: list[int] = []
     with writing(user.pk):
         admission.check_still_active(user)
-        stored_ids = dict(stored.values_list("key", "pk"))  # again, since another import may have run meanwhile
-        new = [prepared for prepared in new if prepared.message.key not in stored_ids]
-        chat = user.chats.filter(session_id=chat_id).first()
-        if chat is None:
-            chat = Chat(user=user, agent=agent, session_id=chat_id, created_at=began or ended, updated_at=ended)
-            first = new[0].message
-            _save_new_chat(chat, conversation, first_parts=[] if first.hidden else first.parts)
-        elif chat.locked:
-            raise BadChat(str(wording.CHAT_LOCKED))
-        _insert(chat, new, stored_ids)
-        if stored_ids:
-            shown_end = max((entry.depth for entry in placed if entry.shown), default=0)
-            _show_what_is_new(chat, new, shown_end, ended)
-        queued = checks.queue_for_imported(chat.agent.project, [each.message for each in new]) if new else []
+        for arrival in arrivals:
+            try:
+                with transaction.atomic():
+                    chat, added = _store(user, arrival)
+            except BadChat as fault:
+                arrival.fault = fault
+                continue
+            except WRONG_SHAPE:
+                arrival.fault = BadChat(wrong_shape())
+                continue
+            if added:
+                arrival.is_new = True
+                stored += added
+                queued += checks.queue_for_imported(chat.agent.project, [each.message for each in added])
+        index.add((each.message.pk, each.terms) for each in stored)
     if queued:
         checks.settle_now(Check.objects.filter(pk__in=queued))
-    return bool(new)
+
+
+def wrong_shape() -> str:
+    return _("Its messages are not laid out as this app's exports are.")
+
+
+def _store(user: User, arrival: Arrival) -> tuple[Chat, list[_Prepared]]:
+    chat_id = arrival.chat.session_id
+    chat = placing.stored_chat(user, chat_id)
+    stored_ids = dict(_keys_and_ids(user.pk, chat_id)) if chat else {}  # again, since another import may have run
+    new = [each for each in arrival.new if each.message.key not in stored_ids]
+    if chat is None:
+        prepared.insert(chat := arrival.chat)
+    elif chat.locked:
+        raise BadChat(str(wording.CHAT_LOCKED))
+    _insert(chat, new, stored_ids)
+    if stored_ids:
+        _show_what_is_new(chat, new, arrival.shown_end, arrival.chat.updated_at)
+    return chat, new
+
+
+@prepared.rows
+def _keys_and_ids(user_id: int, chat_id: str) -> QuerySet[Message, Any]:
+    return Message.objects.filter(chat__user=user_id, chat__session_id=chat_id).values_list("key", "pk")
 
 
 def id_of(user: User, conversation: Conversation) -> str:
@@ -91,10 +153,10 @@ def id_of(user: User, conversation: Conversation) -> str:
 
 def _let_its_client_find(user: User, new: list[_Prepared]) -> None:
     """Give questions their fingerprints. One with files would need their addresses as the client wrote them."""
-    for prepared in new:
-        if prepared.message.role == "user" and not prepared.files:
-            texts = [part["text"] for part in parts.of_kind(prepared.message.parts, parts.Kind.TEXT)]
-            prepared.message.fingerprint = SentTurn(texts).fingerprint(user)
+    for each in new:
+        if each.message.role == "user" and not each.files:
+            texts = [part["text"] for part in parts.of_kind(each.message.parts, parts.Kind.TEXT)]
+            each.message.fingerprint = SentTurn(texts).fingerprint(user)
 
 
 def _times(conversation: Conversation, placed: list[Placed]) -> tuple[datetime | None, datetime]:
@@ -155,7 +217,7 @@ def _with_notes_of_missing(content: list[Part], node: Node) -> list[Part]:
     return content + [parts.text_part(f"[{name}, which was not imported]") for name in names]
 
 
-def _save_new_chat(chat: Chat, conversation: Conversation, first_parts: list[Part]) -> None:
+def _fill_in(chat: Chat, conversation: Conversation, first_parts: list[Part]) -> None:
     chat.pinned = conversation.pinned
     if conversation.model or conversation.effort:
         with suppress(Refusal):  # then this site does not offer it
@@ -168,33 +230,28 @@ def _save_new_chat(chat: Chat, conversation: Conversation, first_parts: list[Par
     chat.remembered = conversation.remembered
     title = conversation.title.strip() if isinstance(conversation.title, str) else ""
     chat.set_title(title or chats.title_from(first_parts))
-    chat.save(force_insert=True)
 
 
 def _insert(chat: Chat, new: list[_Prepared], stored_ids: dict[str, int]) -> None:
-    is_first_import = not stored_ids
-    for prepared in new:
-        prepared.message.chat = chat
-        prepared.message.shown = prepared.is_on_shown_branch and is_first_import
-    Message.objects.bulk_create([prepared.message for prepared in new], batch_size=500)
-
-    # Parents are linked afterwards, since only now do all messages have ids.
-    ids = stored_ids | {prepared.message.key: prepared.message.pk for prepared in new}
-    links = [(ids[prepared.parent_key], ids[prepared.message.key]) for prepared in new if prepared.parent_key]
-    with connection.cursor() as cursor:
-        cursor.executemany(f"UPDATE {Message._meta.db_table} SET parent_id = %s WHERE id = %s", links)
-
-    index.add((prepared.message.pk, prepared.terms) for prepared in new)
-    for prepared in new:
-        try:
-            storing.save_attachments(prepared.message, prepared.files)
-        except Refusal as refusal:
-            raise BadChat(str(refusal)) from None
+    """Parents come before their children."""
+    ids = dict(stored_ids)
+    for each in new:
+        message = each.message
+        message.chat = chat
+        message.shown = each.is_on_shown_branch and not stored_ids
+        message.parent_id = ids[each.parent_key] if each.parent_key else None
+        prepared.insert(message)
+        ids[message.key] = message.pk
+        if each.files:
+            try:
+                storing.save_attachments(message, each.files)
+            except Refusal as refusal:
+                raise BadChat(str(refusal)) from None
 
 
 def _show_what_is_new(chat: Chat, new: list[_Prepared], shown_end: int, ended: datetime) -> None:
     """Show what a later export has added at its end, unless the chat has gone on in Rawi since."""
-    added = [prepared.message for prepared in new if prepared.is_on_shown_branch]
+    added = [each.message for each in new if each.is_on_shown_branch]
     added = [message for message in added if message.depth == shown_end]
     last = branches.last_shown(chat)
     if added and last and last.status not in UNFINISHED and ended >= chat.updated_at:

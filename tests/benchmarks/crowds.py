@@ -27,7 +27,7 @@ def run(bench):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     for part in (idle_tabs, streams, sign_ins, pdfs, stalled_readers):
         if part.__name__ in (bench.options.parts or [part.__name__]):
-            server = bench.server().start()
+            server = bench.server(RAWI_TEST_REAL_HASHER=part is sign_ins or "").start()
             staff = server.administrator()
             for provider in ("anthropic", "openai", "selfhosted"):  # until every SDK is loaded
                 staff.say(provider, fresh(), "warm up")

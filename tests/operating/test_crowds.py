@@ -3,6 +3,7 @@
 import resource
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 import requests
@@ -60,7 +61,7 @@ def test_an_old_hash_is_replaced_and_many_right_passwords_at_once_all_pass(user,
     server.sql(f"UPDATE ai_users SET password = '{old}' WHERE id = {user.id}")
     with ThreadPoolExecutor(15) as pool:
         assert all(pool.map(lambda _each: user.on(server).do("GET", "/me"), range(15)))
-    assert server.sql(f"SELECT substr(password, 1, 15) FROM ai_users WHERE id = {user.id}") == [("argon2$argon2id",)]
+    assert server.sql(f"SELECT password FROM ai_users WHERE id = {user.id}") != [(old,)]
 
 
 def test_large_frames_wait_on_disk_and_a_small_one_overtakes_them(user, agent):
@@ -74,10 +75,18 @@ def test_large_frames_wait_on_disk_and_a_small_one_overtakes_them(user, agent):
     assert ends[-1]["requestId"] != small
 
 
-@pytest.mark.parametrize("change", ["is_active = false", "password = '!'"])
-def test_an_open_tab_ends_even_if_no_event_says_so(user, server, change):
-    with user.socket() as socket:
-        socket.send("", "", "", type="watch")
-        assert socket.receive()["type"] == "news"
-        server.sql(f"UPDATE ai_users SET {change} WHERE id = {user.id}")
-        assert socket.until_done()[-1]["code"] in ("suspended", "invalid_token")
+def test_an_open_tab_ends_even_if_no_event_says_so(staff, server):
+    changes = [
+        "UPDATE ai_users SET is_active = false WHERE id = {}",
+        "UPDATE ai_users SET password = '!' WHERE id = {}",
+        "DELETE FROM ai_token_sessions WHERE user_id = {}",
+    ]
+    with ExitStack() as open_tabs:
+        sockets = []
+        for change in changes:
+            user = staff.new_user()
+            sockets.append(socket := open_tabs.enter_context(user.socket()))
+            socket.send("", "", "", type="watch")
+            assert socket.receive()["type"] == "news"
+            server.sql(change.format(user.id))
+        assert [socket.until_done()[-1]["code"] for socket in sockets] == ["suspended", *["invalid_token"] * 2]

@@ -88,7 +88,8 @@ def test_a_line_is_fair_to_each_sender_and_has_an_end():
     assert served == list("abaa")
 
 
-def test_a_new_hash_of_the_same_password_ends_no_sign_in_and_a_new_password_does(cast):
+def test_a_new_hash_of_the_same_password_ends_no_sign_in_and_a_new_password_does(cast, settings):
+    settings.PASSWORD_HASHERS = settings.PASSWORD_HASHERS[1:]  # the real ones
     cast.owner.password = PBKDF2PasswordHasher().encode("secret", "saltsaltsalt", iterations=10)
     cast.owner.save()
     client = signed_in(cast.owner)
@@ -98,7 +99,7 @@ def test_a_new_hash_of_the_same_password_ends_no_sign_in_and_a_new_password_does
 
     user = User.objects.get(pk=cast.owner.pk)
     assert user.check_password("secret")
-    assert User.objects.get(pk=user.pk).password != cast.owner.password
+    assert User.objects.get(pk=user.pk).password.startswith("argon2$argon2id$v=19$m=19456,t=2,p=1$")
     assert statuses() == [200, 200]
     user.set_password("secret")
     user.save()

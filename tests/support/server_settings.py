@@ -7,7 +7,8 @@ import sys
 from config.settings import *  # noqa: F403
 from tests.support import clock
 
-PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+if not os.environ.get("RAWI_TEST_REAL_HASHER"):
+    PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher", *PASSWORD_HASHERS]  # noqa: F405
 
 # So that a test of a locked database need not wait as long as a real site does.
 if seconds := os.environ.get("RAWI_TEST_SQLITE_TIMEOUT"):
