@@ -3,10 +3,12 @@
 import asyncio
 import gc
 import logging
+import sys
 from contextlib import suppress
 from functools import partial
 
 from django.conf import settings
+from django.db import connection
 from django.template.loader import get_template
 from django.urls import get_resolver
 
@@ -87,6 +89,8 @@ async def _load_ahead() -> None:
 
 
 def _load_views() -> None:
+    if connection.vendor == "sqlite":  # or DRF would load psycopg's 9 MiB, to learn whether it is there
+        sys.modules.setdefault("django.contrib.postgres.fields", None)  # type: ignore[arg-type]
     get_resolver().url_patterns  # noqa: B018 (reading it imports them)
     get_template("chat/message.html")
 

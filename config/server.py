@@ -23,6 +23,7 @@ from chat.errors import TooLarge
 UNSENT_BYTES = 256 * 1024
 STALLED_READER_SECONDS = 60
 POLL_SECONDS = 0.02
+PING_SECONDS = 50  # within the minute after which proxies drop a silent socket
 UNREAD_FRAMES = 4
 CHUNK_BYTES = 256 * 1024
 LARGE_BYTES = limits.MB  # of a body or a frame, which then waits in chat.runtime.lines
@@ -144,6 +145,7 @@ class Server(Daphne):
             websocket_max_message_size=limits.CHAT_BYTES,
             websocket_max_frame_size=limits.CHAT_BYTES,
             websocket_timeout=-1,
+            ping_interval=PING_SECONDS,
             ready_callable=lambda: self._prepare(listener, ready),
             server_name="rawi",
         )

@@ -38,7 +38,7 @@ def _in_a_child(wanted: dict[str, str], data: bytes, seconds: float, progress: P
         watchdog.start()
         try:
             with suppress(BrokenPipeError), child.stdin:
-                child.stdin.write(json.dumps(wanted).encode() + b"\n" + data)
+                child.stdin.writelines([json.dumps(wanted).encode(), b"\n", data])
             for line in child.stdout:
                 said = json.loads(line) if line.startswith(b"{") and line.endswith(b"\n") else {}
                 if "progress" in said:

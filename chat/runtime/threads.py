@@ -26,6 +26,7 @@ CROWDED = 100  # jobs that wait
 _thread = threading.local()
 _query_pool = ThreadPoolExecutor(QUERY_THREADS, "database")
 _slow_pool = ThreadPoolExecutor(32, "slow")
+_drawing_pool = ThreadPoolExecutor(4, "drawing")
 _file_pool = ThreadPoolExecutor(4, "files")
 
 
@@ -54,6 +55,11 @@ async def query_retrying(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
 async def in_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run blocking work that may take seconds."""
     return await _run(_slow_pool, partial(job, *args, **kwargs))
+
+
+async def drawing(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Draw a long text. More at once would be no quicker, and each takes many times its size."""
+    return await _run(_drawing_pool, partial(job, *args, **kwargs))
 
 
 async def with_files(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -67,6 +67,7 @@ class ChatSocket(AsyncWebsocketConsumer):
         self.requests: dict[str, _OpenRequest] = {}
         self.room_for_files = asyncio.Semaphore(FILES_WAITING)
         self.files_waiting = 0
+        self.turn_to_send = asyncio.Lock()
         self.aborted_early: deque[str] = deque(maxlen=FILES_WAITING)  # the ids of requests that may be among those
         self.is_closed = False
         self.cookie = Credential()
@@ -197,7 +198,7 @@ class ChatSocket(AsyncWebsocketConsumer):
         await self._send({"type": "start", "requestId": request.id})
         html_language = request.language if request.frame.wants_html else ""
         sequence = 0
-        async with aclosing(stream.chunks(followed, html_language)) as batches:
+        async with aclosing(stream.chunks(followed, html_language, self.turn_to_send)) as batches:
             async for batch in batches:
                 for chunk in batch:
                     await self._send({"type": "chunk", "requestId": request.id, "sequence": sequence, "chunk": chunk})

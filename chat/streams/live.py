@@ -38,7 +38,7 @@ class LiveHtml:
         if _is_quick(texts):
             return self._draw_changes(current)
         began = time.monotonic()
-        changes = await threads.in_thread(self._draw_changes, current)
+        changes = await threads.drawing(self._draw_changes, current)
         self._rest(drawing_seconds=time.monotonic() - began, characters=sum(map(len, texts)))
         return changes
 
@@ -46,7 +46,7 @@ class LiveHtml:
         texts = [part["text"] for part in seen.parts if parts.is_prose(part)]
         if _is_quick(texts):
             return self._draw_whole(seen)
-        return await threads.in_thread(self._draw_whole, seen)
+        return await threads.drawing(self._draw_whole, seen)
 
     def _rest(self, drawing_seconds: float, characters: int) -> None:
         steady_seconds = min(drawing_seconds, self._last_drawing_seconds)  # one slow import is no reason to rest

@@ -1,5 +1,6 @@
 """A reply as programs and pages receive it: a UI message stream, or one `UIMessage`."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, nullcontext
 from copy import copy
@@ -21,8 +22,13 @@ from memory.parts import Part
 from memory.values import Json
 
 
-async def chunks(followed: ReplyToFollow, html_language: str = "") -> AsyncGenerator[list[Json]]:
-    """Yield batches of chunks, with live HTML if a language is given. An empty batch is a second of silence."""
+async def chunks(
+    followed: ReplyToFollow, html_language: str = "", turn: asyncio.Lock | None = None
+) -> AsyncGenerator[list[Json]]:
+    """Yield batches of chunks, with live HTML if a language is given. An empty batch is a second of silence.
+
+    Streams that share a `turn` make one batch at a time, so a reader that has stalled is owed no more than that.
+    """
     reply = followed.reply
     writer = ChunkWriter(followed.already_shown)
     live = LiveHtml(html_language) if html_language else None
@@ -31,19 +37,20 @@ async def chunks(followed: ReplyToFollow, html_language: str = "") -> AsyncGener
     told_cause = ""
     async with aclosing(_states(followed)) as states:
         async for state in states:
-            batch = list(writer.changes(state.parts))
-            if state.is_streaming:
-                if (cause := _what_it_waits_for(state)) != told_cause:
-                    told_cause = cause
-                    batch.append(_waiting_chunk(cause, html_language))
-                if live and (changes := await live.changes(state.parts)):
-                    batch.append(_html_chunk({"changes": changes}))
-            else:
-                seen = _seen_at_its_end(followed, state)
-                if live:
-                    batch.append(_html_chunk({"message": await live.whole(seen)}))
-                batch += writer.ending(state, viewing.ui_metadata(seen.message))
-            yield batch
+            async with turn or nullcontext():
+                batch = list(writer.changes(state.parts))
+                if state.is_streaming:
+                    if (cause := _what_it_waits_for(state)) != told_cause:
+                        told_cause = cause
+                        batch.append(_waiting_chunk(cause, html_language))
+                    if live and (changes := await live.changes(state.parts)):
+                        batch.append(_html_chunk({"changes": changes}))
+                else:
+                    seen = _seen_at_its_end(followed, state)
+                    if live:
+                        batch.append(_html_chunk({"message": await live.whole(seen)}))
+                    batch += writer.ending(state, viewing.ui_metadata(seen.message))
+                yield batch
 
 
 async def finished(followed: ReplyToFollow) -> Json:

@@ -8,6 +8,8 @@ import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from socket import SO_RCVBUF, SOL_SOCKET
+from socket import socket as plain_socket
 from statistics import median, quantiles
 from types import SimpleNamespace
 
@@ -50,7 +52,8 @@ def meanwhile(server, **probes):
     def weigh():
         while not seen.is_over:
             try:
-                family = [process, *process.children(recursive=True)]
+                # Until a new child runs its own program, it shows all of its parent's memory.
+                family = [process, *(each for each in process.children() if "serve" not in each.cmdline())]
                 seen.memory = max(seen.memory, sum(each.memory_info().rss for each in family) / 2**20)
             except psutil.NoSuchProcess:  # a reader of files has just ended
                 continue
@@ -191,15 +194,15 @@ def pdfs(bench, server, staff):
 
 
 def stalled_readers(bench, server, staff):
-    text = "\n\n".join(prose(random.Random(number), 100) for number in range(300))
-    bench.simulator.control("answers", **{"long answer": text})
-    staff.say("anthropic", "c", "long answer", message_id="m")
-    before = mebibytes(server.process.pid)
-    again = [{"id": "m", "role": "user", "parts": [{"type": "text", "text": "long answer"}]}]
+    agent, before = staff.new_agent("selfhosted"), mebibytes(server.process.pid)
     with meanwhile(server) as seen, ExitStack() as sockets:
+        read_some(staff.post(agent, "c", "go" + sim(text="\n\n".join([prose(random.Random(0), 100)] * 300), rate=3000)))
         for _reader in range(STALLED):
-            socket = sockets.enter_context(staff.socket(max_queue=1, close_timeout=0.1))
-            for _replay in range(20):  # more than the system's own buffers take
-                socket.send("anthropic", "c", "", html=True, messages=again)
-        time.sleep(30)
-    yield f"{STALLED} stalled readers, each owed 20 replies of {len(text) // 1000} kB: {seen.memory - before:.0f} MiB more"
+            connection = plain_socket()
+            connection.setsockopt(SOL_SOCKET, SO_RCVBUF, 4096)
+            connection.connect(("127.0.0.1", server.port))
+            reader = sockets.enter_context(staff.socket(sock=connection, max_queue=1, close_timeout=0.1))
+            reader.send(agent, "c", "", html=True, type="resume")
+        length = len(text_of(staff.settled("c")))
+        time.sleep(5)
+    yield f"{STALLED} stalled readers of a reply of {length // 1000} kB: {seen.memory - before:.0f} MiB more"

@@ -12,7 +12,7 @@ from django.db import connection
 from chat import housekeeping, site
 from chat.accounts import setup
 from chat.embedding import choice
-from config import startup
+from config import allocator, startup
 from config.environment import refuse
 
 
@@ -26,6 +26,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         startup.check_settings()
+        allocator.tune()
         _allow_all_open_files()
         listener = _bind(host, port)
         sqlite_lock = startup.claim_sqlite() if connection.vendor == "sqlite" else None  # held while the server runs
