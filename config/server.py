@@ -11,6 +11,8 @@ from typing import IO, Any
 
 from daphne.server import Server as Daphne  # first, because it installs the reactor
 
+from config import allocator
+
 # isort: split
 from daphne.http_protocol import WebRequest
 from daphne.ws_protocol import WebSocketProtocol
@@ -25,6 +27,7 @@ STALLED_READER_SECONDS = 60
 POLL_SECONDS = 0.02
 PING_SECONDS = 50  # within the minute after which proxies drop a silent socket
 UNREAD_FRAMES = 4
+CROWD = 500  # connections
 CHUNK_BYTES = 256 * 1024
 LARGE_BYTES = limits.MB  # of a body or a frame, which then waits in chat.runtime.lines
 
@@ -138,6 +141,8 @@ class PacedSocket(WebSocketProtocol):
 
 
 class Server(Daphne):
+    _most_present = 0  # connections, since memory was last given back
+
     def __init__(self, application: Any, listener: socket.socket, ready: Callable[[], None]) -> None:
         super().__init__(
             application,
@@ -199,6 +204,16 @@ class Server(Daphne):
                 transport.abortConnection()
                 return
         await super().handle_reply(protocol, message)
+
+    def application_checker(self) -> None:
+        """Daphne calls this every second, to forget the connections that have ended."""
+        super().application_checker()
+        present = len(self.connections)
+        self._most_present = max(self._most_present, present)
+        if self._most_present >= CROWD and present < self._most_present / 4:
+            self._most_present = present
+            for seconds in (1, 8):  # by the second, their timers have let go too
+                asyncio.get_event_loop().call_later(seconds, allocator.give_back)
 
     def kill_all_applications(self) -> Any:
         """Wind down, when Daphne is about to stop. The port stays open meanwhile, so /healthz can say so."""

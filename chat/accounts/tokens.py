@@ -1,6 +1,8 @@
 """The API's JWTs. Each names its sign-in, a TokenSession, and works only while that row exists."""
 
+import time
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from django.db.models import QuerySet
@@ -49,7 +51,14 @@ def revoke(raw: str) -> User:
 
 
 def holder_of_access_token(raw: str) -> User:
-    return _holder(_read(AccessToken, raw))
+    token = _verified(raw)
+    return _holder(token if token["exp"] > time.time() else _read(AccessToken, raw))
+
+
+@lru_cache(maxsize=2000)
+def _verified(raw: str) -> Token:
+    """A signature needs checking only once."""
+    return _read(AccessToken, raw)
 
 
 def _next_pair(user: User, session: TokenSession) -> dict[str, str]:

@@ -1,8 +1,9 @@
 """One model call, as a value. chat.calls.making runs it, and chat.calls.ledger records it."""
 
 import secrets
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from django.utils.crypto import salted_hmac
 
@@ -115,6 +116,7 @@ class Call:
         )
 
 
-def _keyed_hash(use: str, number: object) -> str:
+@lru_cache(maxsize=4000)
+def _keyed_hash(use: str, number: Hashable) -> str:
     """Hide an id from the provider, and keep it apart from the same id on another site."""
     return salted_hmac(use, str(number), algorithm="sha256").hexdigest()

@@ -22,6 +22,7 @@ Event = TypeVar("Event")
 
 BACKLOG = 200
 OUTBOX_SIZE = 10_000
+GATHER_SECONDS = 0.03  # so that the work which an event announces goes before telling other processes of it
 _LISTENERS_CHANGED = None  # in the outbox, in place of an event
 
 logger = logging.getLogger("rawi.events")
@@ -125,7 +126,10 @@ async def _receive(layer: Any, channel: str) -> None:
 
 async def _send(layer: Any, channel: str, outbox: asyncio.Queue[tuple[str, object]]) -> None:
     while True:
+        was_idle = outbox.empty()
         topic, event = await outbox.get()
+        if was_idle:
+            await asyncio.sleep(GATHER_SECONDS)
         try:
             if event is not _LISTENERS_CHANGED:
                 await layer.group_send(topic, {"from": _this_process, "topic": topic, "event": event})

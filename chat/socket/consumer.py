@@ -31,7 +31,7 @@ from memory.values import Json
 
 SIGNED_OUT = 4401  # a close code
 SMALL_FRAME = 100_000  # characters; a larger one is read in a thread
-PING_SECONDS = 15
+PING_SECONDS = 25
 FILES_WAITING = 4  # large frames of one socket. With more, it is not read until one has had its turn.
 
 logger = logging.getLogger("rawi.socket")

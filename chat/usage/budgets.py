@@ -8,6 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import Group
+from django.db import connection
 from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -160,6 +161,9 @@ def spending(user: User | None, project: Project) -> Iterator[None]:
 
     Those under one limit take turns, so each sees the calls before it, with what is set aside for their output.
     """
+    if connection.vendor == "postgresql" and not _is_limited(user, project):
+        yield  # its one INSERT needs no transaction, which would be two more round trips
+        return
     with writing():
         for payer in filter(_has_a_limit, user.with_owner if user else ()):
             User.objects.filter(pk=payer.pk).select_for_update(no_key=True).exists()
@@ -227,6 +231,12 @@ def _limit_of(user: User, name: str) -> float | None:
         return own
     of_groups = [getattr(limits_of(group), name) for group in user.memberships]
     return max((limit for limit in of_groups if limit is not None), default=getattr(settings, f"RAWI_{name.upper()}"))
+
+
+def _is_limited(user: User | None, project: Project) -> bool:
+    shared = [limits_of(group).shared_monthly_cost_limit for group in groups_paying_for(user)]
+    shared.append(project.monthly_cost_limit)
+    return any(limit is not None for limit in shared) or any(map(_has_a_limit, user.with_owner if user else ()))
 
 
 def _has_a_limit(user: User) -> bool:

@@ -1,7 +1,7 @@
 // One socket for the page. It reconnects by itself, and tells `news` listeners what changed elsewhere.
 import { abandonRequests, goToSignIn, phrases, timeZone, toast } from './page.js';
 
-const SILENCE_MS = 40_000; // the server sends something every 15 s
+const SILENCE_MS = 40_000; // the server sends something every 25 s
 const PING_MS = 5000;
 const HTTP_CONNECTIONS = 6; // what browsers keep open to one host
 const CHECK_MS = 5000;
