@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Protocol
 
-from django.db import Error
+from django.db import Error, connection
 
 from chat.replies import rows
 from chat.replies.rows import ReplyState
@@ -94,7 +94,9 @@ async def _save(reply_ids: Iterable[int]) -> None:
     async with _saving:
         runs = {pk: here[pk] for pk in reply_ids if pk in here}
         states = {pk: run.state() for pk, run in runs.items()}
-        for ended_elsewhere in await threads.query(rows.checkpoint, states):
+        # Behind a crowd's queries, the heartbeats could be so late that another process would end these replies.
+        off_the_loop = threads.query if connection.vendor == "sqlite" else threads.in_thread
+        for ended_elsewhere in await off_the_loop(rows.checkpoint, states):
             runs[ended_elsewhere].cancel(Status.STOPPED)
 
 
