@@ -9,6 +9,15 @@ from tests.support.processes import until
 USERS, DAYS = 600, 30
 
 
+def days_ago(days, on_postgres):
+    if on_postgres:
+        return {"day": f"current_date - {days}", "started_at": f"now() - {days} * interval '1 day' - interval '2 min'"}
+    return {
+        "day": f"date('now', -{days} || ' days')",
+        "started_at": f"datetime('now', -{days} || ' days', '-2 minutes')",
+    }
+
+
 def run(bench):
     server = bench.server().start()
     staff = server.administrator()
@@ -19,18 +28,11 @@ def run(bench):
     if bench.postgres:
         columns = "SELECT column_name FROM information_schema.columns WHERE table_name = 'ai_model_calls'"
     copied = {name: f'call."{name}"' for (name,) in server.sql(columns) if name != "id"}
-    ago = f"(n / {USERS}) % {DAYS}"
-    if bench.postgres:
-        when = {"day": f"current_date - {ago}", "started_at": f"now() - ({ago}) * interval '1 day' - interval '2 min'"}
-    else:
-        when = {
-            "day": f"date('now', -({ago}) || ' days')",
-            "started_at": f"datetime('now', -({ago}) || ' days', '-2 minutes')",
-        }
     verdict = "CASE n % 7 WHEN 0 THEN 'expired' WHEN 1 THEN 'first-turn' ELSE 'hit' END"
-    copied |= when | {"user_id": f"2 + n % {USERS}", "chat_id": "NULL", "verdict": verdict}
+    copied |= {"user_id": f"2 + n % {USERS}", "chat_id": "NULL", "verdict": verdict}
     stored = 0
     for calls in bench.options.calls:
+        copied |= days_ago(f"({DAYS - 1} - n / {(calls - stored) // DAYS + 1})", bench.postgres)
         server.sql(
             f"""WITH RECURSIVE numbers(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < {calls - stored})
             INSERT INTO ai_model_calls ({", ".join(f'"{name}"' for name in copied)}) SELECT {", ".join(copied.values())}
