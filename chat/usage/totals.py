@@ -26,8 +26,7 @@ def since(first_day: date) -> tuple[list[Row], list[Row]]:
         mark = _mark()
         stored = DayTotal.objects.filter(day__gte=first_day) if mark.pk else DayTotal.objects.none()
         # The day is checked here, or the database would read the whole period by its index.
-        newer = ModelCall.objects.filter(Q(pk__gt=mark.up_to) | ranking.with_ids(mark.but_for))
-        newer = newer if mark.pk else newer.filter(day__gte=first_day)
+        newer = _not_summed(mark) if mark.pk else ModelCall.objects.filter(day__gte=first_day)
         by_call = list(stored.filter(is_by_user=False).values("day", *BY_CALL, *SUMS))
         by_call += [row for row in spending.grouped(newer, "day", *BY_CALL) if row["day"] >= first_day]
         by_user = _summed(stored.filter(is_by_user=True), BY_USER)
@@ -43,7 +42,7 @@ def step() -> bool:
     following = ModelCall.objects.filter(pk__gt=mark.up_to).order_by("pk")
     settled = following.filter(pk__lte=_next_end(mark), started_at__lt=now - SETTLES_IN)
     up_to = settled.values_list("pk", flat=True).last() or mark.up_to
-    candidates = ModelCall.objects.filter(Q(pk__gt=mark.up_to, pk__lte=up_to) | ranking.with_ids(mark.but_for))
+    candidates = _not_summed(mark, up_to)
     running = candidates.filter(outcome=Outcome.UNFINISHED, started_at__gt=now - DEAD_AFTER)
     but_for = sorted(running.values_list("pk", flat=True))
     if (up_to, but_for) == (mark.up_to, mark.but_for):
@@ -54,7 +53,13 @@ def step() -> bool:
         if _move(mark, up_to, but_for):
             _add(by_call, BY_CALL, is_by_user=False)
             _add(by_user, BY_USER, is_by_user=True)
-    return following.filter(pk__gt=up_to + BATCH).exists()
+    return up_to - mark.up_to >= BATCH
+
+
+def _not_summed(mark: Totalled, up_to: int = 2**62) -> QuerySet[ModelCall]:
+    """They are listed first. Given a range to group, SQLite would read the whole ledger in an index's order."""
+    following = ModelCall.objects.filter(pk__gt=mark.up_to, pk__lte=up_to).values_list("pk", flat=True)
+    return ModelCall.objects.filter(ranking.with_ids([*mark.but_for, *following]))
 
 
 def _mark() -> Totalled:
