@@ -83,7 +83,7 @@ def around(scope: Scope, key: str) -> list[Message]:
 def among_notes(notes: Iterable[Note], query: Query, least_closeness: float = closeness.UNRELATED) -> list[Note]:
     """Return the notes that hold words of the query, or are close to it in meaning, best first."""
     by_id = {note.pk: note for note in notes}
-    terms = {pk: words.terms(note.text).every for pk, note in by_id.items()}
+    terms = {pk: words.terms(note.text) for pk, note in by_id.items()}
 
     def holders(word: words.Sought) -> Holders:
         of_any_form = {pk for pk, own in terms.items() if word.is_among(own)}

@@ -51,13 +51,6 @@ class Forms(NamedTuple):
     terms: tuple[str, ...]  # all that it is indexed under
 
 
-class Terms(NamedTuple):
-    """Of a stored text."""
-
-    every: set[str]
-    stem_count: int
-
-
 class Sought(NamedTuple):
     """A word of a query."""
 
@@ -89,12 +82,10 @@ def words(text: str) -> list[str]:
     return [folded for word in _split(text) if (folded := fold(word))]
 
 
-def terms(text: str) -> Terms:
+def terms(text: str) -> set[str]:
     """Return what a text is indexed under."""
     found, languages = distinct(text)
-    forms = [forms_of(word, languages) for word in found]
-    every = set().union(*(each.terms for each in forms))
-    return Terms(every, len({each.stem for each in forms} - {""}))
+    return {term for word in found for term in forms_of(word, languages).terms}
 
 
 def distinct(text: str) -> tuple[set[str], tuple[str, ...]]:
@@ -111,11 +102,11 @@ def counted(text: str) -> list[tuple[Forms, int]]:
     """Return each different word of a text, and how often it is there."""
     counts = Counter(_split(text))
     languages = stemming.languages_of(set(counts))
-    return [(_forms(word[:MAX_WORD_LENGTH], languages), count) for word, count in counts.items()]
+    return [(forms_of(word, languages), count) for word, count in counts.items()]
 
 
 def languages_of(text: str) -> tuple[str, ...]:
-    return stemming.languages_of(set(_split(text)))
+    return distinct(text)[1]
 
 
 def terms_of_word(word: str, languages: tuple[str, ...]) -> tuple[str, ...]:

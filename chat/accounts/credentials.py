@@ -52,8 +52,8 @@ class Credential:
     def user(self, key: ApiKey | None = None, *, is_recheck: bool = False) -> User:
         """Return whom it acts as. Raises Unauthenticated. A caller that has read its `key` may pass that."""
         key = key or self.key()
-        if key and second_factor.is_lacking(key.user):
-            raise second_factor.lacking()
+        if key:
+            second_factor.check_may_use_the_api(key.user)
         if key and not is_recheck:
             keys.note_use(key)
         if key and key.for_end_users:

@@ -26,8 +26,10 @@ def check_not_lacking(user: User) -> None:
         raise Forbidden(_("Staff need a second factor here. Sign in to the pages to set one up."), "no_second_factor")
 
 
-def lacking() -> Unauthenticated:
-    return Unauthenticated("Staff need a second factor here. Set one up in the pages.", "no_second_factor")
+def check_may_use_the_api(user: User) -> None:
+    """It is for a token or a key that they already have."""
+    if is_lacking(user):
+        raise Unauthenticated("Staff need a second factor here. Set one up in the pages.", "no_second_factor")
 
 
 def remove(actor: User | None, user: User) -> bool:

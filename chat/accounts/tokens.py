@@ -85,8 +85,7 @@ def _holder(token: Token) -> User:
         if not user.is_active:
             raise Unauthenticated("This account is suspended.", "suspended")
         if token.get("password") == password_mark(user):
-            if second_factor.is_lacking(user):
-                raise second_factor.lacking()
+            second_factor.check_may_use_the_api(user)
             return user
     raise Unauthenticated("The token has been revoked.", "invalid_token")
 

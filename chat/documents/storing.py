@@ -78,7 +78,7 @@ def contents_of(document: Document, found: Found) -> Contents:
 
 
 def hashed_terms(document: Document, split: list[Passage]) -> list[list[str]]:
-    terms = [words.terms(passage.text).every for passage in split]
+    terms = [words.terms(passage.text) for passage in split]
     every = list(set().union(*terms))
     key = passages.search_key(document.user, document.agent_id)
     hashes = dict(zip(every, index.hashed(key, every), strict=True))

@@ -106,7 +106,7 @@ class Chat(models.Model):
 
     def set_title(self, title: str) -> None:
         self.title = " ".join(clean(title).split())[:TITLE_LENGTH]
-        stems_and_words = sorted(words.terms(self.title).every | set(words.words(self.title)))
+        stems_and_words = sorted(words.terms(self.title) | set(words.words(self.title)))
         # Each comes after a space, so that a search can ask for the start of a word.
         self.title_words = "".join(f" {word}" for word in stems_and_words)
 

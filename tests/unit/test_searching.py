@@ -38,7 +38,7 @@ def test_each_word_of_a_text_finds_it_and_an_excerpt_changes_nothing(seed):
     chance = random.Random(seed)
     for _ in range(100):
         text = soup(chance, 20)
-        stored = words.terms(text).every
+        stored = words.terms(text)
         wanted = words.sought(text)
         assert all(word.stem in stored for word in wanted)
         assert "".join(piece.text for piece in excerpts.excerpt(text, wanted, len(text))) == text
@@ -48,7 +48,7 @@ def test_each_word_of_a_text_finds_it_and_an_excerpt_changes_nothing(seed):
     "word", ["lighthouses", "running", "happiness", "organizations", "cities", "bought", "résumés"]
 )
 def test_a_word_is_found_at_every_letter_that_is_typed(word):
-    stored = index.hashed("key", words.terms(word).every)
+    stored = index.hashed("key", words.terms(word))
     for end in range(words.SHORTEST_START, len(word) + 1):
         (typed,) = words.sought(word[:end], while_typing=True)
         start = index._hashed_start("key", typed.start)
