@@ -48,6 +48,7 @@ class Arrival:
     chat: Chat  # unsaved, and used only if the user has none of its id
     new: list[_Prepared]
     shown_end: int  # a depth
+    characters: int  # of its messages' parts
     # Once it is stored.
     is_new: bool = False  # or else it is empty, or all of it was here already
     fault: BadChat | None = None
@@ -55,7 +56,8 @@ class Arrival:
     @property
     def weight(self) -> int:
         """Roughly the bytes that it holds."""
-        return sum(1000 + 20 * len(each.terms) + sum(len(read.file.data) for read in each.files) for each in self.new)
+        files = sum(len(read.file.data) for each in self.new for read in each.files)
+        return self.characters + files + sum(1000 + 20 * len(each.terms) for each in self.new)
 
 
 def store(user: User, agent: Agent, conversation: Conversation) -> bool:
@@ -74,8 +76,8 @@ def prepare(user: User, agent: Agent, conversation: Conversation) -> Arrival | N
     placed = arrange(conversation)
     if not placed:
         return None
-    for entry in placed:
-        check_length(len(to_json(_with_notes_of_missing(entry.node.parts, entry.node))))
+    lengths = [len(to_json(_with_notes_of_missing(entry.node.parts, entry.node))) for entry in placed]
+    check_length(max(lengths))
     began, ended = _times(conversation, placed)
     chat_id = _chat_id(user, conversation, placed[0].node, began)
     retention_days = agent.project.retention_days
@@ -93,7 +95,8 @@ def prepare(user: User, agent: Agent, conversation: Conversation) -> Arrival | N
     chat = Chat(user=user, agent=agent, session_id=chat_id, created_at=began or ended, updated_at=ended)
     first = new[0].message
     _fill_in(chat, conversation, first_parts=[] if first.hidden else first.parts)
-    return Arrival(chat, new, max((entry.depth for entry in placed if entry.shown), default=0))
+    shown_end = max((entry.depth for entry in placed if entry.shown), default=0)
+    return Arrival(chat, new, shown_end, sum(lengths))
 
 
 def store_all(user: User, arrivals: list[Arrival]) -> None:
