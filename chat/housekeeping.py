@@ -20,7 +20,7 @@ from chat.runtime import tasks, threads
 from chat.screening import checks
 from chat.transfer import reading
 from chat.usage import totals, warnings
-from memory import index, reindexing, storage, summary
+from memory import index, recent, reindexing, storage, summary
 from memory.models import (
     UNFINISHED,
     Chat,
@@ -74,6 +74,7 @@ def tidy() -> None:
     _remake_summaries()
     reading.start_waiting()
     background.start()
+    recent.drop_the_old()
     if index.needs_sweep():  # also after a deletion in plain SQL
         storage.scrub()
 

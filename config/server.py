@@ -106,6 +106,8 @@ class PacedSocket(WebSocketProtocol):
         # Daphne tells the application only when the connection has gone, and until then a send would raise.
         if self.state not in (self.STATE_CLOSING, self.STATE_CLOSED):
             super().handle_reply(message)
+            if message.get("at_once") and not self.transport.disconnecting:
+                self.transport.doWrite()  # Twisted would wait for the loop's next round, which in a crowd is long
 
     def onMessageFrameData(self, payload: bytes) -> None:
         """Put a large message into a file as it arrives, where it can wait for its turn."""

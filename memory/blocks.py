@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from memory import clients, parts, tokens, tool_calls, web
 from memory.parts import Kind, Part
@@ -39,9 +39,18 @@ class Entry:
     blocks: list[Block]
 
 
+class Written(NamedTuple):
+    """The one entry that a message became, in a request that had this fingerprint `before` it."""
+
+    before: str
+    entry: Entry
+    fingerprint: str
+    tokens: int
+
+
 @dataclass(slots=True)
 class StoredMessage:
-    """A message as plain values, with its files and search results filled in."""
+    """A message as plain values, with its files and search results filled in. It is never changed in place."""
 
     role: str
     parts: list[Part]
@@ -56,6 +65,9 @@ class StoredMessage:
     excerpts: str = ""
     files: dict[str, list[Block]] = field(default_factory=dict)  # its documents, by key. They do not count either.
     documents: frozenset[str] = frozenset()  # the keys of the user's documents that these two draw on
+    # What has been worked out from the rest, and which `replace` therefore leaves behind.
+    known_size: int = field(default=0, init=False, compare=False, repr=False)
+    written: Written | None = field(default=None, init=False, compare=False, repr=False)
 
     @property
     def excerpt_ids(self) -> list[int]:
@@ -68,6 +80,12 @@ class StoredMessage:
 
 def size(message: StoredMessage) -> int:
     """Estimate the tokens of one message."""
+    if not message.known_size:
+        message.known_size = _size(message)
+    return message.known_size
+
+
+def _size(message: StoredMessage) -> int:
     if message.role == "user":
         is_filled_in = message.news or message.excerpts or message.files
         bare = replace(message, news="", excerpts="", files={}) if is_filled_in else message

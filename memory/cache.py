@@ -107,6 +107,10 @@ class Marks:
     def blocks(self) -> list[int]:
         return [block for block in (self.documents, self.notes) if block is not None]
 
+    @property
+    def entries(self) -> list[int]:
+        return [entry for entry in (self.previous, self.newest) if entry is not None]
+
     def __contains__(self, index: int) -> bool:
         return index in (self.previous, self.newest)
 

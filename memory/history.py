@@ -2,11 +2,15 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from django.db.models import F, Max, QuerySet
+from django.db.models import F, Max, QuerySet, TextField
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
+from pydantic_core import from_json
 
-from memory import blocks, branches, cache, log, parts, references, refused, summary, web
+from memory import blocks, branches, cache, log, parts, recent, references, refused, summary, web
 from memory.blocks import StoredMessage
 from memory.cache import PreviousRequest
 from memory.models import Chat, Message, ModelCall, Outcome, Purpose, Status, Window
@@ -181,7 +185,8 @@ def _in_the_window(scope: Scope, start: int, before_depth: int | None, count: in
     found = _newest_between(scope, start, end, count=count)
     if refused.turns_among(found):  # which is rare, and takes more queries
         return _newest(scope, _between(scope, start, end), count, scope.position_field)
-    return _oldest_first(scope, found)
+    chat_id = scope.chat.pk if scope.chat and scope.rules.history_is_the_chat else None
+    return recent.messages((scope.user.pk, scope.agent.pk, chat_id), found[::-1], partial(_worked_out, scope))
 
 
 def _between(scope: Scope, start: int, end_depth: int) -> QuerySet[Message]:
@@ -194,10 +199,11 @@ def _newest_between(scope: Scope, start: int, end_depth: int, *, count: int) -> 
 
 
 def _newest_first(rows: QuerySet[Message], position_field: str) -> QuerySet[Message, Any]:
-    columns = ["id", "chat_id", "parent", "role", "status", "metadata__reason"]
-    columns += ["parts", "header", "told_notes", "excerpts"]
-    with_position = rows.annotate(position=F(position_field)).order_by(f"-{position_field}", "-id")
-    return with_position.values_list(*columns, "position", named=True)
+    # JSON stays text, since memory.recent has most of it parsed already.
+    added: dict[str, Any] = {f"{name}_json": Cast(name, TextField()) for name in ("parts", "told_notes", "excerpts")}
+    added |= {"reason": KT("metadata__reason"), "position": F(position_field)}
+    newest_first = rows.annotate(**added).order_by(f"-{position_field}", "-id")
+    return newest_first.values_list("id", "chat_id", "parent", "role", "status", "header", *added, named=True)
 
 
 def _newest(scope: Scope, rows: QuerySet[Message], count: int, position_field: str) -> list[StoredMessage]:
@@ -208,25 +214,22 @@ def _newest(scope: Scope, rows: QuerySet[Message], count: int, position_field: s
         found = list(newest_first.exclude(pk__in=left_out)[:count]) if count else []
         refused_turns = refused.turns_among(found)
         if not refused_turns:
-            return _oldest_first(scope, found)
+            return [_worked_out(scope, row) for row in reversed(found)]
         left_out |= refused_turns
 
 
-def _oldest_first(scope: Scope, found: list[Any]) -> list[StoredMessage]:
-    messages = [
-        StoredMessage(
-            role=row.role,
-            parts=references.for_the_model(scope, row.parts),
-            header=row.header,
-            position=row.position,
-            message_id=row.id,
-            chat_id=row.chat_id,
-            told=row.told_notes or {},
-            found=row.excerpts,
-        )
-        for row in reversed(found)
-    ]
-    return [_fitted(scope, message) for message in messages]
+def _worked_out(scope: Scope, row: Any) -> StoredMessage:
+    message = StoredMessage(
+        role=row.role,
+        parts=references.for_the_model(scope, from_json(row.parts_json)),
+        header=row.header,
+        position=row.position,
+        message_id=row.id,
+        chat_id=row.chat_id,
+        told=from_json(row.told_notes_json or "null") or {},
+        found=from_json(row.excerpts_json or "null"),
+    )
+    return _fitted(scope, message)
 
 
 def _fitted(scope: Scope, message: StoredMessage) -> StoredMessage:

@@ -98,6 +98,11 @@ def is_prose(part: Part) -> bool:
     return kind_of(part) in (Kind.TEXT, Kind.REASONING)
 
 
+def are_only_words(parts: list[Part]) -> bool:
+    """Say whether these hold no file, call or citation, and so refer to nothing that may change by itself."""
+    return all(kind_of(part) in (Kind.TEXT, Kind.REASONING, Kind.STEP_START) for part in parts)
+
+
 def is_tool(part: Part) -> bool:
     return kind_of(part) is Kind.TOOL
 

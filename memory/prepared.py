@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 import pydantic_core
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.backends.sqlite3.base import SQLiteCursorWrapper
 from django.db.models import Field, JSONField, Model, QuerySet
 from django.db.models.expressions import Col, DatabaseDefault
 
@@ -64,7 +65,9 @@ class _Compiled:
             return []
         with _cursor() as cursor:
             cursor.execute(self._sql, [fixed if place is None else values[place] for place, fixed in self._params])
-            found = list(map(list, cursor.fetchall()))
+            found = cursor.fetchall()
+        if self._converters:
+            found = list(map(list, found))
         for column, convert in self._converters:
             for row in found:
                 if row[column] is not None:
@@ -90,15 +93,29 @@ def _converted(step: Callable[..., Any], source: Any, connection: Any, value: An
     return step(value, source, connection)
 
 
+class _SqliteCursor(SQLiteCursorWrapper):
+    """Changes each statement's placeholders once."""
+
+    def convert_query(self, query: str, *, param_names: Any = None) -> str:
+        return _with_question_marks(query)
+
+
+@cache
+def _with_question_marks(query: str) -> str:
+    return query % (("?",) * query.replace("%%", "").count("%s"))
+
+
 def _cursor() -> Any:
     """On PostgreSQL, return one whose statements the server keeps planned. Django's own send each as new text."""
     connection: Any = connections[DEFAULT_DB_ALIAS]
-    if connection.vendor != "postgresql" or _is_behind_a_pooler():
+    if connection.vendor == "postgresql" and _is_behind_a_pooler():
         return connection.cursor()
-    from django.db.backends.postgresql.base import ServerBindingCursor
-
     connection.ensure_connection()
     with connection.wrap_database_errors:
+        if connection.vendor == "sqlite":
+            return connection._prepare_cursor(connection.connection.cursor(_SqliteCursor))
+        from django.db.backends.postgresql.base import ServerBindingCursor
+
         return connection._prepare_cursor(ServerBindingCursor(connection.connection))  # type: ignore[call-arg]
 
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property
 
 from memory import blocks, parts, tokens, web
-from memory.blocks import ENTRY_TOKENS, Block, Entry, StoredMessage
+from memory.blocks import ENTRY_TOKENS, Block, Entry, StoredMessage, Written
 from memory.clients import Shape
 from memory.parts import Part
 from memory.values import Json, to_json
@@ -127,12 +127,16 @@ def build(prefix: Prefix, preamble: Preamble, messages: list[StoredMessage]) -> 
     prompt.document_blocks = len(preamble.documents)
     call_ids: set[str] = set()
     for message in messages:
-        if message.role == "user":
-            _add_question(prompt, preamble, message)
-        elif message is messages[-1] or not any(map(web.is_own_search, message.parts)):
-            _add_reply(prompt, preamble, message.parts, call_ids)
-        else:
-            _add_reply(prompt, preamble, _with_whole_searches(prompt, preamble, message.parts, call_ids), call_ids)
+        written = message.written
+        if written and prompt.chain and written.before == prompt.chain[-1]:
+            prompt.entries.append(written.entry)
+            prompt.chain.append(written.fingerprint)
+            prompt.tokens += written.tokens
+            continue
+        before, entries_before, tokens_before = prompt.tip, len(prompt.entries), prompt.tokens
+        _add(prompt, preamble, message, call_ids, has_ended=message is not messages[-1])
+        if entries_before and len(prompt.entries) == entries_before + 1 and _is_only_words(message):
+            message.written = Written(before, prompt.entries[-1], prompt.tip, prompt.tokens - tokens_before)
     return prompt
 
 
@@ -140,6 +144,20 @@ def context_header(now: datetime, locale: str, tier: str, chat: int | None = Non
     """Write the line that holds what varies between requests. It is stored with its turn, and never varies again."""
     where = f"; chat {chat}" if chat else ""
     return f"<context>{now:%a %Y-%m-%d %H:%M} {now.tzinfo}; locale {locale}; tier {tier}{where}</context>"
+
+
+def _is_only_words(message: StoredMessage) -> bool:
+    """Say whether its entry depends on nothing but itself, and the fingerprint before it."""
+    return parts.are_only_words(message.parts) and not any(map(web.is_own_search, message.parts))
+
+
+def _add(prompt: Prompt, preamble: Preamble, message: StoredMessage, call_ids: set[str], has_ended: bool) -> None:
+    if message.role == "user":
+        _add_question(prompt, preamble, message)
+    elif has_ended and any(map(web.is_own_search, message.parts)):
+        _add_reply(prompt, preamble, _with_whole_searches(prompt, preamble, message.parts, call_ids), call_ids)
+    else:
+        _add_reply(prompt, preamble, message.parts, call_ids)
 
 
 def _add_question(prompt: Prompt, preamble: Preamble, message: StoredMessage) -> None:

@@ -1,5 +1,6 @@
 """Turns that a provider or screening would not take. Sent again, they would have every later turn refused too."""
 
+import json
 from typing import Any
 
 from django.db.models import Q
@@ -12,8 +13,9 @@ REASONS = ("too-long", "refused", "content-filter", "blocked")  # of a reply's e
 
 def turns_among(rows: list[Any]) -> set[int]:
     """Return the ids of both messages of each refused turn. A new try that said nothing leaves a turn refused."""
-    refused = [row for row in rows if row.metadata__reason in REASONS]
-    silent = [row for row in rows if row.status != Status.COMPLETE and not parts.text_of(row.parts)]
+    complete = Status.COMPLETE.value
+    refused = [row for row in rows if row.reason in REASONS]
+    silent = [row for row in rows if row.status != complete and not parts.text_of(json.loads(row.parts_json))]
     if silent:
         earlier_tries = Message.objects.filter(chat__in={row.chat_id for row in silent}, metadata__reason__in=REASONS)
         questions = set(

@@ -6,14 +6,14 @@ whole if it fits in what is left, so a later one never changes what is cached of
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, Q, QuerySet
 
 from memory import clients, document_text, parts, passages, prepared, refused, tokens, words
 from memory.blocks import Block, StoredMessage
 from memory.closeness import Meaning
-from memory.models import Agent, Document, Folder, Passage, Readiness
+from memory.models import Agent, Document, Folder, Passage, Readiness, User
 from memory.parts import Kind
 from memory.ranking import Query
 from memory.scope import Scope, prepared_rows
@@ -27,12 +27,20 @@ LABEL_TOKENS = 6
 FOLDER_LEAD = "The user wrote these for this folder's chats. Follow them, unless your own instructions say otherwise."
 
 
+class Stock(NamedTuple):
+    """Who has any documents at all. Most have none, which spares their requests the queries for them."""
+
+    agent: bool = True
+    user: bool = True
+
+
 @dataclass(frozen=True)
 class Room:
     """What a model can take of documents. `tokens` is a function, since a model's context is slow to look up."""
 
     tokens: Callable[[], int]
     sees_images: bool
+    stock: Stock = field(default_factory=Stock)
 
 
 @dataclass(frozen=True)
@@ -51,8 +59,12 @@ class Shelf:
         return written + document_text.listed([each for each in documents if each.pk not in self.whole])
 
 
+def stock_of(scope: Scope) -> Stock:
+    return next(map(Stock._make, _who_has_any(scope.agent.pk or 0, scope.user.pk)), Stock())
+
+
 def of_agent(agent: Agent, room: Room) -> Shelf:
-    if not _has_any(agent.pk, user_id=None):
+    if not (agent.pk and room.stock.agent):
         return Shelf(sees_images=room.sees_images)
     documents = agent.documents.filter(status=Readiness.READY).order_by("id")
     return _arranged(list(documents), room, lambda _document: True)
@@ -84,7 +96,7 @@ def _instructions_of(folder_id: int) -> QuerySet[Folder, Any]:
 
 def of(scope: Scope, room: Room, turns: list[StoredMessage]) -> Shelf:
     """Arrange what a request with these turns in view can draw on."""
-    if not _has_any(scope.agent.pk, scope.user.pk):
+    if not any(room.stock):
         return Shelf()
     documents = _with_their_messages(scope, _folder_id(scope))
     in_view = {turn.message_id for turn in turns}
@@ -173,13 +185,10 @@ def size(document: Document, sees_images: bool) -> int:
     return document.tokens + LABEL_TOKENS * document.places + (document.scan_tokens if sees_images else 0)
 
 
-def _has_any(agent_id: int | None, user_id: int | None) -> bool:
-    return bool(_any_of(agent_id or 0, user_id or 0))
-
-
 @prepared.rows
-def _any_of(agent_id: int, user_id: int) -> QuerySet[Document, Any]:
-    return Document.objects.filter(Q(agent=agent_id) | Q(user=user_id)).values_list("pk")[:1]
+def _who_has_any(agent_id: int, user_id: int) -> QuerySet[User, Any]:
+    of_the_agent, of_the_user = Document.objects.filter(agent=agent_id), Document.objects.filter(user=user_id)
+    return User.objects.filter(pk=user_id).values_list(Exists(of_the_agent), Exists(of_the_user))
 
 
 def _attaching_messages(scope: Scope) -> Any:

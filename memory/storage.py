@@ -31,8 +31,13 @@ def writing(user_id: int | None = None) -> Iterator[None]:
         return
     with transaction.atomic():
         if user_id is not None and connection.vendor != "sqlite":
-            _lock(user_id)
+            take_turn(user_id)
         yield
+
+
+def take_turn(user_id: int) -> bool:
+    """Within `writing()`, wait for this user's turn as `writing(user_id)` does, and say whether they are active."""
+    return any(_lock(user_id))
 
 
 def try_writing() -> None:
@@ -76,4 +81,4 @@ def _sole_writer() -> Iterator[None]:
 
 @prepared.rows
 def _lock(user_id: int) -> QuerySet[User, Any]:
-    return User.objects.select_for_update(no_key=True).filter(pk=user_id).values_list("pk")
+    return User.objects.select_for_update(no_key=True).filter(pk=user_id).values_list("is_active", flat=True)

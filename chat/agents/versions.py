@@ -10,7 +10,7 @@ from memory import clients, shelves, tokens, web
 from memory.blocks import wire_name
 from memory.models import Agent, AgentVersion, Document
 from memory.prompt import BY_THE_PROVIDER, Prefix
-from memory.shelves import Room
+from memory.shelves import Room, Stock
 from memory.storage import writing
 from memory.values import Json, to_json
 
@@ -22,9 +22,9 @@ NO_TOOLS = "You have no tools here, whatever is said above. Never claim to have 
 DOCUMENTS_LEAD = "The staff who set you up gave you these files to answer from."
 
 
-def prefix_of(agent: Agent) -> Prefix:
+def prefix_of(agent: Agent, stock: Stock | None = None) -> Prefix:
     """Build the agent's prefix as it is now, and store nothing."""
-    shelf = shelves.of_agent(agent, room_of(agent))
+    shelf = shelves.of_agent(agent, room_of(agent, stock))
     documents = "\n\n".join(block.text for block in shelf.blocks(shelf.documents) if block.text.startswith("<file"))
     prefix = Prefix(
         provider=agent.provider,
@@ -45,7 +45,7 @@ def without_tools(prefix: Prefix) -> Prefix:
     return replace(prefix, tools_json="[]", system=f"{prefix.system}\n\n{NO_TOOLS}") if prefix.tools else prefix
 
 
-def room_of(agent: Agent) -> Room:
+def room_of(agent: Agent, stock: Stock | None = None) -> Room:
     model = describe(agent)
 
     def most_tokens() -> int:
@@ -53,7 +53,7 @@ def room_of(agent: Agent) -> Room:
         # In a small context, the prompt itself may take up the other half.
         return min(agent.document_tokens, half, room_after_the_prompt(agent, DOCUMENTS_SHARE))
 
-    return Room(most_tokens, model.sees_images)
+    return Room(most_tokens, model.sees_images, stock or Stock())
 
 
 def room_after_the_prompt(agent: Agent, share: float) -> int:
@@ -68,13 +68,13 @@ def _version_line(document: Document, is_whole: bool) -> str:
     return f"{document.name} (d{document.pk}, {'whole' if is_whole else 'searched'})"
 
 
-def record_prefix(agent: Agent) -> Prefix:
+def record_prefix(agent: Agent, stock: Stock | None = None) -> Prefix:
     """Build the prefix for a call. If it differs from the agent's version, store it as the next one."""
     if agent.unchosen:  # a user's or a client's choice is no new version
-        record_prefix(agent.unchosen)
+        record_prefix(agent.unchosen, stock)
         agent.version = agent.unchosen.version
-        return prefix_of(agent)
-    prefix = prefix_of(agent)
+        return prefix_of(agent, stock)
+    prefix = prefix_of(agent, stock)
     columns = {name: getattr(agent, name) for name in VERSIONED_FIELDS}
     columns["tools"] = prefix.tools_json
     columns["documents"] = prefix.document_names

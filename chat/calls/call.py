@@ -51,8 +51,12 @@ class Call:
     shard: int = 0
     warm_prefix: WarmPrefix | None = None  # as the autopilot knew it when this call began
     report: Report = field(default_factory=Report)
-    row: ModelCall = field(default_factory=ModelCall)
     lessons: Json = field(default_factory=dict)  # what it has shown of its model: see chat.calls.lessons
+
+    @cached_property
+    def row(self) -> ModelCall:
+        """A blank one, until chat.calls.ledger enters it."""
+        return ModelCall()
 
     @cached_property
     def model(self) -> ModelDescription:

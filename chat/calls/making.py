@@ -98,6 +98,7 @@ async def run(call: Call, draft: Draft, *, only_warms: bool = False) -> None:
                 let_others_go()
 
             def first_token() -> None:
+                call.report.has_output = True
                 call.row.first_token_ms = round(1000 * (time.monotonic() - sent_at))
 
             if only_warms:

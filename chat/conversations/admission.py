@@ -16,16 +16,26 @@ from chat.providers import registry
 from chat.replies import rows, running
 from chat.runtime import tasks
 from chat.usage import budgets
-from memory import prepared
+from memory import prepared, storage
 from memory.models import Agent, Chat, Message, Place, Status, User
 
 MINUTE = 60
 
 
 def check_still_active(user: User) -> None:
-    """Refuse work whose user has been suspended or erased since it began. Under `writing`, that cannot come later."""
-    if user.is_active and not _if_active(user.pk):
+    """Refuse work whose user has been suspended or erased since it began."""
+    if user.is_active and not User.objects.filter(pk=user.pk, is_active=True).exists():
         raise errors.signed_out()
+
+
+@contextmanager
+def writing_for(user: User) -> Iterator[None]:
+    """Do as `writing` and `check_still_active` do, in one query. No suspension can come while it lasts."""
+    with storage.writing():
+        is_still_active = storage.take_turn(user.pk)
+        if user.is_active and not is_still_active:
+            raise errors.signed_out()
+        yield
 
 
 def check_agent(agent: Agent) -> None:
@@ -120,11 +130,6 @@ def _check_rate(recent_sends: list[float]) -> None:
     if limit and len(recent_sends) >= limit:
         sentence = _("You are sending messages too quickly. Wait a moment.")
         raise OverLimit(sentence, "too_many_messages", retry_after=recent_sends[-limit] + MINUTE - time.time())
-
-
-@prepared.rows
-def _if_active(user_id: int) -> QuerySet[User, Any]:
-    return User.objects.filter(pk=user_id, is_active=True).values_list("pk")
 
 
 @prepared.rows

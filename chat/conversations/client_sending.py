@@ -59,8 +59,7 @@ def _send(user: User, agent: Agent, request: ClientRequest) -> ReplyToFollow:
     admission.check_agent(agent)
     files: Files = {}
     while True:
-        with writing(user.pk):
-            admission.check_still_active(user)
+        with admission.writing_for(user):
             place = _place_for(user, agent, request)
             with_files = (index for index in _turns_to_store(request, place) if request.turns[index].files)
             unread = [index for index in with_files if index not in files]

@@ -20,7 +20,6 @@ from memory import branches, log, parts, prepared, prompt, summary
 from memory.metadata import ReplyMetadata
 from memory.models import Agent, Chat, Message, Status, User
 from memory.scope import Scope
-from memory.storage import writing
 
 
 def send(user: User, slug: str, request: ChatRequest) -> ReplyToFollow:
@@ -33,8 +32,7 @@ def send(user: User, slug: str, request: ChatRequest) -> ReplyToFollow:
 
 def _send(user: User, agent: Agent, request: ChatRequest) -> ReplyToFollow:
     files = _read_files(user, agent, request) if isinstance(request, NewMessage) else []
-    with writing(user.pk):
-        admission.check_still_active(user)
+    with admission.writing_for(user):
         chat = placing.chat_for(user, agent, request.chat_id, isinstance(request, NewMessage) and request.temporary)
         scope = Scope(user, agent, chat)
         if isinstance(request, Decisions):

@@ -87,6 +87,8 @@ def hashed_terms(document: Document, split: list[Passage]) -> list[list[str]]:
 
 def save_attachments(message: Message, files: list[ReadFile]) -> None:
     """Callers hold `writing`. Raises TooLarge."""
+    if not files:
+        return
     check_room(Document.objects.filter(user=message.user_id), [each.document for each in files if each.document])
     for each in files:
         each.file.message = message

@@ -11,7 +11,7 @@ from chat.providers.base import Provider, Reader, Report, Request
 from chat.providers.prices import CachePricing
 from chat.providers.sink import Sink
 from memory import web
-from memory.blocks import Block
+from memory.blocks import Block, Entry
 from memory.cache import CacheRules
 from memory.clients import Shape
 from memory.prompt import BY_THE_PROVIDER
@@ -120,16 +120,23 @@ def _tool(definition: Json) -> Json:
 
 
 def _messages(request: Request, marker: Json) -> list[Json]:
-    messages = []
-    for index, entry in enumerate(request.prompt.entries):
-        content = [each for block in entry.blocks for each in _as_sent(block) or [_block(block)]]
-        for block in request.marks.blocks if index == 0 else ():
-            content[block] |= marker
-        if index in request.marks:
-            content[-1] |= marker
-        role = "assistant" if entry.role == "assistant" else "user"  # tools' results are the user's
-        messages.append({"role": role, "content": content})
+    messages = list(map(_message, request.prompt.entries))
+    for block in request.marks.blocks if messages else ():
+        messages[0]["content"][block] |= marker
+    for entry in request.marks.entries:
+        messages[entry]["content"][-1] |= marker
     return messages
+
+
+def _message(entry: Entry) -> Json:
+    content: list[Json] = []
+    for block in entry.blocks:
+        if block.kind == "text" and not block.opaque:  # as nearly all of a history is
+            content.append({"type": "text", "text": block.text})
+        else:
+            content += _as_sent(block) or [_block(block)]
+    role = "assistant" if entry.role == "assistant" else "user"  # tools' results are the user's
+    return {"role": role, "content": content}
 
 
 def _as_sent(block: Block) -> list[Json]:

@@ -68,6 +68,7 @@ class Report:
     finish: Finish | None = None
     is_paused: bool = False  # whether the model goes on if it is sent what it has written
     refused_options: frozenset[str] = frozenset()  # that it turned out to need leaving out
+    has_output: bool = False  # that a reader could see, as the sink's owner tells it
 
     def forget_counts(self) -> None:
         vars(self).update(vars(Report(refused_options=self.refused_options)))
@@ -293,10 +294,10 @@ class Provider(ABC):
                     if not has_begun:
                         has_begun = True
                         began()
-                    was_blank = reader.sink.step_is_blank()
+                    had_output = reader.report.has_output
                     for event in batch:
                         reader.read(event)
-                    if was_blank and not reader.sink.step_is_blank():
+                    if reader.report.has_output and not had_output:
                         await asyncio.sleep(0)  # so that the first words go out before more is read
                     if stopping and stopping.has_waited_enough:
                         break

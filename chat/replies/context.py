@@ -85,7 +85,8 @@ def gather(
     A reply that `goes_on`, after an approval or a failure, keeps the notes that it began with.
     If the model `is_cramped`, having less context than Rawi thought, the user's documents are all searched.
     """
-    prefix = versions.record_prefix(scope.agent)
+    stock = shelves.stock_of(scope)
+    prefix = versions.record_prefix(scope.agent, stock)
     has_no_past = is_new_chat and scope.rules.history_is_the_chat
     past = Past() if has_no_past else history.read(scope, question.depth)
     if past.cut and past.cut.limit == "early" and goes_on:  # a cut would drop the reasoning of a reply under way
@@ -101,7 +102,7 @@ def gather(
         raise SummaryOnItsWay(seconds)
     shown = showing.before_a_message(scope, past, (question.told_notes or {}) if goes_on else None)
     asked = replace(history.as_stored(scope, question), news=shown.news)
-    room = Room(lambda: 0, prefix.sees_images) if is_cramped else versions.room_of(scope.agent)
+    room = Room(lambda: 0, prefix.sees_images) if is_cramped else versions.room_of(scope.agent, stock)
     shown = showing.with_documents(scope, room, shown, asked)
     if goes_on:
         excerpts = question.excerpts

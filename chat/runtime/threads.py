@@ -7,11 +7,13 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import cache, partial
 from typing import ParamSpec, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection
+
+from chat.runtime.warm_pool import WarmPool
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,7 +26,7 @@ TRUSTED_SECONDS = 1  # for which a connection that has just worked is taken to b
 CROWDED = 100  # jobs that wait
 
 _thread = threading.local()
-_query_pool = ThreadPoolExecutor(QUERY_THREADS, "database")
+_query_pool = WarmPool(QUERY_THREADS, "database")
 _slow_pool = ThreadPoolExecutor(32, "slow")
 _drawing_pool = ThreadPoolExecutor(4, "drawing")
 _file_pool = ThreadPoolExecutor(4, "files")
@@ -37,7 +39,7 @@ async def query(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
 
 def is_crowded() -> bool:
     """Say whether a query would wait for about a second or more."""
-    return _query_pool._work_queue.qsize() > CROWDED
+    return _query_pool.jobs_waiting > CROWDED
 
 
 async def query_retrying(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -67,7 +69,7 @@ async def with_files(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
     return await _run(_file_pool, partial(job, *args, **kwargs))
 
 
-async def _run(pool: ThreadPoolExecutor, job: Callable[[], T]) -> T:
+async def _run(pool: Executor, job: Callable[[], T]) -> T:
     run = _keeping_the_connection if pool is _query_pool and _has_connections_to_spare() else _releasing_the_connection
     return await asyncio.get_running_loop().run_in_executor(pool, run, job)
 

@@ -201,7 +201,8 @@ class ChatSocket(AsyncWebsocketConsumer):
         async with aclosing(stream.chunks(followed, html_language, self.turn_to_send)) as batches:
             async for batch in batches:
                 for chunk in batch:
-                    await self._send({"type": "chunk", "requestId": request.id, "sequence": sequence, "chunk": chunk})
+                    frame = {"type": "chunk", "requestId": request.id, "sequence": sequence, "chunk": chunk}
+                    await self._send(frame, at_once=sequence > 0 and chunk is batch[-1])
                     sequence += 1
         await self._send({"type": "end", "requestId": request.id})
 
@@ -220,8 +221,8 @@ class ChatSocket(AsyncWebsocketConsumer):
             frame["retryAfter"] = refusal.retry_after
         await self._send(frame)
 
-    async def _send(self, frame: Json) -> None:
-        await self.base_send({"type": "websocket.send", "text": _encode(frame)})
+    async def _send(self, frame: Json, at_once: bool = False) -> None:
+        await self.base_send({"type": "websocket.send", "text": _encode(frame), "at_once": at_once})
 
 
 def _begin(credential: Credential, request: _OpenRequest) -> tuple[User, ReplyToFollow | None]:

@@ -103,8 +103,7 @@ def store_all(user: User, arrivals: list[Arrival]) -> None:
     """One transaction takes many, since writing the search index out costs nearly as much for one. Each fails alone."""
     stored: list[_Prepared] = []
     queued: list[int] = []
-    with writing(user.pk):
-        admission.check_still_active(user)
+    with admission.writing_for(user):
         for arrival in arrivals:
             try:
                 with transaction.atomic():

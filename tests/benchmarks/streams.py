@@ -58,6 +58,13 @@ class Target:
     def first_token_ms(self, chats):
         return 1000 * median(self.converse([chat], "hi" + sim(words=5))[0][0] for chat in chats)
 
+    def first_token_beside(self, other, chats, its_chats):
+        """The medians of both, taken by turns, since a shared machine's speed drifts within seconds."""
+        pairs = [
+            (self.first_token_ms([own]), other.first_token_ms([its])) for own, its in zip(chats, its_chats, strict=True)
+        ]
+        return map(median, zip(*pairs, strict=True))
+
     def crowd(self, chats):
         """CPU microseconds a token, and the p95 of the seconds to finish."""
         self.converse([fresh()], "warm up")
@@ -117,16 +124,16 @@ def compare(server, relay):
         target = rawi(provider, memory_window=400, memory_max_tokens=100_000)
         for name, chats in [
             ("new chat", [fresh() for _ in range(41)]),
-            ("200 messages", [long_chat(user, target.agent, 200)] * 15),
+            ("200 messages", [long_chat(user, target.agent, 200)] * 25),
         ]:
-            own, floor = target.first_token_ms(chats), relay.first_token_ms(chats[:1] * 101)
+            own, floor = target.first_token_beside(relay, chats, chats)
             yield f"first token, {provider}, {name}: {own:.1f} ms; baseline {floor:.1f} ms; {own / floor:.1f}x"
 
     reader = user.new_user()
     agent = user.new_agent(memory_mode="linked", memory_window=400, memory_max_tokens=100_000, document_tokens=60_000)
     target = Target(server.url, server.process.pid, reader.headers, agent)
-    plain = target.first_token_ms([long_chat(reader, agent, 200)] * 15)
-    laden = target.first_token_ms([with_notes_and_a_document(reader, agent)] * 15)
+    plain = target.first_token_ms([long_chat(reader, agent, 200)] * 25)
+    laden = target.first_token_ms([with_notes_and_a_document(reader, agent)] * 25)
     yield f"first token, 200 messages, 200 notes and a document of 40,000 tokens: {laden:.1f} ms; {laden / plain:.2f}x that without"
 
     chats = [fresh() for _ in range(STREAMS)]

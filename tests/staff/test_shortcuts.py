@@ -1,10 +1,15 @@
 """The shortcuts that speed rests on give what the plain way gives."""
 
 import asyncio
+import itertools
 import random
+import threading
 from datetime import timedelta
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
+from cachetools import Cache, TTLCache
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from django.forms import model_to_dict
 from django.utils import timezone
@@ -12,9 +17,13 @@ from django.utils import timezone
 from chat.accounts import erasure
 from chat.errors import Unavailable
 from chat.runtime.lines import Line
+from chat.runtime.warm_pool import WarmPool
 from chat.usage import spending, totals
-from memory import prepared
+from memory import blocks, history, parts, prepared, prompt, recent
+from memory.blocks import StoredMessage
 from memory.models import Chat, Message, ModelCall, User
+from memory.prompt import Preamble, Prefix
+from memory.scope import Scope
 from tests.staff.conftest import signed_in
 
 
@@ -104,3 +113,64 @@ def test_a_new_hash_of_the_same_password_ends_no_sign_in_and_a_new_password_does
     user.set_password("secret")
     user.save()
     assert statuses() == [401, 302]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_kept_history_gives_the_request_that_its_rows_would(cast, seed):
+    chance, chat = random.Random(seed), cast.chat
+    chat.agent.memory_window = 400
+    scope, prefix = Scope.of_chat(chat), Prefix("anthropic", "claude", "Be brief.", '[{"name":"t"}]')
+    call = {"type": "tool-t", "toolCallId": "same", "state": "output-available", "input": {}, "output": "r"}
+    depths = itertools.count(2)
+
+    def add_a_turn():
+        for role, extra in [("user", []), ("assistant", chance.choice([[], [], [call]]))]:
+            content = [parts.text_part(str(chance.random())), *extra]
+            chat.messages.create(user=cast.owner, role=role, depth=next(depths), parts=content)
+
+    def change(**fields):
+        return lambda: chat.messages.filter(depth=chance.randrange(12)).update(**fields)
+
+    def request(preamble):
+        turns = history.read(scope).history
+        return prompt.build(prefix, preamble, turns), list(map(blocks.size, turns))
+
+    for _turn in range(8):
+        add_a_turn()
+    steps = [add_a_turn] * 4 + [change(hidden=True), change(hidden=False), change(header="<context/>")]
+    steps += [change(parts=[parts.text_part("edited")]), change(excerpts={"ids": [1], "tokens": 50})]
+    steps += [lambda: chat.messages.filter(depth=chance.randrange(12)).delete()]
+    for _step in range(25):
+        chance.choice(steps)()
+        preamble = Preamble(summary=chance.choice(["", "", "Earlier."]))
+        with mock.patch.object(recent, "_histories", {}):
+            from_the_rows = request(preamble)
+        assert request(preamble) == from_the_rows
+    last_question = max(place for place, entry in enumerate(from_the_rows[0].entries) if entry.role == "user")
+    assert request(preamble)[0].entries[last_question] is request(preamble)[0].entries[last_question]
+
+
+def test_kept_histories_are_bounded_and_soon_dropped(monkeypatch):
+    now = [0]
+    kept = TTLCache(100_000, recent.KEPT_SECONDS, timer=lambda: now[0], getsizeof=lambda each: each.size)
+    monkeypatch.setattr(recent, "_histories", kept)
+    for conversation, length in enumerate([100] * 9 + [100_000]):
+        rows = [SimpleNamespace(parts_json="x" * length)] * 10
+        assert len(recent.messages(conversation, rows, lambda row: StoredMessage("user", []))) == 10
+    assert list(kept) == [5, 6, 7, 8]
+    now[0] = recent.KEPT_SECONDS + 1
+    recent.drop_the_old()
+    assert Cache.__len__(kept) == 0
+
+
+def test_a_warm_pool_keeps_to_one_thread_until_it_needs_more():
+    pool, go_on = WarmPool(2, "test"), threading.Event()
+    assert len({pool.submit(threading.get_ident).result() for _job in range(20)}) == 1
+    blocked = [pool.submit(lambda: go_on.wait() and threading.get_ident()) for _thread in range(2)]
+    cancelled, failing, last = pool.submit(pytest.fail), pool.submit(int, "x"), pool.submit(int, "7")
+    assert cancelled.cancel()
+    assert pool.jobs_waiting == 3
+    go_on.set()
+    assert last.result(10) == 7
+    assert isinstance(failing.exception(10), ValueError)
+    assert len({each.result(10) for each in blocked}) == 2
