@@ -9,7 +9,7 @@ import base64
 import hashlib
 from collections.abc import Iterable
 from functools import lru_cache
-from operator import itemgetter
+from itertools import chain
 from typing import NamedTuple
 
 from django.db import connection
@@ -22,15 +22,17 @@ from memory.words import Sought
 
 USERS_PER_QUERY = 50
 MOST_KNOWN_WORDS = 50_000
+ROWS_PER_INSERT = 4000  # one statement, during which SQLite leaves Python to other threads
 
 _AND = {"sqlite": " AND ", "postgresql": " & "}
 _OR = {"sqlite": " OR ", "postgresql": " | "}
 _ANY_ENDING = {"sqlite": "*", "postgresql": ":*"}
 _INSERT = {
-    "sqlite": "INSERT OR REPLACE INTO {table} (rowid, terms) VALUES (%s, %s)",
-    "postgresql": """INSERT INTO {table} ({id}, terms) VALUES (%s, array_to_tsvector(string_to_array(%s, ' ')))
+    "sqlite": "INSERT OR REPLACE INTO {table} (rowid, terms) VALUES {rows}",
+    "postgresql": """INSERT INTO {table} ({id}, terms) VALUES {rows}
         ON CONFLICT ({id}) DO UPDATE SET terms = excluded.terms""",
 }
+_ROW = {"sqlite": "(%s, %s)", "postgresql": "(%s, array_to_tsvector(string_to_array(%s, ' ')))"}
 _MATCH = {
     "sqlite": "SELECT group_concat(rowid) FROM {table} WHERE {table} MATCH %s",
     "postgresql": "SELECT string_agg({id}::text, ',') FROM {table} WHERE terms @@ %s::tsquery",
@@ -53,18 +55,20 @@ class Holders(NamedTuple):
         return Holders(self.of_the_stem & ids, self.of_any_form & ids)
 
 
-class _Vocabulary(dict[str, tuple[str, str]]):
-    """Each word that one user has written, with its stem, and its hashed terms between spaces."""
+class _Vocabulary(dict[str, str]):
+    """Each word that one user has written, with its hashed terms between spaces."""
 
     def __init__(self, key: str, languages: tuple[str, ...]) -> None:
         self._key = key
         self._languages = languages
+        self.stems: dict[str, str] = {}  # of the same words
 
-    def __missing__(self, word: str) -> tuple[str, str]:
+    def __missing__(self, word: str) -> str:
         stem, terms = words.forms_of(word, self._languages)
         for_staff = [_for_staff(term) for term in terms if not term.endswith(words.AS_WRITTEN)]
-        self[word] = entry = stem, " ".join(hashed(self._key, terms) + for_staff)
-        return entry
+        self.stems[word] = word if stem == word else stem  # one object fewer to fetch from memory
+        self[word] = joined = " ".join(hashed(self._key, terms) + for_staff)
+        return joined
 
 
 _vocabulary = lru_cache(maxsize=4)(_Vocabulary)  # an import looks up a hundred million words
@@ -76,16 +80,21 @@ def hashed_terms(user: User, parts: list[Part]) -> tuple[list[str], int]:
     distinct, languages = words.distinct(f"{text_of(parts)} {file_names}")
     known = _vocabulary(user.search_key, languages)
     if len(known) > MOST_KNOWN_WORDS:
-        known.clear()
-    entries = list(map(known.__getitem__, distinct))
-    return list(filter(None, map(itemgetter(1), entries))), len(set(map(itemgetter(0), entries)) - {""})
+        _vocabulary.cache_clear()
+    terms = list(filter(None, map(known.__getitem__, distinct)))
+    stems = set(map(known.stems.__getitem__, distinct))
+    stems.discard("")
+    return terms, len(stems)
 
 
 def add(entries: Iterable[tuple[int, list[str]]], table: dict[str, str] = MESSAGES) -> None:
     """Index each id under its hashed terms."""
     rows = [(pk, " ".join(terms)) for pk, terms in entries if terms]
     with connection.cursor() as cursor:
-        cursor.executemany(_INSERT[connection.vendor].format_map(table), rows)
+        for start in range(0, len(rows), ROWS_PER_INSERT):
+            some = rows[start : start + ROWS_PER_INSERT]
+            places = ", ".join([_ROW[connection.vendor]] * len(some))
+            cursor.execute(_INSERT[connection.vendor].format(**table, rows=places), list(chain.from_iterable(some)))
 
 
 def add_messages(user: User, messages: Iterable[tuple[int, list[Part]]]) -> None:

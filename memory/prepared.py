@@ -6,15 +6,15 @@ They are for what every reply does. Anywhere else, a plain queryset is easier to
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from functools import cache, partial, wraps
+from functools import cache, lru_cache, partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import pydantic_core
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.sqlite3.base import SQLiteCursorWrapper
-from django.db.models import Field, JSONField, Model, QuerySet
-from django.db.models.expressions import Col, DatabaseDefault
+from django.db.models import JSONField, Model, QuerySet
+from django.db.models.expressions import Col
 
 P = ParamSpec("P")
 Row = TypeVar("Row")
@@ -63,7 +63,7 @@ class _Compiled:
     def run(self, values: tuple[object, ...]) -> list[Any]:
         if not self._sql:
             return []
-        with _cursor() as cursor:
+        with open_cursor() as cursor:
             cursor.execute(self._sql, [fixed if place is None else values[place] for place, fixed in self._params])
             found = cursor.fetchall()
         if self._converters:
@@ -100,12 +100,12 @@ class _SqliteCursor(SQLiteCursorWrapper):
         return _with_question_marks(query)
 
 
-@cache
+@lru_cache(maxsize=200)
 def _with_question_marks(query: str) -> str:
     return query % (("?",) * query.replace("%%", "").count("%s"))
 
 
-def _cursor() -> Any:
+def open_cursor() -> Any:
     """On PostgreSQL, return one whose statements the server keeps planned. Django's own send each as new text."""
     connection: Any = connections[DEFAULT_DB_ALIAS]
     if connection.vendor == "postgresql" and _is_behind_a_pooler():
@@ -127,39 +127,14 @@ def _is_behind_a_pooler() -> bool:
         return bool(cursor.fetchone()[0] != cursor.connection.info.backend_pid)
 
 
-def insert(row: Model) -> None:
-    """Do as `save(force_insert=True)` does, for a model with a numbered key and no signals."""
-    connection = connections[DEFAULT_DB_ALIAS]
-    row._prepare_related_fields_for_save("insert")  # type: ignore[attr-defined]
-    sql, fields = _insertion(type(row))
-    values = []
-    for field in fields:
-        value = field.pre_save(row, add=True)
-        if isinstance(value, DatabaseDefault):
-            setattr(row, field.attname, value := field.db_default)
-        values.append(None if value is None else field.get_db_prep_save(value, connection))
-    with _cursor() as cursor:
-        cursor.execute(sql, values)
-        ((row.pk,),) = cursor.fetchall()
-    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
-
-
 def update(model: type[Model], where: dict[str, object], **changes: object) -> int:
     """Do as `filter(**where).update(**changes)` does, with plain values and no null to compare."""
     connection = connections[DEFAULT_DB_ALIAS]
     sql, fields = _updating(model, tuple(changes), tuple(where))
     values = zip(fields, [*changes.values(), *where.values()], strict=True)
-    with _cursor() as cursor:
+    with open_cursor() as cursor:
         cursor.execute(sql, [field.get_db_prep_save(value, connection) for field, value in values])
         return int(cursor.rowcount)
-
-
-@cache
-def _insertion(model: type[Model]) -> tuple[str, list[Field[Any, Any]]]:
-    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
-    columns = ", ".join(f'"{field.column}"' for field in fields)
-    places = ", ".join("%s" for _field in fields)
-    return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({places}) RETURNING id", fields
 
 
 @cache

@@ -90,7 +90,10 @@ def terms(text: str) -> set[str]:
 
 def distinct(text: str) -> tuple[set[str], tuple[str, ...]]:
     """Return a text's different words and its languages, for `forms_of`."""
-    found = set(_split(text))
+    # Most of a text is plain words between spaces, which need no pattern.
+    pieces = set(_lowered(text).split())
+    found = set(filter(str.isalnum, filter(str.isascii, pieces)))
+    found.update(_split_lowered(" ".join(pieces - found)))
     return found, stemming.languages_of(found)
 
 
@@ -164,7 +167,10 @@ def _split(text: str, *, query: bool = False) -> list[str]:
 
     Scripts without spaces give pairs of characters. Stored text gives single ones too, so that those can be found.
     """
-    lowered = _lowered(text)
+    return _split_lowered(_lowered(text), query=query)
+
+
+def _split_lowered(lowered: str, *, query: bool = False) -> list[str]:
     if lowered.isascii():
         return _ASCII_WORD.findall(lowered)
     found = []

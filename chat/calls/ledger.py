@@ -7,7 +7,7 @@ from chat.calls import lessons, pricing, reliance, warmth
 from chat.calls.call import Call
 from chat.runtime import metrics
 from chat.usage import budgets
-from memory import cache, prepared, tokens
+from memory import cache, inserts, prepared, tokens
 from memory.cache import Lifetime, Verdict
 from memory.models import WARMING, ModelCall, Outcome, Purpose
 from memory.storage import writing
@@ -72,7 +72,7 @@ def enter(call: Call) -> None:
             row.reusable_tokens = call.previous.input_tokens
     call.row = row
     pricing.estimate(call)
-    prepared.insert(row)
+    inserts.insert(row)
 
 
 def measure(call: Call, outcome: Outcome, estimated_output: int | None, was_refused: bool = False) -> None:

@@ -16,7 +16,7 @@ from chat.documents import storing, uploads
 from chat.documents.storing import ReadFile
 from chat.errors import Refusal
 from chat.replies import rows, run, running
-from memory import branches, log, parts, prepared, prompt, summary
+from memory import branches, inserts, log, parts, prepared, prompt, summary
 from memory.metadata import ReplyMetadata
 from memory.models import Agent, Chat, Message, Status, User
 from memory.scope import Scope
@@ -141,7 +141,7 @@ def _store_question(
         chat.set_title("" if chat.holds_lone_turns else chats.title_from(content))
         if request.is_from_the_pages and not chat.temporary:
             chat.metadata = {titles.AWAITS_TITLE: True}
-        prepared.insert(chat)
+        inserts.insert(chat)
     now = datetime.now(ZoneInfo(request.time_zone))
     chat_number = chat.pk if scope.rules.history_is_the_log else None  # to tell the log's chats apart
     header = prompt.context_header(now, request.locale, scope.user.tier, chat_number)
@@ -156,6 +156,6 @@ def _store_question(
         header="" if chat.holds_a_clients_history else header,  # its client's next request would lack it
         fingerprint=request.fingerprint,
     )
-    prepared.insert(question)
+    inserts.insert(question)
     storing.save_attachments(question, files)
     return question

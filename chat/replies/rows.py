@@ -13,7 +13,7 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from chat.runtime import topics
-from memory import index, log, parts, prepared, tool_calls
+from memory import index, inserts, log, parts, prepared, tool_calls
 from memory.metadata import ReplyMetadata, as_screened
 from memory.models import UNFINISHED, Chat, Message, Status, User
 from memory.models.fields import new_key
@@ -94,7 +94,7 @@ def begin(user: User, chat: Chat, question: Message, so_far: list[Part], metadat
         parts=so_far,
         metadata=metadata,
     )
-    prepared.insert(reply)
+    inserts.insert(reply)
     return reply
 
 

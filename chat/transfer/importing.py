@@ -3,7 +3,9 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from posixpath import basename, dirname
 from typing import IO, Any
@@ -18,6 +20,7 @@ from chat.errors import Refusal, TooLarge
 from chat.runtime import topics
 from chat.transfer import filing, formats, memories, storing
 from chat.transfer.archives import JsonFile, Unpacker
+from chat.transfer.batches import Batches
 from chat.transfer.tree import WRONG_SHAPE, BadChat, Conversation, LeftOut
 from memory.models import Agent, User
 from memory.scope import rules_of
@@ -28,7 +31,6 @@ COMMAND_UNPACKED_BYTES = 64 * 1024 * limits.MB
 LISTED_FAILURES = 100
 MEMORY_FILES = 10  # each is held until the chats are in
 PROGRESS_SECONDS = 0.25
-STORED_TOGETHER_BYTES = 3 * limits.MB  # which holds other writers up for about a third of a second
 
 _OWN_FILES = (memories.FILE_NAME, filing.FILE_NAME)
 _OWN_MARKS = {memories.MARK, filing.MARK}
@@ -57,6 +59,14 @@ class Counts:
         self.failed += 1
         if len(self.failures) < LISTED_FAILURES:
             self.failures.append({"chat": clean(str(what))[:100], "reason": reason})
+
+    def count_stored(self, label: str, left_out: Counter[LeftOut], arrival: storing.Arrival) -> None:
+        if arrival.fault:
+            self.fail(label, str(arrival.fault))
+            return
+        self.causes += left_out
+        self.imported += arrival.is_new
+        self.skipped += not arrival.is_new
 
     def add(self, other: "Counts") -> None:
         self.imported += other.imported
@@ -109,11 +119,11 @@ class _Import:
         self.unreadable: list[tuple[str, str]] = []  # the name of each file that gave no chat, and why
         self._progress = progress
         self._progress_told_at = 0.0
-        self._waiting: list[tuple[storing.Arrival, str, Counter[LeftOut]]] = []  # each with its label
-        self._waiting_bytes = 0
+        self._batches = Batches(user)
 
     def run(self) -> Counts:
-        chat_lists = [file.name for file in self.files if self._import_chats(file)]
+        with closing(self._batches):
+            chat_lists = [file.name for file in self.files if self._import_chats(file)]
         if not chat_lists and not self.memory_files:
             raise self._not_an_export()
         for file, content in self.memory_files:
@@ -147,7 +157,7 @@ class _Import:
                 self.unreadable.append((file.name, str(error)))
                 return False
             counts.fail(file.name, " ".join([str(error), _("Nothing after that point was read.")]))
-        self._store_waiting(counts)
+        self._batches.finish()
 
         was_meant_as_chats = file.archive is None or _is_named_as_chats(file.name)
         has_only_broken_chats = counts.failed > 0 and was_meant_as_chats
@@ -175,23 +185,8 @@ class _Import:
             counts.causes += _left_out_of(conversation)
             counts.skipped += 1
             return True
-        self._waiting.append((arrival, label, _left_out_of(conversation)))
-        self._waiting_bytes += arrival.weight
-        if self._waiting_bytes > STORED_TOGETHER_BYTES:
-            self._store_waiting(counts)
+        self._batches.add(arrival, partial(counts.count_stored, label, _left_out_of(conversation)))
         return True
-
-    def _store_waiting(self, counts: Counts) -> None:
-        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
-        if waiting:
-            storing.store_all(self.user, [arrival for arrival, _label, _left_out in waiting])
-        for arrival, label, left_out in waiting:
-            if arrival.fault:
-                counts.fail(label, str(arrival.fault))
-                continue
-            counts.causes += left_out
-            counts.imported += arrival.is_new
-            counts.skipped += not arrival.is_new
 
     def _restore(self, file: JsonFile, content: Json) -> None:
         restorer = memories.Restorer(self.user, self.agent, self.agents, self.to_own_agents, self.counts.fail)

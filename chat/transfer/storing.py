@@ -1,6 +1,7 @@
 """Stores one imported chat. Ids are derived from the source's, so a second import adds only what is new."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -22,12 +23,16 @@ from chat.errors import Refusal
 from chat.screening import checks
 from chat.transfer.formats.pieces import check_length
 from chat.transfer.tree import WRONG_SHAPE, BadChat, Conversation, LeftOut, Node, Placed, arrange
-from memory import branches, discarding, index, parts, prepared
+from memory import branches, discarding, index, inserts, parts, prepared
 from memory.clients import ClientSettings
 from memory.models import UNFINISHED, Agent, Chat, Check, Message, User
 from memory.parts import Kind, Part
 from memory.storage import writing
 from memory.values import is_valid_id, to_json
+
+CHAT_WEIGHT = 10_000
+MESSAGE_WEIGHT = 1000
+TERM_WEIGHT = 20
 
 
 @dataclass
@@ -55,9 +60,10 @@ class Arrival:
 
     @property
     def weight(self) -> int:
-        """Roughly the bytes that it holds."""
+        """Roughly the bytes that it holds, and more for what is small but slow to store."""
         files = sum(len(read.file.data) for each in self.new for read in each.files)
-        return self.characters + files + sum(1000 + 20 * len(each.terms) for each in self.new)
+        messages = sum(MESSAGE_WEIGHT + TERM_WEIGHT * len(each.terms) for each in self.new)
+        return CHAT_WEIGHT + self.characters + files + messages
 
 
 def store(user: User, agent: Agent, conversation: Conversation) -> bool:
@@ -99,7 +105,7 @@ def prepare(user: User, agent: Agent, conversation: Conversation) -> Arrival | N
     return Arrival(chat, new, shown_end, sum(lengths))
 
 
-def store_all(user: User, arrivals: list[Arrival]) -> None:
+def store_all(user: User, arrivals: list[Arrival], before_indexing: Callable[[], None] = lambda: None) -> None:
     """One transaction takes many, since writing the search index out costs nearly as much for one. Each fails alone."""
     stored: list[_Prepared] = []
     queued: list[int] = []
@@ -118,6 +124,7 @@ def store_all(user: User, arrivals: list[Arrival]) -> None:
                 arrival.is_new = True
                 stored += added
                 queued += checks.queue_for_imported(chat.agent.project, [each.message for each in added])
+        before_indexing()
         index.add((each.message.pk, each.terms) for each in stored)
     if queued:
         checks.settle_now(Check.objects.filter(pk__in=queued))
@@ -133,7 +140,7 @@ def _store(user: User, arrival: Arrival) -> tuple[Chat, list[_Prepared]]:
     stored_ids = dict(_keys_and_ids(user.pk, chat_id)) if chat else {}  # again, since another import may have run
     new = [each for each in arrival.new if each.message.key not in stored_ids]
     if chat is None:
-        prepared.insert(chat := arrival.chat)
+        inserts.insert(chat := arrival.chat)
     elif chat.locked:
         raise BadChat(str(wording.CHAT_LOCKED))
     _insert(chat, new, stored_ids)
@@ -185,8 +192,9 @@ def _prepare(user: User, chat_id: str, entry: Placed, began: datetime | None) ->
     terms, stem_count = index.hashed_terms(user, content)
     key = _key(chat_id, node)
     own_fields = {"key": key, "client_id": key} | node.message_fields
-    message = Message(
-        user=user,
+    message = inserts.new(
+        Message,
+        user_id=user.pk,
         role=node.role,
         depth=entry.depth,
         parts=content,
@@ -237,18 +245,18 @@ def _fill_in(chat: Chat, conversation: Conversation, first_parts: list[Part]) ->
 def _insert(chat: Chat, new: list[_Prepared], stored_ids: dict[str, int]) -> None:
     """Parents come before their children."""
     ids = dict(stored_ids)
-    for each in new:
+    for each, pk in zip(new, inserts.next_ids(Message, len(new)), strict=True):
         message = each.message
-        message.chat = chat
+        message.chat_id = chat.pk
         message.shown = each.is_on_shown_branch and not stored_ids
         message.parent_id = ids[each.parent_key] if each.parent_key else None
-        prepared.insert(message)
-        ids[message.key] = message.pk
-        if each.files:
-            try:
-                storing.save_attachments(message, each.files)
-            except Refusal as refusal:
-                raise BadChat(str(refusal)) from None
+        message.id = ids[message.key] = pk
+    inserts.insert_all([each.message for each in new])
+    try:
+        for each in new:
+            storing.save_attachments(each.message, each.files)
+    except Refusal as refusal:
+        raise BadChat(str(refusal)) from None
 
 
 def _show_what_is_new(chat: Chat, new: list[_Prepared], shown_end: int, ended: datetime) -> None:

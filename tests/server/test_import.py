@@ -277,6 +277,18 @@ def test_a_locked_chat_takes_nothing_from_a_later_export(user, agent, server):
     assert counts(user.upload(agent, [chatgpt_chat("t", ["a", "b", "c", "d"], id="same")])) == [0, 0, 1]
 
 
+def test_an_export_of_several_batches_is_counted_and_found_as_one(user, agent, server):
+    user.upload(agent, [chatgpt_chat("Locked", ["a", "b"], id="locked")])
+    server.sql(f"UPDATE ai_chats SET locked = true WHERE user_id = {user.id}")
+    long = [chatgpt_chat("Long", [f"needle{n}", "-" * 1_900_000]) for n in range(9)]
+    locked = chatgpt_chat("Locked", ["a", "b", "c", "d"], id="locked")
+    export = json.dumps([locked, *long[:4], long[3], *long[4:]])
+    report = user.ask("POST", "/import", {"Accept-Language": "ar"}, data={"agent": agent}, files={"file": export})
+    assert counts(report) == [9, 1, 1]
+    assert not report.json()["failures"][0]["reason"].isascii()
+    assert [len(user.chats(f"q=needle{n}")) for n in range(9)] == [1] * 9
+
+
 def test_a_message_past_the_limit_fails_its_chat_alone(user, agent):
     long = chatgpt_chat("Long", ["go", "word " * 500_000])
     in_a_tool = {"sender": "assistant", "content": [{"type": "tool_use", "name": "a", "input": "x" * 2_000_001}]}

@@ -18,13 +18,15 @@ from chat.accounts import erasure
 from chat.errors import Unavailable
 from chat.runtime.lines import Line
 from chat.runtime.warm_pool import WarmPool
+from chat.transfer import batches, formats, storing
 from chat.usage import spending, totals
-from memory import blocks, history, parts, prepared, prompt, recent
+from memory import blocks, history, inserts, parts, prepared, prompt, recent
 from memory.blocks import StoredMessage
-from memory.models import Chat, Message, ModelCall, User
+from memory.models import Chat, Message, ModelCall, Status, User
 from memory.prompt import Preamble, Prefix
 from memory.scope import Scope
 from tests.staff.conftest import signed_in
+from tests.support.samples import chatgpt_chat
 
 
 def test_a_prepared_query_takes_new_values_and_refuses_to_bake_one_in(cast):
@@ -48,11 +50,25 @@ def test_a_prepared_write_stores_what_save_would(cast):
     fields = {"user": cast.owner, "agent": cast.chat.agent, "metadata": {"é": None}, "created_at": timezone.now()}
     plain, quick = (Chat(session_id=name, updated_at=fields["created_at"], **fields) for name in "de")
     plain.save()
-    prepared.insert(quick)
+    inserts.insert(quick)
     assert prepared.update(Chat, {"id": quick.pk, "archived": True}, title="No") == 0
     assert prepared.update(Chat, {"id": quick.pk, "archived": False}, session_id="x", client=None) == 1
     one, other = Chat.objects.filter(pk__in=[plain.pk, quick.pk], client__isnull=True).order_by("id").values()
     assert other == one | {"id": quick.pk, "session_id": "x"}
+
+
+def test_rows_stored_together_are_what_save_would_store_and_reuse_no_id(cast):
+    fields = {"chat_id": cast.chat.pk, "user_id": cast.owner.pk, "role": "user", "depth": 2, "client_id": "100%s"}
+    fields |= {"created_at": timezone.now(), "key": "k", "status": Status.STOPPED, "parts": [parts.text_part("é")]}
+    plain, deleted = (Message.objects.create(**fields) for _row in range(2))
+    Message.objects.filter(pk=deleted.pk).delete()
+    ids = inserts.next_ids(Message, inserts.ROWS_PER_INSERT + 1)
+    rows = [inserts.new(Message, id=pk, **fields) for pk in ids]
+    inserts.insert_all(rows)
+    first, *others = Message.objects.filter(depth=2).order_by("id").values()
+    assert others == [first | {"id": pk} for pk in ids]
+    assert plain.pk < deleted.pk < ids[0] < ids[-1] < Message.objects.create(**fields).pk
+    assert rows[0].metadata is not rows[1].metadata
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -174,3 +190,9 @@ def test_a_warm_pool_keeps_to_one_thread_until_it_needs_more():
     assert last.result(10) == 7
     assert isinstance(failing.exception(10), ValueError)
     assert len({each.result(10) for each in blocked}) == 2
+
+
+def test_long_messages_of_few_words_fill_a_batch(cast):
+    exported = chatgpt_chat("Long", ["a " * 900_000] * 4)
+    conversation = formats.reader_for(exported, lambda name: None)()
+    assert storing.prepare(cast.owner, cast.chat.agent, conversation).weight > batches.BATCH_BYTES * 0.9

@@ -92,3 +92,10 @@ def test_the_signs_of_the_longest_text_fit_an_index_entry_of_postgresql(dimensio
 def test_vectors_that_cannot_be_compared_are_refused(vectors):
     with pytest.raises(ValueError, match=r"direction|shape"):
         meaning.unit_vectors([np.array(each, "f4").tobytes() for each in vectors])
+
+
+def test_the_different_words_of_a_text_are_those_that_counting_finds():
+    chance = random.Random(0)
+    for _text in range(500):
+        text = "".join(chance.choices([*BITS, "_", "7", "\xa0", "\x1f", "’"], k=chance.randrange(30)))
+        assert words.distinct(text)[0] == set(words._split(text)), ascii(text)

@@ -1,3 +1,4 @@
+import gc
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ class Command(BaseCommand):
         owner = User.objects.filter(username=user).first()
         if owner is None:
             raise CommandError(f"There is no user named {user}.")
+        gc.freeze()  # or most of Django would be walked again for every few chats
+        gc.set_threshold(100_000)
         try:
             with file.open("rb") as opened:
                 counts = importing.import_file(

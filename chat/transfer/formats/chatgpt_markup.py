@@ -22,8 +22,9 @@ _BACKTICKS = re.compile("`{3,}")
 
 def as_markdown(text: str) -> str:
     """Keep the words of the sentence that markers hold, and drop citations and widgets."""
-    text = _MARKER.sub(_words_of_marker, text)
-    return _WRITING_BLOCK.sub(_letter, _CITATIONS_AND_STRAYS.sub("", text))
+    if not text.isascii() or ":contentReference" in text:
+        text = _CITATIONS_AND_STRAYS.sub("", _MARKER.sub(_words_of_marker, text))
+    return _WRITING_BLOCK.sub(_letter, text) if ":::writing" in text else text
 
 
 def fenced(code: str, language: str) -> str:
