@@ -1,12 +1,12 @@
 """Stores an import's chats in batches. While the database indexes one, the next is being read."""
 
-import contextvars
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from django.db import connection, connections
+from django.utils import translation
 
 from chat import limits
 from chat.transfer import storing
@@ -57,15 +57,15 @@ class Batches:
 
     def _hand_over(self, batch: list[_Waiting]) -> None:
         is_indexing = threading.Event()
-        in_this_language = contextvars.copy_context()
-        stored = self._writer.submit(in_this_language.run, self._store, batch, is_indexing)
+        stored = self._writer.submit(self._store, batch, is_indexing, translation.get_language())
         self._has_a_writer = True
         self._being_stored = (stored, batch)
         is_indexing.wait()  # until then, the two threads would only take Python from each other
 
-    def _store(self, batch: list[_Waiting], is_indexing: threading.Event) -> None:
+    def _store(self, batch: list[_Waiting], is_indexing: threading.Event, language: str | None) -> None:
         try:
-            storing.store_all(self._user, [arrival for arrival, _when_stored in batch], is_indexing.set)
+            with translation.override(language):
+                storing.store_all(self._user, [arrival for arrival, _when_stored in batch], is_indexing.set)
         finally:
             is_indexing.set()
         if connection.vendor == "sqlite":

@@ -283,7 +283,10 @@ def test_an_export_of_several_batches_is_counted_and_found_as_one(user, agent, s
     long = [chatgpt_chat("Long", [f"needle{n}", "-" * 1_900_000]) for n in range(9)]
     locked = chatgpt_chat("Locked", ["a", "b", "c", "d"], id="locked")
     export = json.dumps([locked, *long[:4], long[3], *long[4:]])
-    report = user.ask("POST", "/import", {"Accept-Language": "ar"}, data={"agent": agent}, files={"file": export})
+    page = user.browser_session()
+    page.headers["Accept-Language"] = "ar"
+    fields = {"agent": agent, "csrfmiddlewaretoken": page.cookies["csrftoken"]}
+    report = page.post(f"{server.url}/settings/import", data=fields, files={"file": export})
     assert counts(report) == [9, 1, 1]
     assert not report.json()["failures"][0]["reason"].isascii()
     assert [len(user.chats(f"q=needle{n}")) for n in range(9)] == [1] * 9
