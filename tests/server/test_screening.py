@@ -311,6 +311,35 @@ def test_deleting_a_chat_before_it_is_judged_escapes_no_hold(staff, simulator):
     assert school.reports("origin, held_id IS NOT NULL") == [("unscreened", True)]
 
 
+def test_a_flagged_turn_that_nobody_resolves_is_held_after_a_week(staff):
+    school, word = School(staff, hold_days=30), fresh("word")
+    school.add_rule(phrases="worry")
+    school.pupil.say(school.new_agent("none"), "c", f"a worry {word}")
+    settled(school)
+    own = f"WHERE user_id = {school.pupil.id}"
+    school.server.sql(f"UPDATE ai_messages SET heartbeat = heartbeat - 8 * 86400 {own}")
+    until(lambda: not school.server.sql(f"SELECT id FROM ai_chats {own}"), "it to go")
+    assert school.server.tables_holding(word) == ["ai_held_messages"]
+
+
+def test_deleting_a_chat_while_its_reply_streams_escapes_no_phrase(staff):
+    school = School(staff, hold_days=30)
+    school.add_rule(phrases="violence", replies=True)
+    read_some(school.pupil.post(school.agent, "c", "go" + sim(text="violence " * 500, rate=50)))
+    saved = f"SELECT 1 FROM ai_messages WHERE user_id = {school.pupil.id} AND CAST(parts AS text) LIKE '%e violence v%'"
+    until(lambda: school.server.sql(f"{saved} AND role = 'assistant'"), "its first words to be saved")
+    school.pupil.do("DELETE", "/chats/c")
+    assert school.reports("origin, held_id IS NOT NULL") == [("flag", True)]
+
+
+def test_a_blocked_first_message_is_no_title_after_an_export_and_an_import(school):
+    word, other = fresh("word"), school.new_pupil()
+    school.add_rule("block", phrases="answer key")
+    school.pupil.say(school.agent, "c", f"{word} and the answer key")
+    assert other.upload(school.agent, school.pupil.ask("GET", "/export").content, "export.zip").json()["imported"] == 1
+    assert word not in other.chats()[0]["title"]
+
+
 def test_a_flagged_file_goes_only_with_its_chat_and_a_new_mode_holds_the_turn(staff):
     school, word = School(staff, hold_days=30), fresh("word")
     school.add_rule(phrases="violence")
