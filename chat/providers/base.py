@@ -18,6 +18,7 @@ from django.conf import settings
 from chat.providers import failures
 from chat.providers.failures import ProviderError
 from chat.providers.prices import CachePricing
+from chat.providers.shared_clients import SharedClients
 from chat.providers.sink import Sink
 from chat.providers.stop_sequences import StoppingSink
 from chat.runtime import threads
@@ -30,7 +31,6 @@ MAX_WAIT_SECONDS = 120
 FIRST_PAUSE_SECONDS = 0.4
 MAX_PAUSE_SECONDS = 8
 LIST_SECONDS = 10
-STREAMS_PER_CLIENT = 100  # since its pool looks at every connection whenever a request begins or ends
 
 Finish = Literal["stop", "length", "content-filter"]
 
@@ -110,7 +110,7 @@ class Provider(ABC):
         self.key = key
         self.default_model = model or self.fallback_model
         self._client: Any = None
-        self._streams: dict[Any, int] = {}  # that each client has open: the first, and those made for a crowd
+        self._clients = SharedClients(self._new_client)
 
     @abstractmethod
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules: ...
@@ -169,8 +169,7 @@ class Provider(ABC):
         """Raise ProviderError for a bad key, where `list_models` would not."""
 
     async def close(self) -> None:
-        for client in list(self._streams):
-            await client.close()
+        await self._clients.close()
 
     async def _get(self, path: str) -> Any:
         await self.ready()
@@ -275,15 +274,10 @@ class Provider(ABC):
         import httpx2
 
         content = pydantic_core.to_json(body | {"stream": True})
-        streams = self._streams
-        client = next((each for each in streams if streams[each] < STREAMS_PER_CLIENT), None) or self._new_client()
-        streams[client] = streams.get(client, 0) + 1
-        try:
+        with self._clients.for_a_stream() as client:
             response = await client.post(self.stream_path, content=content, cast_to=httpx2.Response, stream=True)
             async with aclosing(response):
                 yield response
-        finally:
-            streams[client] -= 1
 
     async def _attempt(self, body: Json, reader: Reader, began: Callable[[], None]) -> None:
         has_begun = False
@@ -320,7 +314,7 @@ class Provider(ABC):
         with _importing_an_sdk:
             if self._client is None:
                 client = self._new_client()
-                self._streams = {client: 0}
+                self._clients = SharedClients(self._new_client, first=client)
                 self._client = client
 
     def _new_client(self) -> Any:
