@@ -16,7 +16,7 @@ from chat import housekeeping, providers
 from chat.accounts import lapses
 from chat.calls import warm_up
 from chat.embedding import background as embedding
-from chat.providers import registry
+from chat.providers import connections, registry
 from chat.providers.description import describe
 from chat.replies import running
 from chat.runtime import events, tasks, threads, topics
@@ -53,6 +53,7 @@ async def stop() -> None:
     for task in remaining:
         task.cancel()
     await asyncio.wait(remaining, timeout=3)
+    await connections.close_all()
 
 
 async def _follow_providers() -> None:

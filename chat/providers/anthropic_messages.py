@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from chat.providers import claude
+from chat.providers import claude, connections
 from chat.providers.anthropic_events import EventReader
 from chat.providers.base import Provider, Reader, Report, Request
 from chat.providers.prices import CachePricing
@@ -68,7 +68,8 @@ class AnthropicMessages(Provider):
     def _connect(self, **options: Any) -> Any:
         import anthropic
 
-        return anthropic.AsyncAnthropic(api_key=self.key or "none", **options)
+        http = connections.client_for(anthropic)
+        return anthropic.AsyncAnthropic(api_key=self.key or "none", http_client=http, **options)
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return EventReader(sink, report, joins_texts=request.prompt.prefix.has_own_search)

@@ -18,7 +18,6 @@ from django.conf import settings
 from chat.providers import failures
 from chat.providers.failures import ProviderError
 from chat.providers.prices import CachePricing
-from chat.providers.shared_clients import SharedClients
 from chat.providers.sink import Sink
 from chat.providers.stop_sequences import StoppingSink
 from chat.runtime import threads
@@ -110,7 +109,6 @@ class Provider(ABC):
         self.key = key
         self.default_model = model or self.fallback_model
         self._client: Any = None
-        self._clients = SharedClients(self._new_client)
 
     @abstractmethod
     def cache_rules(self, model: str, long_cache: bool) -> CacheRules: ...
@@ -169,7 +167,8 @@ class Provider(ABC):
         """Raise ProviderError for a bad key, where `list_models` would not."""
 
     async def close(self) -> None:
-        await self._clients.close()
+        if self._client:
+            await self._client.close()
 
     async def _get(self, path: str) -> Any:
         await self.ready()
@@ -274,10 +273,9 @@ class Provider(ABC):
         import httpx2
 
         content = pydantic_core.to_json(body | {"stream": True})
-        with self._clients.for_a_stream() as client:
-            response = await client.post(self.stream_path, content=content, cast_to=httpx2.Response, stream=True)
-            async with aclosing(response):
-                yield response
+        response = await self._client.post(self.stream_path, content=content, cast_to=httpx2.Response, stream=True)
+        async with aclosing(response):
+            yield response
 
     async def _attempt(self, body: Json, reader: Reader, began: Callable[[], None]) -> None:
         has_begun = False
@@ -313,15 +311,10 @@ class Provider(ABC):
     def _make_client(self) -> None:
         with _importing_an_sdk:
             if self._client is None:
-                client = self._new_client()
-                self._clients = SharedClients(self._new_client, first=client)
-                self._client = client
+                import httpx2
 
-    def _new_client(self) -> Any:
-        import httpx2
-
-        timeout = httpx2.Timeout(settings.RAWI_PROVIDER_TIMEOUT or None, connect=10)
-        return self._connect(base_url=self.url or None, max_retries=0, timeout=timeout)
+                timeout = httpx2.Timeout(settings.RAWI_PROVIDER_TIMEOUT or None, connect=10)
+                self._client = self._connect(base_url=self.url or None, max_retries=0, timeout=timeout)
 
 
 def _may_pass(failure: ProviderError, retries: int) -> bool:

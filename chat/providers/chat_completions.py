@@ -5,7 +5,7 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from chat.providers import chat_messages, claude
+from chat.providers import chat_messages, claude, connections
 from chat.providers.base import Provider, Reader, Report, Request
 from chat.providers.chat_chunks import ChunkReader
 from chat.providers.failures import ProviderError
@@ -89,7 +89,8 @@ class ChatCompletions(Provider):
 
         # A key is always given, and the headers left out, or the SDK would send OpenAI's own to this server.
         private: dict[str, Any] = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
-        return openai.AsyncOpenAI(api_key=self.key or "none", default_headers=private, **options)
+        http = connections.client_for(openai)
+        return openai.AsyncOpenAI(api_key=self.key or "none", default_headers=private, http_client=http, **options)
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return ChunkReader(sink, report)

@@ -87,10 +87,10 @@ def explain(error: Exception, key: str, began: bool) -> ProviderError:
         return failure
     # By name, since each SDK and its HTTP library has classes of its own.
     class_names = " ".join(kind.__name__ for kind in type(error).__mro__)
-    while_connecting = "ConnectTimeout" in type(error.__cause__).__name__
-    if "Timeout" in class_names and not while_connecting:
+    # Not any "Timeout": OpenAI's SDK calls a dropped connection one too.
+    if {type(error).__name__, type(error.__cause__).__name__} & {"ReadTimeout", "TimeoutError"}:
         return ProviderError("silent")
-    if re.search("APIConnectionError|TransportError|OSError", class_names):
+    if re.search("APIConnectionError|TransportError|OSError|ClientError|HttpProcessingError", class_names):
         return ProviderError("cut-off" if began else "unreachable")
     if not isinstance(error, json.JSONDecodeError):  # so the fault may well be the adapter's
         logger.error("a provider's answer could not be read", exc_info=error)

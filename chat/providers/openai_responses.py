@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from chat.providers import failures
+from chat.providers import connections, failures
 from chat.providers.base import Finish, Provider, Reader, Report, Request
 from chat.providers.prices import CachePricing
 from chat.providers.sink import Sink
@@ -101,7 +101,7 @@ class OpenAIResponses(Provider):
     def _connect(self, **options: Any) -> Any:
         import openai
 
-        return openai.AsyncOpenAI(api_key=self.key or "none", **options)
+        return openai.AsyncOpenAI(api_key=self.key or "none", http_client=connections.client_for(openai), **options)
 
     def _reader(self, request: Request, sink: Sink, report: Report) -> Reader:
         return _Reader(sink, report)

@@ -105,10 +105,12 @@ def test_retry_after_is_read_only_as_seconds(sdk, header, seconds):
     assert refusal(sdk, 429, headers={"Retry-After": header}).retry_after == seconds
 
 
-def test_a_timeout_is_silence_only_once_there_is_a_connection(sdk):
+@pytest.mark.parametrize("while_connecting", [httpx2.ConnectTimeout, httpx2.TimeoutException])
+def test_a_timeout_is_silence_only_once_there_is_a_connection(sdk, while_connecting):
     timeout = sdk.APITimeoutError(REQUEST)
+    timeout.__cause__ = httpx2.ReadTimeout("")
     assert failures.explain(timeout, KEY, began=False).code == "silent"
-    timeout.__cause__ = httpx2.ConnectTimeout("")
+    timeout.__cause__ = while_connecting("")
     assert failures.explain(timeout, KEY, began=False).code == "unreachable"
 
 

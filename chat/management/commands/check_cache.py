@@ -7,7 +7,7 @@ from django.core.management.base import BaseCommand, CommandError
 from chat import providers, wording
 from chat.calls import proving
 from chat.calls.call import Call
-from chat.providers import registry
+from chat.providers import connections, registry
 from chat.providers.description import describe
 from chat.providers.failures import ProviderError
 from chat.runtime import tasks
@@ -30,9 +30,15 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, agent: str, pause: bool = False, **options: Any) -> None:
         try:
-            asyncio.run(self._check(_usable_agent(agent), pause))
+            asyncio.run(self._check_and_close(_usable_agent(agent), pause))
         except ProviderError as error:
             raise CommandError(f"{wording.ENDINGS[error.code]} {error.detail}".strip()) from None
+
+    async def _check_and_close(self, agent: Agent, with_a_pause: bool) -> None:
+        try:
+            await self._check(agent, with_a_pause)
+        finally:
+            await connections.close_all()
 
     async def _check(self, agent: Agent, with_a_pause: bool) -> None:
         if local := providers.local_model():

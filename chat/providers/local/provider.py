@@ -85,6 +85,8 @@ class LocalModel(ChatCompletions):
 
     def _serve_at(self, warm_up: Callable[[], Awaitable[None]], url: str) -> None:
         self.url = url
+        if self._client:
+            tasks.spawn(self._client.close())
         self._client = None
         if url:
             self._serving_since = time.time()
