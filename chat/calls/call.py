@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from django.utils.crypto import salted_hmac
 
@@ -120,7 +120,6 @@ class Call:
         )
 
 
-@lru_cache(maxsize=4000)
 def _keyed_hash(use: str, number: Hashable) -> str:
     """Hide an id from the provider, and keep it apart from the same id on another site."""
     return salted_hmac(use, str(number), algorithm="sha256").hexdigest()

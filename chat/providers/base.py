@@ -15,7 +15,7 @@ from typing import Any, Literal
 import pydantic_core
 from django.conf import settings
 
-from chat.providers import failures
+from chat.providers import failures, server_events
 from chat.providers.failures import ProviderError
 from chat.providers.prices import CachePricing
 from chat.providers.sink import Sink
@@ -282,12 +282,12 @@ class Provider(ABC):
         stopping = reader.sink if isinstance(reader.sink, StoppingSink) else None
         try:
             async with self._open(body) as response:
-                async for batch in _events(response):
+                async for batch in server_events.batches(response):
                     if not has_begun:
                         has_begun = True
                         began()
                     had_output = reader.report.has_output
-                    for event in batch:
+                    for event in json.loads(batch):
                         reader.read(event)
                     if reader.report.has_output and not had_output:
                         await asyncio.sleep(0)  # so that the first words go out before more is read
@@ -327,16 +327,3 @@ def _pause_after(failure: ProviderError, retries: int) -> float:
     backoff = min(MAX_PAUSE_SECONDS, FIRST_PAUSE_SECONDS * 2**retries)
     jitter = random.uniform(1, 1.2)
     return max(failure.retry_after or 0, backoff) * jitter
-
-
-async def _events(response: Any) -> AsyncIterator[list[Json]]:
-    """Read server-sent events, in the batches that they arrive in.
-
-    Raw lines cost a third of the SDKs' typed events. They are split as bytes, since str also splits at U+2028.
-    """
-    unfinished_line = b""
-    async for data in response.aiter_bytes():
-        *lines, unfinished_line = (unfinished_line + data).split(b"\n")
-        payloads = [line.removeprefix(b"data:").strip() for line in lines if line.startswith(b"data:")]
-        if events := [payload for payload in payloads if payload not in (b"", b"[DONE]")]:
-            yield json.loads(f"[{b','.join(events).decode(errors='replace')}]")
