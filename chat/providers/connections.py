@@ -30,9 +30,16 @@ def client_for(sdk: ModuleType) -> Any:
             _open.discard(self)
             await super().aclose()
 
-    client = Client(limits=httpx2.Limits(max_connections=NO_LIMIT, keepalive_expiry=IDLE_SECONDS))
+    limits = httpx2.Limits(max_connections=NO_LIMIT, keepalive_expiry=IDLE_SECONDS)
+    client = Client(limits=limits, event_hooks={"request": [_drop_password_from_url]})
     _open.add(client)
     return client
+
+
+async def _drop_password_from_url(request: Any) -> None:
+    """It is in a header by now, and aiohttp refuses a request that has it in both."""
+    if request.url.userinfo:
+        request.url = request.url.copy_with(userinfo=b"")
 
 
 async def close_all() -> None:

@@ -1,7 +1,10 @@
 """Reads a provider's server-sent events. Raw lines cost a third of the SDKs' typed events."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
+
+from django.conf import settings
 
 
 async def batches(response: Any) -> AsyncIterator[str]:
@@ -9,11 +12,18 @@ async def batches(response: Any) -> AsyncIterator[str]:
 
     As objects they take several times the memory, which each of a crowd's streams would hold while it waits.
     """
+    arriving = response.aiter_bytes()
     unfinished_line = b""
-    async for data in response.aiter_bytes():
+    while data := await _next_bytes(arriving):
         batch, unfinished_line = _split(unfinished_line + data)
         if batch:
             yield batch
+
+
+async def _next_bytes(arriving: AsyncIterator[bytes]) -> bytes:
+    # aiohttp times silence too, but stops when it cannot make sense of the stream, and then tells its reader nothing.
+    async with asyncio.timeout(settings.RAWI_PROVIDER_TIMEOUT or None):
+        return await anext(arriving, b"")
 
 
 def _split(data: bytes) -> tuple[str, bytes]:

@@ -4,6 +4,7 @@ They are not Django's one thread for sync code, where a slow query would stall e
 """
 
 import asyncio
+import atexit
 import threading
 import time
 from collections.abc import Callable
@@ -30,6 +31,7 @@ _query_pool = WarmPool(QUERY_THREADS, "database")
 _slow_pool = ThreadPoolExecutor(32, "slow")
 _drawing_pool = ThreadPoolExecutor(4, "drawing")
 _file_pool = ThreadPoolExecutor(4, "files")
+atexit.register(_query_pool.wait_until_idle)  # a reply's last save may be waiting for the database
 
 
 async def query(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

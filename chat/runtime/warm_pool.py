@@ -5,6 +5,7 @@ drops a connection's pages whenever another has written.
 """
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -18,7 +19,7 @@ _Job = tuple[Future[Any], Callable[[], Any]]
 class WarmPool(Executor):
     def __init__(self, most_threads: int, name: str) -> None:
         self._name = name
-        self._unstarted = most_threads
+        self._most_threads = self._unstarted = most_threads
         self._idle: list[SimpleQueue[_Job]] = []  # each thread's inbox, with the warmest last
         self._waiting: deque[_Job] = deque()
         self._lock = threading.Lock()
@@ -38,6 +39,11 @@ class WarmPool(Executor):
             else:
                 self._waiting.append(job)
         return future
+
+    def wait_until_idle(self) -> None:
+        """Call it before the process ends, which does not wait for these threads."""
+        while len(self._idle) + self._unstarted < self._most_threads:
+            time.sleep(0.01)
 
     def _start_thread(self) -> SimpleQueue[_Job]:
         inbox: SimpleQueue[_Job] = SimpleQueue()

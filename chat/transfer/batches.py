@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from django.db import connection, connections
+from django.db import connection
 from django.utils import translation
 
 from chat import limits
@@ -25,7 +25,6 @@ class Batches:
         self._waiting: list[_Waiting] = []
         self._waiting_bytes = 0
         self._writer = ThreadPoolExecutor(1, "import")
-        self._has_a_writer = False  # it starts with its first batch
         self._being_stored: tuple[Future[None], list[_Waiting]] | None = None
 
     def add(self, arrival: Arrival, when_stored: Callable[[Arrival], None]) -> None:
@@ -42,8 +41,6 @@ class Batches:
             _tell_of(batch)
 
     def close(self) -> None:
-        if self._has_a_writer:
-            self._writer.submit(connections.close_all)
         self._writer.shutdown()
 
     def _next_batch(self) -> list[_Waiting]:
@@ -58,7 +55,6 @@ class Batches:
     def _hand_over(self, batch: list[_Waiting]) -> None:
         is_indexing = threading.Event()
         stored = self._writer.submit(self._store, batch, is_indexing, translation.get_language())
-        self._has_a_writer = True
         self._being_stored = (stored, batch)
         is_indexing.wait()  # until then, the two threads would only take Python from each other
 
@@ -68,6 +64,7 @@ class Batches:
                 storing.store_all(self._user, [arrival for arrival, _when_stored in batch], is_indexing.set)
         finally:
             is_indexing.set()
+            connection.close()  # on PostgreSQL, it goes back to its pool
         if connection.vendor == "sqlite":
             time.sleep(REST_SECONDS)
 

@@ -186,7 +186,9 @@ def test_a_warm_pool_keeps_to_one_thread_until_it_needs_more():
     cancelled, failing, last = pool.submit(pytest.fail), pool.submit(int, "x"), pool.submit(int, "7")
     assert cancelled.cancel()
     assert pool.jobs_waiting == 3
-    go_on.set()
+    threading.Timer(0.05, go_on.set).start()
+    pool.wait_until_idle()
+    assert pool.jobs_waiting == 0
     assert last.result(10) == 7
     assert isinstance(failing.exception(10), ValueError)
     assert len({each.result(10) for each in blocked}) == 2

@@ -14,6 +14,7 @@ from chat.providers.anthropic_messages import AnthropicMessages
 from chat.providers.base import Report, Request
 from chat.providers.chat_completions import ChatCompletions
 from chat.providers.failures import ProviderError
+from chat.providers.local.provider import LocalModel
 from memory import parts, prompt
 from memory.blocks import StoredMessage
 from memory.cache import Marks
@@ -68,6 +69,9 @@ def sending(data, then="close"):
         writer.write(data)
         if then == "hang":
             await asyncio.Event().wait()
+        if then == "garble":
+            await asyncio.sleep(0.05)
+            writer.write(b"HTTP/1.1 502 Bad Gateway\r\n\r\n")
         if then == "reset":
             await asyncio.sleep(0.05)
             writer.get_extra_info("socket").setsockopt(SOL_SOCKET, SO_LINGER, struct.pack("ii", 1, 0))
@@ -87,11 +91,12 @@ def sending(data, then="close"):
         (HEAD + b"no size\r\n", "close", ("unreachable", "")),
         (b"", "hang", ("silent", "")),
         (BEGUN, "hang", ("silent", "word ")),
+        (BEGUN, "garble", ("silent", "word ")),
     ],
-    ids=["closed", "reset", "no-http", "cut", "reset-later", "cut-after-a-burst", "bad-chunk", "mute", "mute-later"],
+    ids=lambda value: f"{len(value)}-bytes" if isinstance(value, bytes) else None,
 )
 def test_a_broken_connection_has_its_cause_and_keeps_what_came(adapter, settings, caplog, data, then, outcome):
-    if then == "hang":
+    if outcome[0] == "silent":
         settings.RAWI_PROVIDER_TIMEOUT = 0.5
     assert against(sending(data, then), lambda url: failure_and_text(adapter(url))) == outcome
     gc.collect()
@@ -127,3 +132,32 @@ def test_the_proxy_in_the_environment_is_used(adapter, monkeypatch):
 
     assert against(as_a_proxy, through) == ("cut-off", "word ")
     assert heads[0].startswith(f"POST {closed}/")
+
+
+def test_a_password_in_the_address_is_sent(adapter):
+    heads = []
+
+    async def answer(reader, writer):
+        heads.append(writer.head.decode().lower())
+        await sending(BEGUN)(reader, writer)
+
+    assert against(answer, lambda url: failure_and_text(adapter(url.replace("//", "//u:pw@")))) == ("cut-off", "word ")
+    assert "authorization: basic dtpwdw==" in heads[0]
+
+
+@pytest.mark.parametrize(("data", "outcome"), [(BEGUN, ("cut-off", "word ")), (b"", ("unreachable", ""))], ids=[1, 0])
+def test_a_call_ends_when_the_built_in_model_goes_away(monkeypatch, data, outcome):
+    monkeypatch.setattr(base, "FIRST_PAUSE_SECONDS", 0)
+    model = LocalModel("local", "", "", "135M")
+
+    async def die(reader, writer):
+        await sending(data)(reader, writer)
+        await asyncio.sleep(0.05)
+        model._serve_at(None, "")
+        await asyncio.sleep(0.05)
+
+    def ask(url):
+        model._serve_at(lambda: asyncio.sleep(0), url)
+        return failure_and_text(model)
+
+    assert against(die, ask) == outcome

@@ -85,10 +85,9 @@ class LocalModel(ChatCompletions):
 
     def _serve_at(self, warm_up: Callable[[], Awaitable[None]], url: str) -> None:
         self.url = url
-        if self._client:
-            tasks.spawn(self._client.close())
-        self._client = None
         if url:
+            if self._client:  # kept, since calls may be using it
+                self._client.base_url = url
             self._serving_since = time.time()
             self._warming = tasks.spawn(self._warm_up(warm_up))
 
