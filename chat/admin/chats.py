@@ -81,7 +81,9 @@ class ChatAdmin(OwnDeletion):
         typed = clean(search_term).strip()
         if not typed:
             return queryset, False
-        found = Q(user__in=User.objects.filter(username__iexact=typed))
+        # Listed first, since PostgreSQL would read every chat to answer an OR with a subquery.
+        named = list(User.objects.filter(username__iexact=typed).values_list("pk", flat=True))
+        found = Q(user__in=named)
         if may_read_transcripts(request):
             found |= ranking.with_ids(_chats_holding(typed))
         return queryset.filter(found), False

@@ -103,7 +103,7 @@ def added_up(rows: list[Row]) -> Row:
     """Add rows up. A sum is None where nothing is known, as for a model with no price."""
     sums: Row = {}
     for name in SUMS:
-        known = [row[name] for row in rows if row[name] is not None]
+        known = [value for row in rows if (value := row.get(name)) is not None]
         sums[name] = sum(known) if known else None
     return sums
 

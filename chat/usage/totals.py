@@ -14,6 +14,11 @@ from memory.storage import writing
 
 BY_USER = ("user", "group_ids")
 BY_CALL = ("agent", "version", "purpose", "verdict")
+# All that the tables of users and groups need. Their rows are many, and each sum adds to the time.
+USER_SUMS = (
+    *("calls", "input", "embedded", "output", "paid", "saved"),
+    *("counted_input", "counted_read", "hit_time", "hits", "miss_time", "misses"),
+)
 BATCH = 20_000
 # On PostgreSQL a call may be committed after one with a higher id, so the newest are left for later.
 SETTLES_IN = timedelta(minutes=1)
@@ -21,7 +26,7 @@ DEAD_AFTER = timedelta(days=2)  # a call that has not ended by then was killed w
 
 
 def since(first_day: date) -> tuple[list[Row], list[Row]]:
-    """Return the period's rows by day and BY_CALL, and those BY_USER. Several may have the same keys."""
+    """Return the period's rows by day and BY_CALL, and the USER_SUMS BY_USER. Several may have the same keys."""
     while True:
         mark = _mark()
         stored = DayTotal.objects.filter(day__gte=first_day) if mark.pk else DayTotal.objects.none()
@@ -96,5 +101,5 @@ def _add(rows: list[Row], keys: tuple[str, ...], is_by_user: bool) -> None:
 
 
 def _summed(stored: QuerySet[DayTotal], keys: tuple[str, ...]) -> list[Row]:
-    summed = stored.values(*keys).annotate(**{f"all_{name}": Sum(name) for name in SUMS})
+    summed = stored.values(*keys).annotate(**{f"all_{name}": Sum(name) for name in USER_SUMS})
     return [{name.removeprefix("all_"): value for name, value in row.items()} for row in summed]

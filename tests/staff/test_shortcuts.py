@@ -78,8 +78,8 @@ def test_the_totals_always_equal_the_ledger(cast, monkeypatch, seed):
     users = [cast.owner, cast.stranger, None]
     first_day = (now - timedelta(days=1)).date()
 
-    def summed(rows, key):
-        return {row[key]: pytest.approx(spending.added_up([row])) for row in spending.rolled_up(rows, key)}
+    def sums(rows, key, names):
+        return {(row[key], name): row[name] for row in rows for name in names}
 
     for step in range(12):
         for _call in range(chance.randrange(9)):
@@ -93,8 +93,10 @@ def test_the_totals_always_equal_the_ledger(cast, monkeypatch, seed):
             erasure.erase(users.pop(0))
         totals.step()
         calls = ModelCall.objects.filter(day__gte=first_day)
-        for rows, key in zip(totals.since(first_day), ("verdict", "user"), strict=True):
-            assert summed(rows, key) == {row[key]: spending.added_up([row]) for row in spending.grouped(calls, key)}
+        by_call, by_user = totals.since(first_day)
+        for rows, key, names in [(by_call, "verdict", spending.SUMS), (by_user, "user", totals.USER_SUMS)]:
+            wanted = sums(spending.grouped(calls, key), key, names)
+            assert sums(spending.rolled_up(rows, key), key, names) == pytest.approx(wanted)
     assert totals.DayTotal.objects.exists()
 
 
