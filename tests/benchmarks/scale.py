@@ -5,7 +5,7 @@ import random
 import subprocess
 import sys
 
-from tests.benchmarks.measuring import median_ms, prose
+from tests.benchmarks.measuring import VOCABULARY, median_ms, prose
 from tests.support.client import MODELS, Client, fresh, sim
 from tests.support.processes import until
 
@@ -42,6 +42,7 @@ def run(bench):
             "usage page": page(own, "/usage"),
             "admin chats": page(desk, "/admin/memory/chat/"),
             "admin chat search": page(desk, "/admin/memory/chat/?q=QUERY"),
+            "admin chat search, for one common word": page(desk, f"/admin/memory/chat/?q={VOCABULARY[300]}"),
             "admin users": page(desk, "/admin/memory/user/"),
             "admin model calls": page(desk, "/admin/memory/modelcall/"),
         }
