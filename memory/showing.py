@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from django.db.models import CharField, QuerySet
+from django.db.models import CharField, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Cast, Left
 
 from memory import note_lines, references, shelves
 from memory.blocks import StoredMessage
 from memory.history import Past
-from memory.models import Note, Window
+from memory.models import Chat, Note, Window
 from memory.note_lines import Line, Notebook, Told
 from memory.prompt import Preamble
 from memory.scope import Scope, prepared_rows
@@ -99,7 +99,9 @@ def _last_snapshot(scope: Scope) -> list[str]:
 
 @prepared_rows
 def _newest_snapshot(scope: Scope) -> QuerySet[Window, Any]:
-    windows = Window.objects.filter(user=scope.user, chat__agent=scope.agent, chat__temporary=False)
+    # Not a join, for which PostgreSQL may pair each of the user's windows with each of the agent's chats.
+    its_agent = Subquery(Chat.objects.filter(pk=OuterRef("chat"), temporary=False).values("agent"))
+    windows = Window.objects.alias(its_agent=its_agent).filter(user=scope.user, its_agent=scope.agent.pk)
     return windows.order_by("-id").values_list("notes", flat=True)[:1]
 
 

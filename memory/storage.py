@@ -14,6 +14,7 @@ from memory import index, prepared
 from memory.models import User
 
 WAIT_SECONDS = 20
+LARGE_VALUE_BYTES = 2**20
 _TRIAL_WRITE = """
     INSERT INTO ai_cache (cache_key, value, expires) VALUES ('trial', %s, '2000-01-01 00:00:00')
     ON CONFLICT (cache_key) DO UPDATE SET value = excluded.value
@@ -45,6 +46,12 @@ def try_writing() -> None:
     with writing(), connection.cursor() as cursor:
         # New bytes each time, since SQLite skips a write that changes nothing.
         cursor.execute(_TRIAL_WRITE, [secrets.token_hex(2000)])
+
+
+def after_moving(size: int) -> None:
+    """Have the pool replace a connection that has carried a large value, since its buffers never shrink again."""
+    if connection.vendor == "postgresql" and size > LARGE_VALUE_BYTES:
+        connection.connection._expire_at = 0  # closing it here would end its transaction, and log a warning
 
 
 def scrub() -> None:

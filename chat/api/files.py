@@ -19,6 +19,7 @@ from chat.documents import library
 from chat.errors import NotFound
 from chat.transfer import importing
 from chat.web import downloads
+from memory import storage
 from memory.models import Attachment, Document
 
 
@@ -62,6 +63,7 @@ class File(View):
             raise NotFound("There is no such file.", "file_not_found")
         if preview and file.image_type:
             return downloads.from_bytes(bytes(file.image), file.name, file.image_type, inline=True)
+        storage.after_moving(len(file.data))
         return downloads.from_bytes(bytes(file.data), file.name, file.media_type)
 
     def _admit_and_audit(self, file: Attachment) -> bool:

@@ -12,7 +12,7 @@ from chat.documents.readers.found import Unreadable
 from chat.documents.storing import Contents
 from chat.phrases import at_once
 from chat.runtime import claims, tasks, threads, topics
-from memory import index
+from memory import index, storage
 from memory.models import Attachment, Document, Place, Readiness
 from memory.storage import writing
 
@@ -80,6 +80,7 @@ def _being_read(document: Document) -> QuerySet[Document]:
 
 def _read(document: Document) -> None:
     data = Attachment.objects.filter(key=document.key).values_list("data", flat=True).first() or b""
+    storage.after_moving(len(data))
     try:
         found = extracting.read(bytes(data), document.name, READ_SECONDS, partial(_tell_progress, document))
         if "picture" in found:

@@ -57,7 +57,7 @@ def add(place: Folder | Agent, name: str, data: bytes) -> Document:
         for stored in place.documents.filter(address=document.address).exclude(status=Readiness.FAILED):
             return stored
         storing.check_room(Document.objects.filter(**owner), [document])
-        file.save(force_insert=True)
+        storing.save_file(file)
         document.save(force_insert=True)
         transaction.on_commit(background.start)
         if user_id:

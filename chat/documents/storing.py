@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from chat import limits
 from chat.documents.readers.found import Found
 from chat.errors import TooLarge
-from memory import index, passages, splitting, tokens, words
+from memory import index, inserts, passages, splitting, storage, tokens, words
 from memory.models import Attachment, Document, Message, Passage, Readiness, Scan, User
 from memory.models.documents import ADDRESS_CHARACTERS, PASSAGE_BITS
 from memory.values import clean
@@ -92,11 +92,16 @@ def save_attachments(message: Message, files: list[ReadFile]) -> None:
     check_room(Document.objects.filter(user=message.user_id), [each.document for each in files if each.document])
     for each in files:
         each.file.message = message
-        each.file.save(force_insert=True)
+        save_file(each.file)
         if each.document:
             each.document.message = message
             each.document.save(force_insert=True)
             save_contents(each.document, each.contents)
+
+
+def save_file(file: Attachment) -> None:
+    inserts.insert(file)  # which sends PostgreSQL the bytes as they are, and not as several copies in hexadecimal
+    storage.after_moving(len(file.data))
 
 
 def save_contents(document: Document, contents: Contents) -> None:

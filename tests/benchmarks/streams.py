@@ -129,11 +129,11 @@ def compare(server, relay):
             own, floor = target.first_token_beside(relay, chats, chats)
             yield f"first token, {provider}, {name}: {own:.1f} ms; baseline {floor:.1f} ms; {own / floor:.1f}x"
 
-    reader = user.new_user()
     agent = user.new_agent(memory_mode="linked", memory_window=400, memory_max_tokens=100_000, document_tokens=60_000)
-    target = Target(server.url, server.process.pid, reader.headers, agent)
-    plain = target.first_token_ms([long_chat(reader, agent, 200)] * 25)
-    laden = target.first_token_ms([with_notes_and_a_document(reader, agent)] * 25)
+    readers = [user.new_user(), user.new_user()]
+    with_them, without = (Target(server.url, server.process.pid, each.headers, agent) for each in readers)
+    its_chat, plain_chat = with_notes_and_a_document(readers[0], agent), long_chat(readers[1], agent, 200)
+    laden, plain = with_them.first_token_beside(without, [its_chat] * 25, [plain_chat] * 25)
     yield f"first token, 200 messages, 200 notes and a document of 40,000 tokens: {laden:.1f} ms; {laden / plain:.2f}x that without"
 
     chats = [fresh() for _ in range(STREAMS)]

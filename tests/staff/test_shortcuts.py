@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from types import SimpleNamespace
 from unittest import mock
@@ -11,6 +12,7 @@ from unittest import mock
 import pytest
 from cachetools import Cache, TTLCache
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
+from django.db import connection
 from django.forms import model_to_dict
 from django.utils import timezone
 
@@ -20,7 +22,7 @@ from chat.runtime.lines import Line
 from chat.runtime.warm_pool import WarmPool
 from chat.transfer import batches, formats, storing
 from chat.usage import spending, totals
-from memory import blocks, history, inserts, parts, prepared, prompt, recent
+from memory import blocks, history, inserts, parts, prepared, prompt, recent, storage
 from memory.blocks import StoredMessage
 from memory.models import Chat, Message, ModelCall, Status, User
 from memory.prompt import Preamble, Prefix
@@ -200,3 +202,18 @@ def test_long_messages_of_few_words_fill_a_batch(cast):
     exported = chatgpt_chat("Long", ["a " * 900_000] * 4)
     conversation = formats.reader_for(exported, lambda name: None)()
     assert storing.prepare(cast.owner, cast.chat.agent, conversation).weight > batches.BATCH_BYTES * 0.9
+
+
+@pytest.mark.parametrize("size", [1000, 2_000_000])
+def test_a_connection_that_has_carried_a_large_file_is_not_pooled_again(db, size):
+    def carry():
+        connection.ensure_connection()
+        carrier = connection.connection
+        storage.after_moving(size)
+        connection.close()
+        return carrier
+
+    with ThreadPoolExecutor(1) as own_connection:
+        carrier = own_connection.submit(carry).result()
+    is_pooled = connection.vendor == "postgresql" and not carrier.closed
+    assert is_pooled == (connection.vendor == "postgresql" and size == 1000)
