@@ -112,7 +112,7 @@ class Marks:
         return [entry for entry in (self.previous, self.newest) if entry is not None]
 
     def __contains__(self, index: int) -> bool:
-        return index in (self.previous, self.newest)
+        return index in self.entries
 
 
 def token_ratio(previous: PreviousRequest | None) -> float:

@@ -13,7 +13,7 @@ from chat.transfer import storing
 from chat.transfer.storing import Arrival
 from memory.models import User
 
-BATCH_BYTES = 7 * limits.MB  # which holds other writers up for about a third of a second
+BATCH_BYTES = 7 * limits.MB  # other writers wait while one is stored, for under a second
 REST_SECONDS = 0.05  # after each, since a writer in another process asks SQLite for its turn only that often
 
 _Waiting = tuple[Arrival, Callable[[Arrival], None]]
